@@ -1,0 +1,1 @@
+"""Network layers and their optimiser, shared by the formula search and the PDE solver."""
