@@ -1,0 +1,37 @@
+"""Output files: checked before the work starts, and written whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from kanphys.errors import InputError
+
+
+def check_outputs(outputs: Iterable[Path], suffixes: Collection[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path with an unknown suffix, one that cannot be written, and one that is among `inputs`."""
+    sources = [path for path in inputs if path.exists()]
+    for path in outputs:
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"cannot write {path}: its suffix picks the format. Use one of: {', '.join(suffixes)}")
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder. Name a file")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}. Create it first")
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"cannot write {path}: the folder {path.parent} is read-only. Choose another")
+        if path.exists() and any(path.samefile(source) for source in sources):
+            raise InputError(f"cannot write {path}: it is an input of this command. Choose another name")
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    """Replace `path` by `content` (text as UTF-8), so that a crash never leaves half a file."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Formulas: operators, safe parsing, units, printing, evaluation and exporters."""

@@ -1,0 +1,1 @@
+"""The typed options and results, and their files."""
