@@ -1,0 +1,139 @@
+"""Formulas, units and plain text as LaTeX that pdflatex compiles with amsmath alone."""
+
+import math
+import re
+import unicodedata
+
+from kanphys.formula.operators import OPERATORS
+from kanphys.formula.tree import Node
+from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, split_name, unit_parts
+
+LINE_WIDTH = 62
+
+_MATH = {letter: rf"\{name}" for name, letter in GREEK.items()} | {
+    "°": r"{}^{\circ}",
+    "·": r"\cdot",
+    "×": r"\times",
+    "±": r"\pm",
+    "−": "-",
+    "√": r"\surd",
+    "∞": r"\infty",
+    "≈": r"\approx",
+    "≤": r"\le",
+    "≥": r"\ge",
+    "†": r"\dagger",
+    "<": "<",
+    ">": ">",
+    "|": "|",
+    "\\": r"\backslash",
+}
+_TEXT = (
+    {char: rf"\{char}" for char in "#%&_"}
+    # A bracket or star would be taken for an argument of the line break before it, and dashes would merge.
+    | {char: f"{{{char}}}" for char in "[]*`"}
+    | {char: rf"\ensuremath{{{command}}}" for char, command in _MATH.items()}
+    | {char: rf"\ensuremath{{\{char}}}" for char in "{}"}
+    | {"$": r"{\char36}", "^": r"\^{}", "~": r"\~{}", '"': "''", "-": "-{}", "–": "--", "—": "---", "’": "'"}
+    | {"ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ł": r"\l{}", "Ł": r"\L{}"}
+    | {char: rf"\textsuperscript{{{plain}}}" for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-", strict=True)}
+)
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030c\u0327", "`'^~=u.\"rvc", strict=True))
+
+
+def escape(text: str) -> str:
+    """`text` as LaTeX that prints it. A character that pdflatex has no glyph for prints as its code point."""
+    return "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+
+
+def _character(char: str) -> str:
+    if char in _TEXT:
+        return _TEXT[char]
+    if char.isascii() and char.isprintable():
+        return char
+    if (plain := unicodedata.normalize("NFKC", char)) != char:
+        return escape(plain)
+    letter, *marks = unicodedata.normalize("NFD", char)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"{{[U+{ord(char):04X}]}}"
+
+
+def _word(word: str) -> str:
+    if word in _MATH:
+        return _MATH[word] + " "
+    if re.fullmatch(r"[A-Za-z]|\d+", word, re.ASCII):
+        return word
+    return rf"\mathrm{{{word}}}" if re.fullmatch(r"[A-Za-z0-9,]+", word) else rf"\text{{{escape(word)}}}"
+
+
+def _name(name: Name) -> str:
+    subscript = f"_{{{_word(name.subscript).strip()}}}" if name.subscript else ""
+    base = _word(name.base)
+    return (r"\Delta " if name.difference else "") + (base.strip() + subscript if subscript else base)
+
+
+_MARKUP = Markup(
+    name=_name,
+    digits=str,
+    function=lambda op: OPERATORS[op].latex,
+    signs={
+        "+": " + ",
+        "−": " - ",
+        "×": r" \times ",
+        "·": r" \cdot ",
+        " ": r"\,",
+        ",": ", ",
+        "(": r"\bigl(",
+        ")": r"\bigr)",
+        "[": "[",
+        "]": "]",
+        "|": r"\big|",
+        "/": r"\big/",
+    },
+    fraction=r"\frac{%s}{%s}",
+    power="%s^{%s}",
+    root=r"\sqrt{%s}",
+    brackets=r"\left(%s\right)",
+    bars=r"\left|%s\right|",
+)
+
+
+def symbol_latex(name: str) -> str:
+    """A variable or constant for math mode: `T_out`, `alpha`, `dT` and `T0` as a physicist writes them."""
+    return _name(split_name(name)).strip()
+
+
+def to_latex(node: Node) -> str:
+    """`node` for math mode, on one line."""
+    return latex_lines(node, math.inf)[0]
+
+
+def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
+    """`node` for math mode, in lines of about `width` characters."""
+    lines, used = [""], 0.0
+    for piece in Typesetter(_MARKUP, 0.8 * width).pieces(node):
+        if used and used + piece.width > width:
+            lines.append("")
+            used = 0.0
+        lines[-1] += piece.markup
+        used += piece.width
+    return [re.sub(r"(?:^|(?<=[{(]) )(-) | (?=[}^\[]|\\,|\\right)", r"\1", " ".join(line.split())) for line in lines]
+
+
+def equation(target: str, node: Node, unit: str | None = None) -> str:
+    """The displayed equation `target` = `node`, broken over lines where it is long."""
+    left = symbol_latex(target)
+    lines = latex_lines(node, max(LINE_WIDTH + 6 - len(target) - len(unit or ""), 30))
+    if unit and unit != "1":
+        lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"
+    if len(lines) == 1:
+        return f"\\begin{{equation}}\n  {left} = {lines[0]}\n\\end{{equation}}"
+    body = " \\notag \\\\\n  &\\quad ".join(lines)
+    return f"\\begin{{align}}\n  {left} &= {body}\n\\end{{align}}"
+
+
+def unit_latex(unit: str) -> str:
+    """A unit such as `W/(m^2*K)` or `degC` for text mode."""
+    return "".join(
+        rf"\textsuperscript{{{escape(part)}}}" if raised else escape(part) for part, raised in unit_parts(unit)
+    )
