@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -17,3 +21,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), names, n=1)
     return f' Did you mean "{names[close[0]]}"?' if close else ""
+
+
+def first_problem(error: "ValidationError") -> str:
+    """The first complaint of a pydantic model as `field: what is wrong`."""
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    place = ".".join(map(str, problem["loc"]))
+    return (f"{place}: " if place else "") + message[0].lower() + message[1:]

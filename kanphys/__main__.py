@@ -1,0 +1,6 @@
+"""`python -m kanphys`."""
+
+from kanphys.cli.main import main
+
+if __name__ == "__main__":
+    main()

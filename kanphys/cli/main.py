@@ -1,0 +1,63 @@
+"""The `kanphys` command: its subcommands, and how failures become one line and an exit code."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from kanphys import __version__
+from kanphys.cli import fit
+from kanphys.cli.common import BAD_INPUT, FAILED, INTERRUPTED, tell
+from kanphys.errors import InputError, WorkError
+
+# Help in plain text: rich's renderer takes longer to import than all the rest.
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(fit.fit)
+
+
+@app.callback(invoke_without_command=True)
+def kanphys(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+) -> None:
+    """Short physical laws from tables of measurements, and solutions of PDEs. Try: kanphys fit case2"""
+    if version or context.invoked_subcommand is None:
+        print(f"kanphys {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit code."""
+    try:
+        code = typer.main.get_command(app).main(arguments, "kanphys", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        return _failed(f"{error.format_message().rstrip('.')}. See --help", BAD_INPUT)
+    except InputError as error:
+        return _failed(str(error), BAD_INPUT)
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader (`| head`) has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except MemoryError:
+        return _failed("out of memory. Use fewer rows or columns", FAILED)
+    except (WorkError, OSError) as error:
+        return _failed(str(error), FAILED)
+    return code or 0
+
+
+def _failed(message: str, code: int) -> int:
+    tell(f"error: {message}")
+    return code
+
+
+def main() -> None:
+    # A pipe or file on Windows defaults to a code page that lacks α and ².
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

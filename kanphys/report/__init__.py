@@ -1,0 +1,1 @@
+"""Views of results: the terminal, pages, documents and plots."""

@@ -1,0 +1,29 @@
+"""What a dynamic law does in time, as it is saved."""
+
+from pydantic import BaseModel, FiniteFloat
+
+from kanphys.results.fields import Figure
+
+
+class Gain(BaseModel):
+    """The lasting change of the target for a lasting unit change of an input."""
+
+    value: Figure
+    stderr: Figure = None
+    unit: str | None = None
+
+
+class Dynamics(BaseModel):
+    """What a law with lags does in time.
+
+    `start_state` holds the estimated values of the target from which the free run on the fitted table starts.
+    `response_factors` gives, for each input, the target's response at steps 0, 1, 2, ... to a unit pulse.
+    `exact_factors` gives the same from the wall model, where the case has one.
+    """
+
+    step_seconds: Figure
+    gains: dict[str, Gain] = {}
+    time_constants_seconds: list[Figure] = []
+    start_state: list[FiniteFloat] = []
+    response_factors: dict[str, list[Figure]] = {}
+    exact_factors: dict[str, list[Figure]] = {}

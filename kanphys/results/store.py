@@ -1,0 +1,80 @@
+"""Result files: plain JSON, read back with every field checked."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from kanphys import __version__
+from kanphys.errors import InputError, first_problem
+from kanphys.files import write_atomic
+
+if TYPE_CHECKING:
+    from kanphys.results.fit import FitResult
+    from kanphys.results.solution import SolveResult
+
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+
+
+def to_json(result: BaseModel) -> str:
+    """One JSON object on one line, with null for every figure that is not finite."""
+    return result.model_dump_json() + "\n"
+
+
+def save(result: BaseModel, path: Path) -> None:
+    write_atomic(path, to_json(result))
+
+
+def load(source: str | Path) -> FitResult | SolveResult:
+    """The result of `fit` or `solve` in the file `source`; `-` reads the standard input."""
+    if str(source) == "-":
+        return from_json(sys.stdin.buffer.read(MAX_BYTES + 1), "the standard input")
+    try:
+        with open(source, "rb") as file:
+            return from_json(file.read(MAX_BYTES + 1), str(source))
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}. Name a result saved with -o result.json") from None
+
+
+def from_json(content: str | bytes, name: str) -> FitResult | SolveResult:
+    """The result in `content`, which messages call `name`."""
+    fields = _fields(content, name)
+    try:
+        if fields["kind"] == "fit":
+            from kanphys.results.fit import FitResult
+
+            return FitResult.model_validate(fields)
+        from kanphys.results.solution import SolveResult
+
+        return SolveResult.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{name} is damaged: {first_problem(error)}. Run the command that made it again") from None
+
+
+def _fields(content: str | bytes, name: str) -> dict[str, Any]:
+    foreign = InputError(f"{name} is not a result of kanphys fit or solve. Save one with -o result.json")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{name} is over {MAX_BYTES // 2**20} MB, which no result is. Name a saved result")
+    try:
+        fields = json.loads(content)
+    except json.JSONDecodeError as error:
+        if error.doc.strip()[:1] not in ("{", ""):
+            raise foreign from None
+        raise InputError(f"{name} is cut off or damaged: its JSON is not complete. Save the result again") from None
+    except (ValueError, RecursionError):
+        raise foreign from None
+    if not isinstance(fields, dict) or not isinstance(fields.get("format"), int):
+        raise foreign
+    if fields["format"] > FORMAT:
+        raise InputError(
+            f"{name} has the newer format {fields['format']}, and kanphys {__version__} reads format {FORMAT}. "
+            "Upgrade kanphys"
+        )
+    if fields.get("kind") not in ("fit", "solve"):
+        raise foreign
+    return fields
