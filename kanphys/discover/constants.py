@@ -146,10 +146,13 @@ def uncertainty(
 
 
 def uncertainty_from(errors: Array, jacobian: Array, independent: bool = True) -> Uncertainty:
-    """The covariance σ² (JᵀJ)⁻¹, widened for a series whose `errors` are not `independent` from row to row."""
-    rows, count = jacobian.shape
+    """The covariance σ² (JᵀJ)⁻¹, widened for a series whose `errors` are not `independent` from row to row.
+
+    On a long table the `jacobian` may be that of an even sample of the rows.
+    """
+    rows, count = len(errors), jacobian.shape[1]
     with np.errstate(all="ignore"):
-        factor = triangular(jacobian, errors)[:, :-1]
+        factor = triangular(jacobian, errors[: len(jacobian)])[:, :-1] * math.sqrt(rows / max(len(jacobian), 1))
         scales = np.linalg.norm(factor, axis=0)
         if not (np.isfinite(scales).all() and math.isfinite(errors @ errors)):
             return Uncertainty(np.zeros((count, count)), np.full(count, math.inf), math.inf, 0.0)
@@ -168,8 +171,10 @@ def uncertainty_from(errors: Array, jacobian: Array, independent: bool = True) -
     return Uncertainty(covariance, stderr, math.sqrt(variance), max(worth - rank, 1.0))
 
 
-def round_constants(formula: Node, inputs: Columns, target: Array, weights: Array | None = None) -> Node:
-    """`formula` with each constant cut to the fewest significant digits that leave the fit as good as it was."""
+def round_constants(
+    formula: Node, inputs: Columns, target: Array, weights: Array | None = None, digits: int = 2
+) -> Node:
+    """`formula` with each constant cut to the fewest significant digits, from `digits` up, that keep the fit."""
     fitted = Constants(formula)
     linearize = fitted.residuals(inputs, target, weights)
     values = fitted.values.copy()
@@ -182,7 +187,7 @@ def round_constants(formula: Node, inputs: Columns, target: Array, weights: Arra
         leverage = np.linalg.norm(triangular(jacobian, errors)[:, :-1], axis=0)
     # The slopes say what a rounding costs. They mislead near a pole or the edge of a root, so check the outcome.
     for margin in (allowed, allowed / 30, allowed / 1e3, allowed / 1e6):
-        rounded = fitted.at(np.array([_shortest(v, margin, slope) for v, slope in zip(values, leverage, strict=True)]))
+        rounded = fitted.at(np.array([_shortest(*each, margin, digits) for each in zip(values, leverage, strict=True)]))
         with np.errstate(all="ignore"):
             moved = evaluate(rounded, inputs) - evaluate(formula, inputs) + np.zeros(len(target))
             moved = moved if weights is None else (weights * moved)[weights > 0]
@@ -195,9 +200,9 @@ def _rms(values: Array) -> float:
     return math.sqrt(values @ values / len(values))
 
 
-def _shortest(value: float, allowed: float, leverage: float) -> float:
+def _shortest(value: float, leverage: float, allowed: float, fewest: int) -> float:
     """`value` with at least as many digits as keep `leverage` × its change within `allowed`."""
-    for digits in range(2, 17):
+    for digits in range(fewest, 17):
         if abs((rounded := float(f"{value:.{digits}g}")) - value) * leverage <= allowed:
             return rounded
     return value
