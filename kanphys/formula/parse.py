@@ -51,6 +51,7 @@ def parse(text: str, macros: Mapping[str, Macro] | None = None, variables: Colle
         return word
 
     source = _NAME.sub(mask, " ".join(text.replace("^", "**").replace("−", "-").split()))
+    source = source.replace("#", "?")  # Python would drop the rest of the text as a comment.
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source, mode="eval").body
