@@ -1,0 +1,1 @@
+"""A user's file as named columns with units and time; splits; metrics."""

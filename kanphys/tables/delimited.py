@@ -1,0 +1,109 @@
+"""Text files with one row a line: their separator, their layout and their cells."""
+
+import csv
+import io
+import re
+from itertools import islice
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from kanphys.errors import InputError
+from kanphys.tables.grid import Grid, check_width, no_numbers
+from kanphys.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_comment, is_value
+from kanphys.tables.numbers import decimal_mark
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+# Among all code pages, a file whose only sign beyond ASCII is ° or ² has many equally good readings.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 4_000_000
+# Correct rounding of the last digit takes three times as long, which only a large file would notice.
+_ROUND_TRIP_BYTES = 20_000_000
+
+
+def read_delimited(content: bytes, source: str) -> Grid:
+    """The grid in a CSV, TSV or space-separated file."""
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if decoded is None or b"\0\0" in (content := decoded.output())[:_SAMPLE_BYTES]:
+        raise InputError(f"{source} is not a text table. Save it as CSV in UTF-8, or as xlsx")
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(content[:_SAMPLE_BYTES]), "utf-8", "ignore", ""), SAMPLE_ROWS))
+    try:
+        separator = max(_SEPARATORS, key=lambda each: _values_in(_rows(lines[len(lines) // 2 :][-40:], each)[0]))
+        rows, ends = _rows(lines, separator)
+    except csv.Error:
+        raise InputError(f"{source} has a cell of more than 100,000 characters. Check its quotation marks") from None
+    check_width(width := max(map(len, rows), default=0), source)
+    if rows and rows[0][:1] == ["TOA5"]:
+        rows[0] = []
+    layout = find_layout(rows)
+    if layout is None:
+        raise no_numbers(source)
+    data = [row for row in rows[layout.first :] if row and not is_comment(row[0])]
+    layout = _without_label(layout, len(data[0]))
+    decimal = decimal_mark(cell for row in data for cell in row if "," in cell or "." in cell)
+    skipped = ends[layout.first - 1] if layout.first else 0
+    body = io.BytesIO(content)
+    body.seek(sum(len(line.encode()) for line in lines[:skipped]))
+    try:
+        cells = pd.read_csv(
+            body,
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            names=range(width),
+            decimal=decimal or ".",
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            float_precision="round_trip" if len(content) < _ROUND_TRIP_BYTES else None,
+        )
+    except pd.errors.ParserError as error:
+        found = re.search(r"in line (\d+), saw (\d+)", str(error))
+        if found is None:
+            raise InputError(f"{source} has a quotation mark that is never closed. Remove or close it") from None
+        raise _too_many_cells(source, skipped + int(found[1])) from None
+    cells.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(cells))
+    if lines[0].lstrip('"').startswith("TOA5"):  # Campbell loggers write these for a value out of range.
+        cells = cells.mask(cells.isin([-7999, 7999]))
+    _check_surplus(cells, layout, source)
+    commas_only = separator == ";" and any("," in cell for row in data for cell in row if is_value(cell))
+    return Grid(layout, cells, decimal or ("," if commas_only else None))
+
+
+def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The rows, and for each the number of lines read up to its end: a quoted cell may span lines."""
+    if separator == " ":  # A unit in brackets stays with the name before it.
+        pattern = re.compile(r'"[^"]*"|\S+(?: +\[[^\]]*\](?!\S)| \([^)]*\)(?!\S))?')
+        rows = [line.split() if line.lstrip().startswith(("[", "(")) else pattern.findall(line) for line in lines]
+        return [[cell.strip('"') for cell in row] for row in rows], list(range(1, len(lines) + 1))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    read = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    return [row for row, _ in read], [end for _, end in read]
+
+
+def _values_in(rows: list[Row]) -> int:
+    """How many cells are numbers or dates. Where several share a cell, the separator is wrong."""
+    return sum(is_value(cell) and not re.search(r"\d\s+\d{1,2}\b(?!:)|\s\s|\t", cell) for row in rows for cell in row)
+
+
+def _without_label(layout: Layout, width: int) -> Layout:
+    """`layout` without the `#` or `Data:` that may open the header's line."""
+    names = layout.names
+    if len(names) == width + 1 and (names[0] == "#" or names[0].endswith(":")):
+        return Layout(names[1:], layout.units, layout.first)
+    if names and names[0].startswith("#"):
+        return Layout([names[0].lstrip("# "), *names[1:]], layout.units, layout.first)
+    return layout
+
+
+def _check_surplus(cells: pd.DataFrame, layout: Layout, source: str) -> None:
+    surplus = cells.iloc[:, len(layout.names) :].dropna(how="all") if layout.names else cells.iloc[:0]
+    rows = (row for row in surplus.index if not is_comment(str(cells.at[row, 0])))
+    if (row := next(rows, None)) is not None:
+        raise _too_many_cells(source, row)
+
+
+def _too_many_cells(source: str, row: int) -> InputError:
+    return InputError(
+        f"{source}, row {row}, has more cells than the header has names. Name every column, "
+        "and put quotes round any cell that holds the separator, such as a decimal comma"
+    )

@@ -1,0 +1,115 @@
+"""Where the names, the units and the data lie among a file's first rows."""
+
+import re
+from dataclasses import dataclass
+
+from kanphys.formula.units import is_unit
+from kanphys.tables.dates import looks_like_time
+from kanphys.tables.numbers import MISSING, looks_numeric
+
+Row = list[str]
+
+# Titles and notes above the table must end well within this many rows.
+SAMPLE_ROWS = 400
+
+_STATISTICS = {"avg", "min", "max", "smp", "tot", "std", "wvc", "tmx", "tmn", "mean", "sum", "average", "total"}
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s][^\s]{0,8}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The `names` and `units` as written (empty lists if there are none), and the index of the `first` data row."""
+
+    names: Row
+    units: Row
+    first: int
+
+
+def is_value(cell: str) -> bool:
+    return looks_numeric(cell) or looks_like_time(cell)
+
+
+def is_comment(cell: str) -> bool:
+    return cell.startswith("#") and cell.lower() not in MISSING
+
+
+def find_layout(rows: list[Row]) -> Layout | None:
+    """The layout of `rows`, or None if no column holds numbers.
+
+    The header is found from below: it is the nearest row above the data that holds neither units nor a
+    logger's statistics. Whatever lies above it is a title.
+    """
+    columns = _value_columns(rows)
+    first = next((index for index, row in enumerate(rows) if _is_data(row, columns)), None)
+    if first is None:
+        return None
+    above = [index for index in range(first) if any(rows[index])]
+    while len(above) > 1 and _is_remark(rows[above[-1]], columns):
+        above.pop()
+    units: Row = []
+    while above:
+        row = rows[index := above.pop()]
+        if not any(_is_header(rows[higher], columns) for higher in above[-3:]):
+            return Layout(row, units, first)
+        if _is_units(row):
+            units = [_unbracketed(cell) for cell in row]
+        elif any(map(looks_numeric, _cells(row, columns))) and not units:
+            first = index  # A data row with holes or with text in it.
+        elif not _is_statistics(row) and not all(cell.lower() in MISSING for cell in row):
+            return Layout(row, units, first)
+    return Layout([], units, first)
+
+
+def _value_columns(rows: list[Row]) -> list[int]:
+    """The columns that hold mostly numbers or dates, judged near the end of the sample to be below any title."""
+    filled = [row for row in rows if any(row) and not is_comment(row[0])]
+    last = next((index for index in reversed(range(len(filled))) if any(map(_is_measured, filled[index]))), -1)
+    tail = filled[max(last - max(min(last // 8, 50), 2), min(last, 1)) : last + 1] if last >= 0 else []
+    votes: dict[int, int] = {}
+    for row in tail:
+        for index, cell in enumerate(row):
+            votes[index] = votes.get(index, 0) + (1 if _is_measured(cell) else 0 if cell.lower() in MISSING else -1)
+    return [index for index, vote in votes.items() if vote > 0]
+
+
+def _is_measured(cell: str) -> bool:
+    return is_value(cell) or bool(_WITH_UNIT.fullmatch(cell) and not cell.startswith("1/"))
+
+
+def _cells(row: Row, columns: list[int]) -> Row:
+    return [row[index] if index < len(row) else "" for index in columns]
+
+
+def _is_data(row: Row, columns: list[int]) -> bool:
+    present = [cell for cell in _cells(row, columns) if cell.lower() not in MISSING]
+    return 2 * len(present) > len(columns) and all(map(_is_measured, present)) and not is_comment(row[0])
+
+
+def _is_remark(row: Row, columns: list[int]) -> bool:
+    """A comment between the header and the data, or a rule such as ----. A header may itself start with #."""
+    is_rule = all(re.fullmatch(r"([-=_]{3,})?", cell) for cell in row)
+    return is_rule or (is_comment(row[0]) and len(columns) > 1 and not any(row[1:]))
+
+
+def _is_header(row: Row, columns: list[int]) -> bool:
+    """Whether `row` names the columns. One may lack a name, as pandas' index does."""
+    names = [cell for cell in _cells(row, columns) if cell and not is_value(cell)]
+    return len(names) >= max(len(columns) - (not row[0]), 1)
+
+
+def _unbracketed(cell: str) -> str:
+    match = re.fullmatch(r"\[(.*)\]|\(([^()]*(?:\([^()]*\)[^()]*)*)\)", cell)
+    return (match[1] or match[2] or "").strip() if match else cell
+
+
+def _is_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    if any(is_value(cell) and cell != "1" for cell in cells) or _is_statistics(row):
+        return False
+    known = sum(cell.startswith("[") or cell == "RN" or is_unit(_unbracketed(cell)) for cell in cells)
+    return 2 * known >= len(cells)
+
+
+def _is_statistics(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return 2 * sum(cell.lower() in _STATISTICS and cell != "min" for cell in cells) > len(cells)

@@ -1,0 +1,99 @@
+"""Conditions on rows, read through Python's `ast` with an allow-list."""
+
+import ast
+import operator
+import re
+import warnings
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from kanphys.arrays import Mask
+from kanphys.errors import InputError
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import symbols
+from kanphys.tables.dates import looks_like_time, parse_times
+from kanphys.tables.variables import Variables
+
+MAX_LENGTH = 1000
+
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_WORDS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "=": "==", "<>": "!=", "^": "**"}
+_WORDS |= {"≤": "<=", "≥": ">=", "AND": "and", "OR": "or", "NOT": "not", "and": "and", "or": "or", "not": "not"}
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(?<![\w.])[^\W\d]\w*(?!\w|\s*\()|[<>!=]=|<>|&&?|\|\|?|[=^≤≥]""")
+
+
+def rows_where(condition: str, variables: Variables) -> Mask:
+    """The rows for which `condition` holds. It never holds where a value that it compares is missing."""
+    if len(condition) > MAX_LENGTH:
+        raise InputError(f"--where is longer than {MAX_LENGTH:,} characters. Shorten it")
+
+    def rename(match: re.Match[str]) -> str:
+        token = match[0]
+        if token[0] == "`" or (token.isidentifier() and token not in _WORDS and token != "pi"):
+            return variables.symbol_of(token.strip("`"))
+        return _WORDS.get(token, token)
+
+    source = _TOKEN.sub(rename, condition).strip()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source, mode="eval").body
+        return _holds(tree, variables, wanted=True) & np.ones(variables.table.rows, dtype=bool)
+    except (SyntaxError, RecursionError, MemoryError):
+        raise InputError(
+            f'cannot read --where "{condition}". Write comparisons joined by and, or and not, like "t > 3600 and '
+            "room == 'B'\", with dates in quotes and awkward headers in `backticks`"
+        ) from None
+
+
+def _holds(node: ast.expr, variables: Variables, *, wanted: bool) -> Mask:
+    """The rows where `node` is known to be `wanted`."""
+    match node:
+        case ast.BoolOp(op=op, values=parts):
+            join = np.logical_and if isinstance(op, ast.And) == wanted else np.logical_or
+            return reduce(join, [_holds(part, variables, wanted=wanted) for part in parts])
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return _holds(operand, variables, wanted=not wanted)
+        case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _COMPARISONS for op in ops):
+            links = []
+            for op, first, second in zip(ops, [left, *others], others, strict=False):
+                a, b = _side(first, second, variables), _side(second, first, variables)
+                links.append((_COMPARISONS[type(op)](a, b) == wanted) & (a == a) & (b == b))
+            return reduce(np.logical_and if wanted else np.logical_or, links)
+    raise SyntaxError
+
+
+def _side(node: ast.expr, other: ast.expr, variables: Variables) -> Any:
+    """One side of a comparison. Quoted text is compared with a column's dates, or else with its text."""
+    table = variables.table
+    name, quoted = (other, node) if _is_quoted(node) else (node, other)
+    if not _is_quoted(quoted):
+        formula = parse(ast.unparse(node))
+        columns = (table.find(each) for each in symbols(formula))
+        if any(column and column.cells.kind == "date" for column in columns):
+            raise SyntaxError
+        return evaluate(formula, {each: variables.values(each) for each in symbols(formula)})
+    column = table.find(name.id) if isinstance(name, ast.Name) else None
+    if column is None or column.cells.kind == "number":
+        raise SyntaxError
+    text = str(ast.literal_eval(quoted)).strip()
+    if column.cells.kind == "text":
+        return text if node is quoted else table.text(column).to_numpy(str)
+    moment = parse_times([text]) if looks_like_time(text) else None
+    if moment is None or moment.note or np.isnan(moment.values[0]):
+        raise InputError(f'--where cannot read "{text}" as a date. Write it like 2024-01-31 or 2024-01-31 15:30')
+    return moment.values[0] if node is quoted else table.checked(column)
+
+
+def _is_quoted(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
