@@ -52,7 +52,7 @@ def _character(char: str) -> str:
         return char
     if (plain := unicodedata.normalize("NFKC", char)) != char:
         return escape(plain)
-    letter, *marks = unicodedata.normalize("NFD", char)
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return rf"\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[U+{ord(char):04X}]}}"
@@ -123,7 +123,7 @@ def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
 def equation(target: str, node: Node, unit: str | None = None) -> str:
     """The displayed equation `target` = `node`, broken over lines where it is long."""
     left = symbol_latex(target)
-    lines = latex_lines(node, max(LINE_WIDTH + 6 - len(target) - len(unit or ""), 30))
+    lines = latex_lines(node, max(LINE_WIDTH + 6 - split_name(target).width - len(unit or ""), 20))
     if unit and unit != "1":
         lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"
     if len(lines) == 1:

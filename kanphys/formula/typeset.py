@@ -29,6 +29,12 @@ class Name:
     def is_word(self) -> bool:
         return len(self.base) > 1
 
+    @property
+    def width(self) -> float:
+        """In characters. LaTeX prints a letter beyond Latin and Greek as a code point, which takes ten."""
+        base, subscript = (sum(10 if char > "ϙ" else 1 for char in part) for part in (self.base, self.subscript))
+        return base + 0.8 * subscript + self.difference + 0.5
+
 
 @dataclass(frozen=True)
 class Box:
@@ -86,7 +92,7 @@ class Typesetter:
         match node.op:
             case "symbol":
                 name = split_name(node.name)
-                return [Box(self.markup.name(name), len(name.base) + 0.8 * len(name.subscript) + name.difference + 0.5)]
+                return [Box(self.markup.name(name), name.width)]
             case "number" | "constant":
                 return self.pieces(Node("symbol", name=node.name)) if node.name else [self._number(node.value)]
             case "lag":

@@ -1,0 +1,1 @@
+"""A law as code for another tool: one module for each format."""

@@ -1,0 +1,91 @@
+"""Laws as C99 functions, which also compile as C++."""
+
+import re
+from collections.abc import Sequence
+
+from kanphys.formula.export.names import Names
+from kanphys.formula.export.printer import Syntax, function_names
+from kanphys.formula.export.subject import Subject
+from kanphys.formula.tree import walk
+
+_SYNTAX = Syntax(function_names(Max="greater_of", Min="lesser_of", Abs="fabs", pow="pow"), power=None)
+_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return
+    co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do double
+    dynamic_cast else enum explicit export extern false float for friend goto if inline int long main mutable namespace
+    new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires
+    restrict return short signed sizeof static static_assert static_cast struct switch template this thread_local throw
+    true try typedef typeid typename typeof typeof_unqual union unsigned using virtual void volatile while xor xor_eq"""
+_MACROS = r"""NAN SNAN[FL]? INFINITY HUGE HUGE_VAL[FL]? MAXFLOAT NULL EOF I errno math_errhandling linux unix near far
+    DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS (FP|MATH)_[A-Z_]*[A-Z0-9]
+    M_(E|PI|[12]_\w*[A-Z]|(PI_|LOG|LN|SQRT)\w*[\dE])
+    (size|time|clock|float|double|wchar|ptrdiff|div|off|u?int\d*|char\d+)_t"""
+_RESERVED = "|".join([*_KEYWORDS.split(), *_MACROS.split(), *_SYNTAX.functions.values()])
+
+# fmax and fmin would turn an undefined value into a number.
+_HELPERS = {
+    "Max": "static double greater_of(double a, double b) { return a > b || isnan(a) ? a : b; }\n",
+    "Min": "static double lesser_of(double a, double b) { return a < b || isnan(a) ? a : b; }\n",
+}
+
+
+def to_c(laws: Sequence[Subject]) -> str:
+    """A source file with one function for each law."""
+    used = {part.op for law in laws for part in walk(law.formula)}
+    names = Names(_RESERVED)
+    helpers = [code for op, code in _HELPERS.items() if op in used]
+    return "\n".join(["#include <math.h>\n", *helpers, *[_function(law, names) for law in laws]])
+
+
+def _function(law: Subject, names: Names) -> str:
+    name = names.of_law(law)
+    state_type = names.claim(f"{name}_state") if law.memory else ""
+    scope = names.inner()
+    columns = scope.claim_all([*law.inputs, law.target])
+    parameters = [f"double {columns[each]}" for each in law.inputs]
+    notes = [*law.summary(), *[f"{columns[each]}: {law.describe(each)}" for each in law.inputs]]
+    if not law.memory:
+        value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 8)
+        return f"{_comment(notes)}double {name}({', '.join(parameters) or 'void'})\n{{\n    return {value};\n}}\n"
+    state, started = scope.claim("state"), scope.claim("started")
+    fields = "".join(f"    double {columns[each]}[{depth}];\n" for each, depth in law.memory.items())
+    notes.append(f"Declare `{state_type} state = {{0}};` and pass `&state` once for each step.")
+    return (
+        "/* The past of each column, the latest value first. */\n"
+        f"typedef struct {{\n    int {started};\n{fields}}} {state_type};\n\n"
+        f"{_comment(notes)}double {name}({', '.join([f'{state_type} *{state}', *parameters])})\n{{\n"
+        + "".join(f"    {line}\n" for line in _step(law, columns, state, started, scope.claim("k")))
+        + "}\n"
+    )
+
+
+def _step(law: Subject, columns: dict[str, str], state: str, started: str, index: str) -> list[str]:
+    def variable(column: str, steps: int) -> str:
+        return f"{state}->{columns[column]}[{steps - 1}]" if steps else columns[column]
+
+    output, fill, shift = columns[law.target], [], []
+    for column, depth in law.memory.items():
+        name, past = columns[column], f"{state}->{columns[column]}"
+        fill.append(f"    for (int {index} = 0; {index} < {depth}; {index}++) {past}[{index}] = {name};")
+        if depth > 1:
+            shift.append(
+                f"for (int {index} = {depth - 1}; {index} > 0; {index}--) {past}[{index}] = {past}[{index} - 1];"
+            )
+        shift.append(f"{past}[0] = {name};")
+    return [
+        f"double {output};",
+        f"if (!{state}->{started}) {{",
+        f"    {output} = {_SYNTAX.lines(law.steady, variable, 12)};",
+        *fill,
+        f"    {state}->{started} = 1;",
+        f"    return {output};",
+        "}",
+        f"{output} = {_SYNTAX.lines(law.formula, variable, 8)};",
+        *shift,
+        f"return {output};",
+    ]
+
+
+def _comment(lines: list[str]) -> str:
+    # A star and a slash would end the comment, and a backslash, also spelled ??/, would join two lines.
+    safe = [re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line).rstrip("\\ ") for line in lines]
+    return "/*\n" + "".join(f" * {line}\n" for line in safe) + " */\n"

@@ -1,0 +1,121 @@
+"""Laws as Modelica packages, each with a block that needs no library."""
+
+from collections.abc import Sequence
+
+from kanphys.errors import InputError
+from kanphys.formula.export.names import Names
+from kanphys.formula.export.printer import Syntax, function_names
+from kanphys.formula.export.subject import Subject
+from kanphys.formula.tree import walk
+
+_SYNTAX = Syntax(function_names(), power="^")
+_WORDS = """algorithm and annotation block break class connect connector constant constrainedby der discrete each else
+    elseif elsewhen encapsulated end enumeration equation expandable extends external false final flow for function if
+    import impure in initial inner input loop model not operator or outer output package parameter partial protected
+    public pure record redeclare replaceable return stream then true type when while within
+    time Real Integer Boolean String Clock StateSelect AssertionLevel ExternalObject Connections Modelica
+    fill pre sample Law RealInput RealOutput"""
+_RESERVED = "|".join([*_WORDS.split(), *_SYNTAX.functions.values()])
+
+# The language has no error function. Both halves converge to double precision in 60 terms.
+_ERROR_FUNCTIONS = """\
+  function erf "The error function: a power series near zero"
+    input Real x;
+    output Real y;
+  protected
+    Real series;
+  algorithm
+    if abs(x) < 2.0 then
+      series := 1.0;
+      for k in 60:-1:1 loop
+        series := 1.0 + series*x*x/(k + 0.5);
+      end for;
+      y := 1.1283791670955126*x*exp(-x*x)*series;
+    else
+      y := sign(x)*(1.0 - erfc(abs(x)));
+    end if;
+  end erf;
+
+  function erfc "The complementary error function: a continued fraction in the tail"
+    input Real x;
+    output Real y;
+  protected
+    Real fraction;
+  algorithm
+    if x < 2.0 then
+      y := 1.0 - erf(x);
+    else
+      fraction := x;
+      for k in 60:-1:1 loop
+        fraction := x + 0.5*k/fraction;
+      end for;
+      y := 0.5641895835477563*exp(-x*x)/fraction;
+    end if;
+  end erfc;
+
+"""
+
+
+def to_modelica(laws: Sequence[Subject]) -> str:
+    """One package for each law, holding the block `Law`. Its connectors fit those of Modelica.Blocks."""
+    names = Names(_RESERVED)
+    return "\n".join(_package(law, names.of_law(law)) for law in laws)
+
+
+def _package(law: Subject, name: str) -> str:
+    scope = Names(_RESERVED)
+    columns = scope.claim_all([*law.inputs, law.target])
+    lines = [f"  RealInput {columns[each]} {_string(law.describe(each))};" for each in law.inputs]
+    lines.append(f"  RealOutput {columns[law.target]} {_string(law.describe(law.target))};")
+    if law.memory:
+        lines += _sampled(law, columns, scope)
+    else:
+        value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
+        lines += ["equation", f"  {columns[law.target]} = {value};"]
+    needs_helpers = any(part.op in ("erf", "erfc") for part in walk(law.formula))
+    return (
+        f"package {name} {_string(' '.join(law.summary()))}\n"
+        "  connector RealInput = input Real;\n  connector RealOutput = output Real;\n\n"
+        + (_ERROR_FUNCTIONS if needs_helpers else "")
+        + "  block Law\n"
+        + "".join(f"  {line}\n" for line in lines)
+        + f"  end Law;\nend {name};\n"
+    )
+
+
+def _sampled(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
+    if law.step_seconds is None:
+        raise InputError("Modelica needs the length of the law's step. Fit again with --step, as in --step 1h")
+    past = {column: scope.claim(f"{columns[column]}_past") for column in law.memory}
+    output, index = columns[law.target], scope.claim("k")
+
+    def variable(column: str, steps: int) -> str:
+        return f"pre({past[column]}[{steps}])" if steps else columns[column]
+
+    declared, fill, shift = [], [], []
+    for column, depth in law.memory.items():
+        name = past[column]
+        declared.append(f'  discrete Real {name}[{depth}] "The latest value first";')
+        fill.append(f"  {name} = fill({columns[column]}, {depth});")
+        shift.append(f"    {name}[1] = {columns[column]};")
+        if depth > 1:
+            shift += [f"    for {index} in 2:{depth} loop", f"      {name}[{index}] = pre({name}[{index} - 1]);"]
+            shift.append("    end for;")
+    return [
+        "protected",
+        *declared,
+        "initial equation",
+        f"  {output} = {_SYNTAX.lines(law.steady, variable, 6)};",
+        *fill,
+        "equation",
+        f"  when sample(0.0, {law.step_seconds!r}) then",
+        f"    {output} = {_SYNTAX.lines(law.formula, variable, 8)};",
+        *shift,
+        "  end when;",
+    ]
+
+
+def _string(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    # Some parsers take the last backslash of a string for the escape of its closing quote.
+    return f'"{escaped} "' if text.endswith("\\") else f'"{escaped}"'

@@ -1,0 +1,90 @@
+import random
+import re
+import shutil
+import subprocess
+
+import pytest
+from export_cases import HEADERS, laws, random_formula
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kanphys.formula.latex import equation, escape, latex_lines, symbol_latex, to_latex, unit_latex
+from kanphys.formula.parse import parse
+
+LAGS = " + ".join(f"0.0012345*lag(T_out, {k})" for k in range(30))
+LONG = [
+    LAGS,
+    f"2.2*({LAGS})",
+    f"sqrt({LAGS})/({LAGS})",
+    f"Abs({LAGS})**2*exp(-({LAGS}))",
+    "*".join(["sin(3.14*x)"] * 30),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "latex"),
+    [
+        ("T_out", r"T_{\mathrm{out}}"),
+        ("Tout", r"T_{\mathrm{out}}"),
+        ("alpha", r"\alpha"),
+        ("λ", r"\lambda"),
+        ("dT", r"\Delta T"),
+        ("T0", "T_{0}"),
+        ("Te", "T_{e}"),
+        ("Re", r"\mathrm{Re}"),
+        ("rho_w_1", r"\rho_{\mathrm{w,1}}"),
+        ("delta", r"\delta"),
+        ("_x", r"\text{\_x}"),
+    ],
+)
+def test_symbols_print_as_a_physicist_writes_them(name, latex):
+    assert symbol_latex(name) == latex
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("20 + 20*erfc(316.23*x/sqrt(t))", r"20 + 20\,\operatorname{erfc}\left(\frac{316.23\,x}{\sqrt{t}}\right)"),
+        ("a - (b - c)*d", r"a - \left(b - c\right)\,d"),
+        ("-(a + b)", r"-\left(a + b\right)"),
+        ("(-a)**2 - a**2", r"\left(-a\right)^{2} - a^{2}"),
+        ("(a**b)**c", r"\left(a^{b}\right)^{c}"),
+        ("2*3**x*(1/2)", r"2 \cdot 3^{x} \cdot \frac{1}{2}"),
+        ("x*-2 + -3*y", r"x \cdot \left(-2\right) - 3\,y"),
+        ("2.5e-6**x", r"\left(2.5 \times 10^{-6}\right)^{x}"),
+        ("pi*lag(Te, 3)", r"\pi\,T_{e}[n - 3]"),
+    ],
+)
+def test_formulas_keep_their_meaning(text, latex):
+    assert to_latex(parse(text)) == latex
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6), st.integers(20, 80))
+def test_every_line_is_balanced(seed, width):
+    for line in latex_lines(random_formula(random.Random(seed), 6), width):
+        assert line.count("{") == line.count("}")
+        assert line.count(r"\left") == line.count(r"\right")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.text())
+def test_escaped_text_is_ascii_without_loose_special_characters(text):
+    latex = escape(text)
+    assert latex.isascii()
+    assert not re.search(r"(?<!\\)[#$%&_~\n]", latex)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_pdflatex_sets_every_formula_and_text_within_the_margins(tmp_path):
+    equations = [equation(law.target, law.formula, "W/(m^2*degC)") for law in laws() if len(law.target) < 20]
+    equations += [equation("q", parse(text), "W/m^2") for text in LONG]
+    texts = [*map(escape, HEADERS), unit_latex(HEADERS[2]), *(escape(chr(code)) for code in [*range(0x500), 0x2103])]
+    body = "\n".join(equations) + "\n\\raggedright\n" + " ".join(texts)
+    source = f"\\documentclass{{article}}\\usepackage{{amsmath}}\\begin{{document}}\n{body}\n\\end{{document}}\n"
+    (tmp_path / "laws.tex").write_text(source, encoding="ascii")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "laws.tex"], cwd=tmp_path, capture_output=True, text=True, input=""
+    )
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert "Overfull" not in done.stdout, re.findall("Overfull.*", done.stdout)

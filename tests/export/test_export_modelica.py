@@ -1,0 +1,58 @@
+import csv
+import re
+import shutil
+import subprocess
+
+import pymoca.parser
+import pytest
+from export_cases import ROWS, STEP, cases, laws
+
+from kanphys.errors import InputError
+from kanphys.formula.export.modelica import to_modelica
+from kanphys.formula.export.subject import Subject
+from kanphys.formula.parse import parse
+
+
+def test_pymoca_parses_a_block_with_a_connector_for_each_column():
+    chosen = [law for law in laws() if not law.name.startswith("law") or law.memory or law.name.endswith("0")]
+    classes = pymoca.parser.parse(to_modelica(chosen), bypass_cache=True).classes.values()
+    packages = [each for each in classes if each.type == "package"]
+    for law, package in zip(chosen, packages, strict=True):
+        kinds = [str(each.type) for each in package.classes["Law"].symbols.values()]
+        assert (kinds.count("RealInput"), kinds.count("RealOutput")) == (len(law.inputs), 1)
+
+
+def test_no_sign_follows_an_operator():
+    """The grammar allows a sign only at the start of an arithmetic expression."""
+    code = re.sub(r'"(\\.|[^"\\])*"', "", to_modelica(laws()))
+    assert not re.search(r"[-+*/^]\s*[-+]", code)
+
+
+@pytest.mark.skipif(not shutil.which("omc"), reason="needs OpenModelica")
+def test_openmodelica_simulates_the_predicted_values(tmp_path):
+    code, lines = to_modelica(laws()), []
+    for index, (case, package) in enumerate(zip(cases(), code.split("\npackage "), strict=True)):
+        name, inputs = package.removeprefix("package ").split()[0], re.findall(r"RealInput (\w+) \"", package)
+        # Each input changes half a step before it is sampled.
+        held = [f"{{{', '.join(map(str, column))}}}" for column in case.inputs.values()]
+        lines += [f"constant Real u{index}_{k}[{ROWS}] = {values};" for k, values in enumerate(held)]
+        bindings = ", ".join(f"{each} = u{index}_{k}[row]" for k, each in enumerate(inputs))
+        output = re.findall(r"RealOutput (\w+) \"", package)[0]
+        lines.append(f"{name}.Law law{index}_({bindings}); Real y{index} = law{index}_.{output};")
+    body = "\n".join(lines)
+    model = f"model Check\nInteger row = min(integer(time/{STEP} + 1.5), {ROWS});\n{body}\nend Check;\n"
+    (tmp_path / "laws.mo").write_text(code + model, encoding="utf-8")
+    settings = f'stopTime={ROWS * STEP}, numberOfIntervals={4 * ROWS}, outputFormat="csv", variableFilter="y[0-9]+"'
+    script = ['setCompiler("gcc")', 'setLinker("gcc")', 'loadFile("laws.mo")', f"simulate(Check, {settings})"]
+    (tmp_path / "run.mos").write_text(";\n".join([*script, "getErrorString();"]))
+    log = subprocess.run(["omc", "run.mos"], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "The simulation finished successfully" in log, log[-3000:]
+    with open(tmp_path / "Check_res.csv") as file:
+        by_time = {round(float(row["time"])): row for row in csv.DictReader(file)}
+    for index, case in enumerate(cases()):
+        case.check([float(by_time[round((row + 0.25) * STEP)][f"y{index}"]) for row in range(ROWS)])
+
+
+def test_a_dynamic_law_needs_its_step():
+    with pytest.raises(InputError, match="--step"):
+        to_modelica([Subject("a", "y", parse("lag(x, 1)"), {"x": "x", "y": "y"})])
