@@ -1,0 +1,87 @@
+"""Plots as panels, which stand alone on a page or together in one image."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure, FigureBase
+
+from kanphys.report.printable import printable
+
+INK, GREY, BLUE, ORANGE, RED = "#1c2733", "#8793a0", "#2166ac", "#e08214", "#b2182b"
+PANEL_INCHES = (5.0, 3.5)
+
+_STYLE: dict[Any, Any] = {
+    "text.usetex": False,
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-3, 6),
+    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, "#1b7837", RED, "#762a83", GREY]),
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": "#e6eaee",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "svg.hashsalt": "kanphys",
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One plot. `draw` adds its axes to the figure or subfigure that it is given."""
+
+    title: str
+    draw: Callable[[FigureBase], None]
+
+
+def literal(text: str, length: int = 60) -> str:
+    """Users' `text` for a label: on one line, cut to `length`, and never read as mathematics."""
+    line = printable(text)
+    return (line if len(line) <= length else line[: length - 1] + "…").replace("$", r"\$")
+
+
+def panel_svg(panel: Panel) -> bytes:
+    """`panel` without its title, for a page. The browser sets the text, so that every script has glyphs."""
+    with _styled({"svg.fonttype": "none"}):
+        figure = Figure(PANEL_INCHES, layout="constrained")
+        panel.draw(figure)
+        return _saved(figure, "svg", dpi=130)
+
+
+def image(title: str, panels: Sequence[Panel], suffix: str) -> bytes:
+    """`panels` in two columns under `title`, as the content of a PNG, SVG or PDF file."""
+    columns = min(len(panels), 2)
+    rows = math.ceil(len(panels) / columns)
+    with _styled({"pdf.fonttype": 42}):
+        figure = Figure((PANEL_INCHES[0] * columns, (PANEL_INCHES[1] + 0.2) * rows + 0.4), layout="constrained")
+        figure.suptitle(literal(title, 55 * columns), fontsize=12)
+        for panel, part in zip(panels, figure.subfigures(rows, columns, squeeze=False).flat, strict=False):
+            part.suptitle(literal(panel.title), fontsize=10, fontweight="bold")
+            panel.draw(part)
+        return _saved(figure, suffix.removeprefix("."), dpi=150)
+
+
+@contextmanager
+def _styled(extra: dict[Any, Any]) -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE | extra), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def _saved(figure: Figure, kind: str, dpi: int) -> bytes:
+    content = io.BytesIO()
+    undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    figure.savefig(content, format=kind, dpi=dpi, metadata=undated.get(kind))
+    return content.getvalue()
