@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kanphys.cli.common import Device, Seed, Threads, TimeLimit, assignments
+from kanphys.cli.common import Device, Seed, Threads, TimeLimit, Units, assignments
 from kanphys.errors import InputError, first_problem
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def _option(metavar: str, text: str) -> Any:
 def fit_options(
     target: Annotated[Text, _option("COL", "The column to explain: its header, or its name without the unit.")] = None,
     inputs: Annotated[Text, _option("A,B,NEW=COL", "The columns to use.  [default: every other numeric one]")] = None,
-    unit: Annotated[Texts, _option("COL=UNIT", "A column's unit. Repeatable.")] = None,
+    unit: Units = None,
     where: Annotated[Text, _option("CONDITION", 'Keep these rows, as in "t > 36000".')] = None,
     time: Annotated[Text, _option("COL", "The time column of a time series.")] = None,
     step: Annotated[Text, _option("DURATION", "The step of a series without a time column, as in 1h.")] = None,

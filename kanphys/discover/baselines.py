@@ -3,9 +3,13 @@
 The trees are grown here because importing scikit-learn takes longer than finding an easy law.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kanphys.arrays import Array, Indices
+
+Model = Callable[[Array, Array, Array], Array]
 
 TREES = 100
 DEPTH = 5

@@ -171,6 +171,13 @@ def uncertainty_from(errors: Array, jacobian: Array, independent: bool = True) -
     return Uncertainty(covariance, stderr, math.sqrt(variance), max(worth - rank, 1.0))
 
 
+def coverage_factor(dof: float) -> float:
+    """The standard errors on either side that cover 95 %, for errors estimated with `dof` degrees of freedom."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(dof, 0.975))
+
+
 def round_constants(
     formula: Node, inputs: Columns, target: Array, weights: Array | None = None, digits: int = 2
 ) -> Node:

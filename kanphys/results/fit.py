@@ -11,6 +11,8 @@ from kanphys.results.fields import Figure, Symbol
 from kanphys.results.law import Constant, Law
 from kanphys.results.network import KanSummary
 from kanphys.results.options import FitOptions
+from kanphys.tables.metrics import Metrics
+from kanphys.tables.recipe import Recipe
 
 Verdict = Literal["exact", "good", "approximate", "fails-held-out", "no-law"]
 
@@ -24,20 +26,10 @@ VERDICTS: dict[Verdict, str] = {
 
 
 class Scores(BaseModel):
-    """`rmse` and `mae` are in the target's unit; `cv_rmse` and `nmbe` are relative to its mean."""
+    """`train` leaves out the outliers, and `test` nothing. Its figures are null when no rows were held out."""
 
-    r2: Figure = None
-    rmse: Figure = None
-    mae: Figure = None
-    cv_rmse: Figure = None
-    nmbe: Figure = None
-
-
-class Metrics(BaseModel):
-    """Every figure of `test` is null when no rows were held out."""
-
-    train: Scores
-    test: Scores
+    train: Metrics
+    test: Metrics
 
 
 class Split(BaseModel):
@@ -113,16 +105,17 @@ class _Header(BaseModel):
 
 
 class FitResult(Law, _Header):
-    """The chosen law, the `front` that it was chosen from, and how it was found and scored.
+    """The chosen law, which is number `chosen` on the `front`, and how it was found and scored.
 
     `name` is the case's or the file's. `symbols` maps each symbol to its header, and `ranges` each input
     to its lowest and highest fitted value. `solver` is a saved `solve` result of the case's PDE.
     """
 
     verdict: Verdict
-    metrics: Metrics
+    metrics: Scores
     split: Split
     front: list[Law]
+    chosen: int
     kan: KanSummary | None = None
     symbols: dict[str, str]
     data: DataSummary
@@ -134,7 +127,7 @@ class FitResult(Law, _Header):
     seconds: FiniteFloat
     stopped: Stopped
     ranges: dict[str, tuple[FiniteFloat, FiniteFloat]]
-    recipe: dict[str, Any]
+    recipe: Recipe
     options: FitOptions
     versions: dict[str, str]
     sample: Sample

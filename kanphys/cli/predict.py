@@ -1,0 +1,42 @@
+"""`kanphys predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kanphys.cli.common import Json, Outputs, Pick, Units, assignments, warn
+from kanphys.files import check_outputs, write_atomic
+
+
+def predict(
+    result: Annotated[str, typer.Argument(metavar="RESULT", help="A saved result of fit or solve; - reads stdin.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The rows to predict.")],
+    pick: Pick = None,
+    unit: Units = None,
+    outputs: Outputs = None,
+    as_json: Json = False,
+) -> None:
+    """Add predictions with 95 % bands to a table, as CSV."""
+    from pydantic_core import to_json
+
+    from kanphys.results.store import load
+    from kanphys.runs.predict import predict as run_predict
+    from kanphys.runs.predict import with_prediction
+    from kanphys.tables.read import read_table
+    from kanphys.tables.write import TABLE_SUFFIXES, table_bytes
+
+    check_outputs(outputs or [], TABLE_SUFFIXES, [Path(result), table])
+    saved = load(result)
+    rows = read_table(table).with_units(assignments(unit, "--unit", "T=degC"))
+    prediction = run_predict(saved, rows, pick)
+    warn(prediction.warnings)
+    frame = with_prediction(rows, prediction)
+    for path in outputs or []:
+        write_atomic(path, table_bytes(frame, path.suffix))
+    if as_json:
+        columns = {name: column.tolist() for name, column in prediction.columns().items()}
+        sys.stdout.buffer.write(to_json({**columns, "warnings": prediction.warnings}, inf_nan_mode="null") + b"\n")
+    elif not outputs:
+        sys.stdout.buffer.write(table_bytes(frame, ".csv"))
