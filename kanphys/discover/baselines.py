@@ -44,7 +44,9 @@ def boosting(train: Array, target: Array, test: Array) -> Array:
     return predicted[rows:]
 
 
-def _best_splits(bins: Indices, residuals: Array, leaves: Indices, count: int, smallest: int) -> tuple[Indices, Indices]:
+def _best_splits(
+    bins: Indices, residuals: Array, leaves: Indices, count: int, smallest: int
+) -> tuple[Indices, Indices]:
     """For each of `count` leaves, the column and the last bin on the left that lower the squared error most."""
     columns = bins.shape[1]
     cells = ((leaves[:, None] * columns + np.arange(columns)) * BINS + bins).ravel()

@@ -52,7 +52,12 @@ class _Problem:
                 inside,
                 lambda trial: np.nan_to_num(self.linearize(trial)[1], posinf=0, neginf=0),
                 (self.low, self.high),
-                **{"method": "dogbox", "x_scale": "jac", "ftol": 1e-14, "xtol": 1e-14, "gtol": None, "max_nfev": steps},
+                method="dogbox",
+                x_scale="jac",
+                ftol=1e-14,
+                xtol=1e-14,
+                gtol=None,
+                max_nfev=steps,
             ).x
 
     def solve_projected(self, start: Array, steps: int) -> Array:

@@ -58,7 +58,9 @@ def good_starts(
         drawn = np.where(np.isnan(given) | (rng.random(drawn.shape) < 0.1), drawn, given)
         with np.errstate(invalid="ignore"):
             between = low + rng.random(drawn.shape) * (high - low)
-        within = np.where(np.isfinite(between), between, np.where(np.isfinite(low), low + abs(drawn), high - abs(drawn)))
+        within = np.where(
+            np.isfinite(between), between, np.where(np.isfinite(low), low + abs(drawn), high - abs(drawn))
+        )
         return np.where((low <= drawn) & (drawn <= high), drawn, within)
 
     best = np.zeros((0, len(names)))

@@ -11,6 +11,7 @@ from kanphys.results.fields import Figure, Symbol
 from kanphys.results.law import Constant, Law
 from kanphys.results.network import KanSummary
 from kanphys.results.options import FitOptions
+from kanphys.results.solution import SolveResult
 from kanphys.tables.metrics import Metrics
 from kanphys.tables.recipe import Recipe
 
@@ -108,7 +109,7 @@ class FitResult(Law, _Header):
     """The chosen law, which is number `chosen` on the `front`, and how it was found and scored.
 
     `name` is the case's or the file's. `symbols` maps each symbol to its header, and `ranges` each input
-    to its lowest and highest fitted value. `solver` is a saved `solve` result of the case's PDE.
+    to its lowest and highest fitted value. `solver` is AL-PKAN's solution of the case's PDE.
     """
 
     verdict: Verdict
@@ -122,7 +123,7 @@ class FitResult(Law, _Header):
     baselines: dict[str, Baseline] = {}
     reference: Reference | None = None
     published: Published | None = None
-    solver: dict[str, Any] | None = None
+    solver: SolveResult | None = None
     warnings: list[str] = []
     seconds: FiniteFloat
     stopped: Stopped

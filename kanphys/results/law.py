@@ -1,13 +1,17 @@
 """One fitted formula, with all that predicting and exporting need once the table is gone."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
+from kanphys.formula.latex import to_latex
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import Node, substitute, symbols
 from kanphys.results.dynamics import Dynamics
 from kanphys.results.fields import Figure, Symbol
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 
 class Constant(BaseModel):
@@ -42,9 +46,12 @@ class Law(BaseModel):
     dynamics: Dynamics | None = None
 
     @model_validator(mode="after")
-    def _has_a_square_covariance(self) -> Self:
+    def _fits_its_constants(self) -> Self:
         if any(len(row) != len(self.constants) for row in [self.covariance, *self.covariance]):
             raise ValueError("the covariance needs one row and one column for each constant")
+        names = [each.name for each in self.constants]
+        if [name for name in symbols(parse(self.template)) if name in names] != names:
+            raise ValueError("the template must hold the constants, in their order")
         return self
 
     def tree(self) -> Node:
@@ -59,3 +66,12 @@ class Law(BaseModel):
     def variables(self) -> list[str]:
         """The columns that the formula reads; the target is among them if the law has lags of it."""
         return symbols(self.tree())
+
+    def sympy(self) -> "Expr":
+        """The formula as a SymPy expression."""
+        from kanphys.formula.symbolic import to_sympy
+
+        return to_sympy(self.tree())
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {to_latex(self.tree())}$"

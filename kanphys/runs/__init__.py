@@ -1,0 +1,1 @@
+"""Whole jobs: from a case, a table or a problem to its result."""

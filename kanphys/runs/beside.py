@@ -1,0 +1,56 @@
+"""What is shown beside a fit and chooses nothing: a reference law, exact response factors, the PDE's solution."""
+
+from dataclasses import replace
+
+from kanphys.arrays import Indices
+from kanphys.clock import Clock
+from kanphys.errors import InputError, WorkError
+from kanphys.formula.tree import Node
+from kanphys.results.fit import Reference
+from kanphys.results.law import Law
+from kanphys.results.options import FitOptions
+from kanphys.results.solution import SolveOptions, SolveResult
+from kanphys.runs.cases import Source
+from kanphys.runs.scoring import Entry, scored
+from kanphys.runs.written import fit_written, for_print, same_function
+from kanphys.tables.prepare import Dataset
+
+
+def fit_reference(
+    template: Node, found: Law, dataset: Dataset, rows: Indices, options: FitOptions, clock: Clock, warnings: list[str]
+) -> Reference | None:
+    """The reference law on the `rows` that `found` was fitted to. A failure is only a warning."""
+    try:
+        exact = fit_written(template, dataset, rows, options, clock)
+    except (InputError, WorkError) as error:
+        warnings.append(f"the reference law could not be fitted: {error}")
+        return None
+    law = scored(Entry(for_print(exact, dataset, rows), exact), dataset, rows).law
+    return Reference(**dict(law), same_function=same_function(exact, found.tree(), dataset, rows))
+
+
+def with_exact_factors(entry: Entry, factors: dict[str, list[float]] | None) -> Entry:
+    if not (entry.dynamics and factors):
+        return entry
+    return replace(entry, dynamics=entry.dynamics.model_copy(update={"exact_factors": factors}))
+
+
+def solve_case(source: Source, clock: Clock, warnings: list[str]) -> SolveResult | None:
+    """AL-PKAN's solution of the case's PDE."""
+    if source.case is None or source.case.problem is None:
+        warnings.append(f"--solver did nothing, as {source.name} has no PDE. A case file states one under [problem]")
+        return None
+    if clock.interrupt.is_set():
+        return None
+    from kanphys.runs.solve import solve
+
+    shared = source.options.model_dump(include={"seed", "time_limit", "threads", "device"})
+    began = clock.elapsed()
+    own_clock = replace(clock, started=clock.started + began, limit=clock.limit and clock.limit - began)
+    try:
+        solution = solve(source.files[0], SolveOptions(**shared), own_clock)
+    except (InputError, WorkError) as error:
+        warnings.append(f"AL-PKAN failed: {error}")
+        return None
+    warnings.extend(f"AL-PKAN: {warning}" for warning in solution.warnings)
+    return solution

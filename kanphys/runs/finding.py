@@ -1,0 +1,84 @@
+"""The searches for a static and for a dynamic law, joined into one front with one choice."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kanphys.arrays import Indices
+from kanphys.clock import Clock, Stopped
+from kanphys.discover.outcome import Candidate, Discovery, Network, Samples
+from kanphys.discover.verdict import EXACT
+from kanphys.errors import InputError
+from kanphys.formula.tree import complexity
+from kanphys.results.options import FitOptions
+from kanphys.runs.scoring import Entry, with_features_expanded
+from kanphys.tables.prepare import Dataset
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The `front` in growing size, and the index of the `chosen` entry. `outliers` are rows of the data set."""
+
+    front: list[Entry]
+    chosen: int
+    stopped: Stopped
+    network: Network | None = None
+    outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+
+
+def find_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
+    """Search the training rows. Dynamic laws go first: they are quick, and tell the static search what to beat."""
+    entries = _dynamic_laws(dataset, options, clock)
+    best = min(entries, key=lambda pair: pair[0].length, default=(None, None))[0]
+    if options.form not in ("auto", "static"):
+        if best is None:
+            raise InputError(f"--form {options.form} needs a time series that allows such a law. Give --time or --step")
+        return Finding(*_front(entries, best), clock.stopped() or "converged")
+
+    static = _static_laws(dataset, options, clock, best)
+    entries += [(each, Entry(with_features_expanded(each.formula, dataset.features))) for each in static.front]
+    if best is not None and best.length < static.chosen.length:
+        return Finding(*_front(entries, best), static.stopped, static.network)
+    return Finding(*_front(entries, static.chosen), static.stopped, static.network, dataset.train[static.outliers])
+
+
+def _dynamic_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> list[tuple[Candidate, Entry]]:
+    if dataset.timeline is None or options.form == "static":
+        return []
+    from kanphys.discover.dynamic.search import search_dynamic
+
+    return [
+        (each, Entry(with_features_expanded(each.formula, dataset.features), None, each.covariance, each.dynamics))
+        for each in search_dynamic(dataset, options, clock)
+    ]
+
+
+def _static_laws(dataset: Dataset, options: FitOptions, clock: Clock, rival: Candidate | None) -> Discovery:
+    from kanphys.discover.search import search
+
+    target = dataset.values[dataset.target][dataset.train]
+    samples = Samples(
+        inputs={name: dataset.values[name][dataset.train] for name in dataset.inputs},
+        target=target,
+        units={name: unit for name, unit in dataset.units.items() if name in dataset.inputs},
+        target_unit=dataset.units.get(dataset.target),
+        independent=dataset.timeline is None,
+    )
+    if rival is not None and rival.rmse <= EXACT * np.std(target):
+        # Only a shorter exact law can still win, as exp(-t) does over its own recursion. A brief look finds those.
+        options = options.model_copy(update={"engine": "gp", "generations": 2})
+    return search(samples, options, clock, rival.length if rival else math.inf)
+
+
+def _front(entries: list[tuple[Candidate, Entry]], chosen: Candidate) -> tuple[list[Entry], int]:
+    """The entries that beat every smaller one, and where the `chosen` one is among them."""
+    front: list[Entry] = []
+    lowest, place = math.inf, 0
+    for candidate, entry in sorted(entries, key=lambda pair: (complexity(pair[1].formula), pair[0].rmse)):
+        is_chosen = candidate.formula == chosen.formula
+        if (candidate.rmse < lowest or is_chosen) and all(entry.formula != other.formula for other in front):
+            place = len(front) if is_chosen else place
+            front.append(entry)
+            lowest = min(lowest, candidate.rmse)
+    return front, place

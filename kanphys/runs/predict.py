@@ -1,0 +1,115 @@
+"""A saved law or solution on a new table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from kanphys.arrays import Array, Mask
+from kanphys.discover.constants import BLOCK_ROWS, coverage_factor
+from kanphys.discover.sensitivity import Series, longest_lag
+from kanphys.errors import InputError
+from kanphys.results.fit import FitResult
+from kanphys.results.law import Law
+from kanphys.tables.names import unique
+from kanphys.tables.recipe import apply
+from kanphys.tables.table import Column, Table
+
+if TYPE_CHECKING:
+    from kanphys.results.solution import SolveResult
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One value per row of the table, in the target's unit; NaN where an input is missing.
+
+    95 % of new measurements should lie between `low` and `high`. `outside` marks the rows on which the law
+    is not to be trusted: an input is beyond the fitted range, or a dynamic law has not settled yet.
+    """
+
+    predicted: Array
+    low: Array
+    high: Array
+    outside: Mask
+    warnings: list[str] = field(default_factory=list)
+
+    def columns(self) -> dict[str, Array | Mask]:
+        return {"predicted": self.predicted, "low": self.low, "high": self.high, "outside": self.outside}
+
+
+def predict(result: FitResult | SolveResult, table: Table, pick: int | None = None) -> Prediction:
+    """The prediction of `result`, or of formula `pick` of its front, for each row of `table`."""
+    if isinstance(result, FitResult):
+        return _by_law(result, result.pick(pick), table)
+    if pick is not None:
+        raise InputError("a PDE's solution has no front to pick from. Leave out --pick")
+    from kanphys.runs.solve import predict_solution
+
+    predicted, outside = predict_solution(result, table)
+    no_band = np.full(table.rows, np.nan)
+    return Prediction(predicted, no_band, no_band, outside, _counted((outside, "lie outside the solved domain")))
+
+
+def with_prediction(table: Table, prediction: Prediction) -> pd.DataFrame:
+    """The table's cells, followed by the prediction. A column of its own that has such a name gets a number."""
+    added = prediction.columns()
+    taken = {*added, *(column.header for column in table.columns)}
+    headers = [unique(header, taken) if header in added else header for header in map(_with_unit, table.columns)]
+    return table.frame.set_axis(headers, axis=1).assign(**added)
+
+
+def _with_unit(column: Column) -> str:
+    """The header, with the unit that a row of units or an option gave it."""
+    return f"{column.header} [{column.unit}]" if column.unit and column.header == column.name else column.header
+
+
+def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
+    needed = [name for name in law.variables() if name != result.target]
+    derived = apply(result.recipe, table, needed, lagged=longest_lag(law.tree()) > 0)
+    complete, beyond = np.ones(table.rows, dtype=bool), np.zeros(table.rows, dtype=bool)
+    for name, column in derived.values.items():
+        low, high = result.ranges[name]
+        # A change of units must not push the ends of the range outside it.
+        slack = 1e-9 * max(abs(low), abs(high))
+        beyond |= (column < low - slack) | (column > high + slack)
+        complete &= np.isfinite(column)
+
+    kept = np.flatnonzero(complete[derived.order])
+    rows = derived.order[kept]
+    follows = derived.follows[rows] & (np.diff(kept, prepend=-2) == 1)
+    series = Series(result.target, {name: column[rows] for name, column in derived.values.items()}, follows)
+    predicted, reach = np.full((2, table.rows), np.nan)
+    unsettled = np.zeros(table.rows, dtype=bool)
+    if len(rows):
+        predicted[rows], settled = series.run(law.tree())
+        reach[rows], unsettled[rows] = _reach(law, series), ~settled
+    undefined = complete & ~np.isfinite(predicted)
+    predicted[undefined] = np.nan
+    warnings = _counted(
+        (~complete, "lack an input, and have no prediction"),
+        (undefined, "lie where the formula is undefined"),
+        (beyond, "lie beyond the fitted range, and are marked outside"),
+        (unsettled, "follow the start or a gap, where the law starts from the steady state, and are marked outside"),
+    )
+    outside = beyond | undefined | unsettled
+    return Prediction(predicted, predicted - reach, predicted + reach, outside, derived.warnings + warnings)
+
+
+def _reach(law: Law, series: Series) -> Array:
+    """Half the width of the 95 % band: the scatter of the residuals, and the uncertainty of the constants."""
+    rows = np.arange(len(series.follows))
+    if law.sigma is None:
+        return np.full(len(rows), np.nan)
+    slopes_at = series.slopes(law.named_tree())
+    covariance = np.array(law.covariance).reshape(len(law.constants), len(law.constants))
+    with np.errstate(all="ignore"):
+        blocks = (np.nan_to_num(slopes_at(rows[first : first + BLOCK_ROWS])) for first in rows[::BLOCK_ROWS])
+        variance = np.concatenate([np.einsum("rc,rc->r", slopes @ covariance, slopes) for slopes in blocks])
+        return coverage_factor(law.dof) * np.hypot(law.sigma, np.sqrt(np.maximum(variance, 0)))
+
+
+def _counted(*findings: tuple[Mask, str]) -> list[str]:
+    return [f"{rows.sum():,} of {len(rows):,} rows {text}" for rows, text in findings if rows.any()]

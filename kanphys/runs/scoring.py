@@ -1,0 +1,130 @@
+"""From a formula to a `Law`: named, printed, and scored as printed."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+from kanphys.discover.constants import Constants, Uncertainty, coverage_factor, uncertainty_from
+from kanphys.discover.sensitivity import Series
+from kanphys.formula.constant_units import parameter_units
+from kanphys.formula.latex import to_latex
+from kanphys.formula.parse import parse
+from kanphys.formula.text import to_text
+from kanphys.formula.tree import Node, complexity, lag, rewrite, substitute, symbol, terms, walk
+from kanphys.results.dynamics import Dynamics
+from kanphys.results.law import Constant, Law
+from kanphys.tables.metrics import Metrics, score
+from kanphys.tables.prepare import Dataset
+
+# The covariance of a longer table's constants comes from an even sample of this many rows.
+SLOPE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A `formula` to score. `exact` is the same before rounding, and `covariance` its own, where they are known."""
+
+    formula: Node
+    exact: Node | None = None
+    covariance: Array | None = None
+    dynamics: Dynamics | None = None
+
+    @property
+    def start(self) -> list[float]:
+        return self.dynamics.start_state if self.dynamics else []
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A `law`, its prediction for every row, and its metrics. Only `settled` rows are scored."""
+
+    law: Law
+    predicted: Array
+    settled: Mask
+    train: Metrics
+    test: Metrics
+
+
+def series_of(dataset: Dataset) -> Series:
+    follows = dataset.timeline.follows if dataset.timeline else np.zeros(dataset.rows, dtype=bool)
+    return Series(dataset.target, dataset.values, follows)
+
+
+def with_features_expanded(formula: Node, features: Mapping[str, Node]) -> Node:
+    """`formula` in the table's own names. The lag of a feature becomes the lags of its columns."""
+
+    def delay(node: Node) -> Node:
+        if node.op != "lag" or node.args[0].op == "symbol":
+            return node
+        return earlier(node.args[0], int(node.value))
+
+    def earlier(node: Node, steps: int) -> Node:
+        if node.op in ("symbol", "lag"):
+            return lag((node.args[0] if node.args else node).name, steps + int(node.value))
+        return replace(node, args=tuple(earlier(arg, steps) for arg in node.args))
+
+    return rewrite(substitute(formula, features), delay) if features else formula
+
+
+def scored(entry: Entry, dataset: Dataset, rows: Indices) -> Scored:
+    """The law of `entry`, whose constants were fitted to `rows`."""
+    series, measured = series_of(dataset), dataset.values[dataset.target]
+    named = _with_names(entry.formula, dataset)
+    text = to_text(rewrite(named, lambda node: replace(node, name="") if node.op == "constant" else node))
+    printed = parse(text)
+    predicted, settled = series.run(printed, entry.start)
+    rows, held_out = rows[settled[rows]], dataset.test[settled[dataset.test]]
+    train, test = (score(measured[each], predicted[each]) for each in (rows, held_out))
+
+    errors = (predicted if entry.exact is None else series.run(entry.exact, entry.start)[0])[rows] - measured[rows]
+    slopes = series.slopes(entry.exact or named, entry.start)(rows[:: 1 + len(rows) // SLOPE_ROWS])
+    spread = uncertainty_from(errors, slopes, independent=dataset.timeline is None)
+    if entry.covariance is not None and np.isfinite(entry.covariance).all():
+        spread = replace(spread, covariance=entry.covariance, stderr=np.sqrt(np.abs(np.diag(entry.covariance))))
+    law = Law(
+        formula=text,
+        latex=to_latex(printed),
+        complexity=complexity(printed),
+        terms=len(terms(printed)),
+        r2=test.r2,
+        r2_train=train.r2,
+        constants=_constants(named, spread, dataset),
+        template=to_text(named),
+        covariance=spread.covariance.tolist(),
+        sigma=spread.sigma,
+        dof=spread.dof,
+        dynamics=entry.dynamics,
+    )
+    return Scored(law, predicted, settled, train, test)
+
+
+def template_of(named: Node) -> Node:
+    """A formula with a symbol in the place of each named constant."""
+    return rewrite(named, lambda node: symbol(node.name) if node.op == "constant" else node)
+
+
+def _with_names(formula: Node, dataset: Dataset) -> Node:
+    """`formula` with its nameless constants called c1, c2, ..., passing over the names of columns."""
+    free = (name for number in itertools.count(1) if (name := f"c{number}") not in dataset.values)
+    return rewrite(formula, lambda node: replace(node, name=node.name or next(free)) if node.op == "constant" else node)
+
+
+def _constants(named: Node, spread: Uncertainty, dataset: Dataset) -> list[Constant]:
+    names = dict.fromkeys(node.name for node in walk(named) if node.op == "constant")
+    values = dict(zip(names, Constants(named).values.tolist(), strict=True))
+    units = parameter_units(template_of(named), values, dataset.units, dataset.units.get(dataset.target))
+    reach = coverage_factor(spread.dof)
+    return [
+        Constant(
+            name=name,
+            value=value,
+            stderr=error,
+            unit=units[name],
+            low=value - reach * error,
+            high=value + reach * error,
+        )
+        for (name, value), error in zip(values.items(), spread.stderr.tolist(), strict=True)
+    ]
