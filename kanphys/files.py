@@ -1,11 +1,29 @@
-"""Output files: checked before the work starts, and written whole or not at all."""
+"""Users' files: read within a limit. Outputs are checked before the work starts, and written whole or not at all."""
 
 import os
 import uuid
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from kanphys.errors import InputError
+from kanphys.errors import InputError, suggestion
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a user's file of at most `limit` bytes."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file")
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            content = b"" if size > limit else file.read((size or limit) + 1)  # A pipe has no size.
+        if max(len(content), size) > limit:
+            raise InputError(f"{path} is larger than the limit of {limit // 10**6:,} MB. Make it smaller")
+    except FileNotFoundError:
+        nearby = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise InputError(f"there is no file {path}.{suggestion(path.name, nearby) or ' Check its path'}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Close other programs that use it") from None
+    return content
 
 
 def check_outputs(outputs: Iterable[Path], suffixes: Collection[str], inputs: Iterable[Path] = ()) -> None:

@@ -7,10 +7,12 @@ import typer
 
 from kanphys.cli.common import RESULT_SUFFIXES, Json, Outputs, console, deliver, running, warn, with_options
 from kanphys.cli.fit_options import fit_options
-from kanphys.files import check_outputs
+from kanphys.files import check_outputs, write_atomic
 
 if TYPE_CHECKING:
+    from kanphys.results.fit import FitResult
     from kanphys.results.options import FitOptions
+    from kanphys.tables.table import Table
 
 
 @with_options(fit_options)
@@ -21,11 +23,14 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Find a short formula for one column of a table."""
-    check_outputs(outputs or [], RESULT_SUFFIXES, [Path(source)])
-    with running(options.time_limit) as clock:
-        from kanphys.runs.fit import fit as run_fit
+    from kanphys.runs.cases import load_source
+    from kanphys.runs.fit import fit_source
+    from kanphys.tables.write import TABLE_SUFFIXES
 
-        result = run_fit(source, options, clock)
+    loaded = load_source(source, options.model_dump(exclude_unset=True))
+    check_outputs(outputs or [], RESULT_SUFFIXES + TABLE_SUFFIXES, loaded.files)
+    with running(loaded.options.time_limit) as clock:
+        result = fit_source(loaded, clock)
 
     def show() -> None:
         from kanphys.report.terminal import show_fit
@@ -33,4 +38,20 @@ def fit(
         show_fit(result, console())
 
     warn(result.warnings)
-    deliver(result, outputs or [], as_json, show)
+    tables = [path for path in outputs or [] if path.suffix.lower() in TABLE_SUFFIXES]
+    try:
+        deliver(result, [path for path in outputs or [] if path not in tables], as_json, show)
+    finally:
+        for path in tables:
+            _write_rows(result, loaded.table, path)
+
+
+def _write_rows(result: "FitResult", table: "Table", path: Path) -> None:
+    """The fitted table as `predict` would return it."""
+    from kanphys.runs.predict import predict, with_prediction
+    from kanphys.tables.write import table_bytes
+
+    table = table.with_units(
+        {name: unit for name, unit in result.options.units.items() if table.find(name, loosely=True)}
+    )
+    write_atomic(path, table_bytes(with_prediction(table, predict(result, table)), path.suffix))

@@ -8,12 +8,15 @@ from typing import Annotated
 import typer
 
 from kanphys import __version__
-from kanphys.cli import fit, predict
+from kanphys.cli import cases, fit, generate, inspect, predict
 from kanphys.cli.common import BAD_INPUT, FAILED, INTERRUPTED, tell
 from kanphys.errors import InputError, WorkError
 
 # Help in plain text: rich's renderer takes longer to import than all the rest.
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(cases.cases)
+app.command()(generate.generate)
+app.command()(inspect.inspect)
 app.command()(fit.fit)
 app.command()(predict.predict)
 
