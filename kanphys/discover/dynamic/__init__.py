@@ -1,0 +1,1 @@
+"""Laws of time series: sums of sines, response factors and transfer functions."""

@@ -1,0 +1,106 @@
+"""The training part of a time series, and a law fitted to it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+from kanphys.discover.constants import triangular
+from kanphys.discover.dynamic.recursion import held
+from kanphys.discover.length import CONSTANT_COST, SYMBOL_COST, effective_rows
+from kanphys.formula.tree import Node, constant, lag, total
+
+# One more term of a linear law: a sum, a product, a constant and a symbol.
+TERM_COST = 2.5 + CONSTANT_COST + SYMBOL_COST
+
+# An input and its lag. The empty name stands for the constant term.
+Term = tuple[str, int]
+OFFSET: Term = ("", 0)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Consecutive rows of a series. `target` is NaN on the held-out ones, so that they can choose nothing.
+
+    `history` counts, for each row, those before it without a gap.
+    """
+
+    name: str
+    target: Array
+    inputs: Mapping[str, Array]
+    history: Indices
+
+    @property
+    def known(self) -> Mask:
+        return np.isfinite(self.target)
+
+    def columns(self, terms: list[Term]) -> Array:
+        """The value of each term on each row, as (rows, terms)."""
+        ones = np.ones(len(self.target))
+        return np.array([held(self.inputs[name], steps, self.history) if name else ones for name, steps in terms]).T
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A law with rounded constants, their `covariance` if it is known, and the `start` of its free run."""
+
+    formula: Node
+    covariance: Array | None = None
+    start: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A fitted law with its `residuals`. `formula` is its cheapest spelling; `finish` makes it ready for print.
+
+    `states` counts the estimated starting values: they are no constants of the law, but they help its fit.
+    """
+
+    form: str
+    formula: Node
+    residuals: Array
+    finish: Callable[[], Printed]
+    states: int = 0
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(values @ values / len(values)))
+
+
+def linear_formula(terms: list[Term], coefficients: Array) -> Node:
+    """The sum of `terms` times `coefficients`."""
+    pairs = zip(terms, coefficients, strict=True)
+    return total(constant(value) * lag(name, steps) if name else constant(value) for (name, steps), value in pairs)
+
+
+def solve(columns: Array, targets: Array) -> Array:
+    """The least-squares coefficients of `columns`, whatever their scales."""
+    scales = np.linalg.norm(columns, axis=0) + 1e-300
+    return (np.linalg.lstsq(columns / scales, targets, rcond=1e-13)[0].T / scales).T
+
+
+def term_price(rows: float) -> float:
+    """The share by which one more term must lower the error on `rows` independent rows to pay for itself."""
+    return float(np.expm1((TERM_COST + 0.5 * np.log(rows)) / rows))
+
+
+def worthwhile(columns: Array, target: Array, optional: int, floor: float) -> list[int]:
+    """The indices of `columns` that pay for themselves, by backward elimination among the first `optional`.
+
+    An error below `floor` counts as none.
+    """
+    rows = effective_rows(target - columns @ solve(columns, target))
+    factor = triangular(columns, target)
+
+    def error(kept: list[int]) -> float:
+        left = factor[:, -1] - factor[:, kept] @ solve(factor[:, kept], factor[:, -1])
+        return max(float(np.linalg.norm(left)) / np.sqrt(len(target)), floor)
+
+    kept = list(range(columns.shape[1]))
+    while len(droppable := [index for index in kept if index < optional]) > 1:
+        fewer = min(([index for index in kept if index != dropped] for dropped in droppable), key=error)
+        if error(fewer) > error(kept) * (1 + term_price(rows)):
+            break
+        kept = fewer
+    return kept

@@ -1,0 +1,155 @@
+"""One transfer function, y(n) = Σ a(k) y(n − k) + Σ b(i, j) u(i, n − j) + c, fitted to its free-running error.
+
+For given feedback a, the run is linear in b, c and the starting state. So those are solved for, and
+Levenberg-Marquardt moves only a (variable projection, with Kaufman's Jacobian).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kanphys.arrays import Array, Mask
+from kanphys.discover.constants import PRINT_ERROR, least_squares, uncertainty_from
+from kanphys.discover.dynamic.record import Draft, Printed, Record, Term, linear_formula, rms, solve, worthwhile
+from kanphys.discover.dynamic.recursion import held, respond, settling_rows, slowest_decay, with_steady_start
+from kanphys.discover.length import ERROR_FLOOR
+
+# A record must be this many time constants long. A slower mode cannot be told from a drift.
+DECAYS_PER_RECORD = 4
+# Rounding may move the run by this share of its error.
+ROUNDING_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """`weights` belong to the `terms`, then to the starting state.
+
+    `forcing` and `responses` hold what each weight puts into the run, and what comes of it. `rows` are the known rows on which the run has settled.
+    """
+
+    record: Record
+    terms: list[Term]
+    feedback: Array
+    weights: Array
+    forcing: Array
+    responses: Array
+    rows: Mask
+
+    @cached_property
+    def run(self) -> Array:
+        # The sum of the responses would be the same but for rounding, which a slow law magnifies.
+        return respond(self.forcing @ self.weights[:, None], self.feedback[:, None], self.record.history)[:, 0]
+
+    @property
+    def residuals(self) -> Array:
+        return (self.record.target - self.run)[self.rows]
+
+    @property
+    def error(self) -> float:
+        return rms(self.residuals)
+
+
+def fit_transfer(record: Record, terms: list[Term], feedback: Array, rows: Mask | None = None) -> Transfer | None:
+    """The best weights for this `feedback`; None if it is unstable or leaves too few rows to judge it."""
+    if slowest_decay(feedback) * DECAYS_PER_RECORD > len(record.target):
+        return None
+    order, longest = len(feedback), _longest(terms, feedback)
+    is_first_run = record.history == np.arange(len(record.history))
+    started = len(is_first_run) > longest and is_first_run[longest]
+    if rows is None:
+        rows = record.known & (record.history >= longest + np.where(is_first_run, 0, settling_rows(feedback)))
+    if rows.sum() < max(4 * (len(terms) + 2 * order), record.known.sum() / 2):
+        return None
+    # The start is set by a pulse and its differences: a slow law answers single pulses almost alike.
+    pulses = np.zeros((len(rows), order if started else 0))
+    for index in range(pulses.shape[1]):
+        pulses[longest - order :][: index + 1, index] = np.poly(np.ones(index))
+    forcing = np.hstack([with_steady_start(record.columns(terms), feedback[:, None], record.history), pulses])
+    responses = respond(forcing, feedback[:, None], record.history)
+    weights = solve(responses[rows], record.target[rows])
+    return Transfer(record, terms, feedback, weights, forcing, responses, rows)
+
+
+def refined(fitted: Transfer) -> Transfer:
+    """`fitted` with the feedback that runs closest to the target."""
+    record, terms, order = fitted.record, fitted.terms, len(fitted.feedback)
+
+    def linearize(feedback: Array) -> tuple[Array, Array]:
+        # The rows stay fixed, or a slower law could gain by leaving hard ones unsettled.
+        trial = fit_transfer(record, terms, feedback, fitted.rows)
+        if trial is None:
+            return np.full(1, np.inf), np.zeros((1, order))
+        slopes, responses = _by_feedback(trial)[trial.rows], trial.responses[trial.rows]
+        return -trial.residuals, slopes - responses @ solve(responses, slopes)
+
+    for _ in range(12):
+        better = fit_transfer(record, terms, least_squares(linearize, fitted.feedback, steps=3))
+        if better is None or not better.error < fitted.error:
+            break
+        fitted, before = better, fitted.error
+        if fitted.error > 0.998 * before:
+            break
+    return fitted
+
+
+def pruned(fitted: Transfer) -> Transfer | None:
+    """`fitted` without the terms that do not pay for themselves, or None if all do."""
+    record, count = fitted.record, len(fitted.terms)
+    target = record.target[fitted.rows]
+    kept = worthwhile(fitted.responses[fitted.rows], target, count, ERROR_FLOOR * float(target.std()))
+    terms = [fitted.terms[index] for index in kept if index < count]
+    shorter = fit_transfer(record, terms, fitted.feedback) if len(terms) < count else None
+    return refined(shorter) if shorter and any(name for name, _ in terms) else None
+
+
+def is_driven(fitted: Transfer) -> bool:
+    """Whether the inputs make the run. Else its starting state, dying away, only mimics a trend."""
+    count, target = len(fitted.terms), fitted.record.target[fitted.rows]
+    dying = fitted.responses[fitted.rows, count:] @ fitted.weights[count:]
+    is_brief = settling_rows(fitted.feedback) < len(fitted.rows) / 4
+    return is_brief or bool(dying.std() < 0.7 * target.std())
+
+
+def as_draft(fitted: Transfer) -> Draft:
+    states = len(fitted.weights) - len(fitted.terms)
+    return Draft("ctf", _printed(fitted).formula, fitted.residuals, lambda: _finish(fitted), states)
+
+
+def _longest(terms: list[Term], feedback: Array) -> int:
+    return max(len(feedback), *(steps for _, steps in terms))
+
+
+def _by_feedback(fitted: Transfer) -> Array:
+    """The run's derivatives by the feedback, as (rows, order)."""
+    run, history, feedback = fitted.run, fitted.record.history, fitted.feedback[:, None]
+    past = np.array([held(run, steps, history) for steps in range(1, len(feedback) + 1)]).T
+    return respond(with_steady_start(past, feedback, history), feedback, history)
+
+
+def _printed(fitted: Transfer) -> Printed:
+    order, count, longest = len(fitted.feedback), len(fitted.terms), _longest(fitted.terms, fitted.feedback)
+    own = [(fitted.record.name, steps) for steps in range(1, order + 1)]
+    formula = linear_formula([*own, *fitted.terms], np.r_[fitted.feedback, fitted.weights[:count]])
+    start = fitted.run[longest - order : longest].tolist() if len(fitted.weights) > count else ()
+    return Printed(formula, start=tuple(start))
+
+
+def _finish(fitted: Transfer) -> Printed:
+    """The law with the fewest digits that keep its run. Slow laws need many: their coefficients nearly cancel."""
+    rows, count = fitted.rows, len(fitted.terms)
+    slopes = np.hstack([_by_feedback(fitted), fitted.responses])[rows]
+    size = len(fitted.feedback) + count
+    covariance = uncertainty_from(fitted.residuals, slopes, independent=False).covariance[:size, :size]
+    allowed = max(ROUNDING_SHARE * fitted.error, PRINT_ERROR * float(fitted.record.target[rows].std()))
+    for digits in range(3, 17):
+        trial = fit_transfer(fitted.record, fitted.terms, _rounded(fitted.feedback, digits), rows)
+        if trial:
+            trial = replace(trial, weights=np.r_[_rounded(trial.weights[:count], digits), trial.weights[count:]])
+            if rms(trial.residuals - fitted.residuals) <= allowed:
+                return replace(_printed(trial), covariance=covariance)
+    return replace(_printed(fitted), covariance=covariance)
+
+
+def _rounded(values: Array, digits: int) -> Array:
+    return np.array([float(f"{value:.{digits}g}") for value in values])
