@@ -25,7 +25,7 @@ def predict(
     from kanphys.runs.predict import predict as run_predict
     from kanphys.runs.predict import with_prediction
     from kanphys.tables.read import read_table
-    from kanphys.tables.write import TABLE_SUFFIXES, table_bytes
+    from kanphys.tables.write import TABLE_SUFFIXES, table_file
 
     check_outputs(outputs or [], TABLE_SUFFIXES, [Path(result), table])
     saved = load(result)
@@ -34,9 +34,9 @@ def predict(
     warn(prediction.warnings)
     frame = with_prediction(rows, prediction)
     for path in outputs or []:
-        write_atomic(path, table_bytes(frame, path.suffix))
+        write_atomic(path, table_file(frame, path.suffix))
     if as_json:
         columns = {name: column.tolist() for name, column in prediction.columns().items()}
         sys.stdout.buffer.write(to_json({**columns, "warnings": prediction.warnings}, inf_nan_mode="null") + b"\n")
     elif not outputs:
-        sys.stdout.buffer.write(table_bytes(frame, ".csv"))
+        sys.stdout.buffer.write(table_file(frame, ".csv"))

@@ -7,9 +7,9 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.discover.constants import Constants, least_squares
-from kanphys.discover.dynamic.run import run_law
+from kanphys.discover.dynamic.run import lags_of, run_law
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, rewrite, symbol, symbols, walk
+from kanphys.formula.tree import Node, rewrite, symbol, symbols
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,4 @@ class Series:
 
 
 def longest_lag(formula: Node) -> int:
-    return max((int(node.value) for node in walk(formula) if node.op == "lag"), default=0)
+    return max((steps for _, steps in lags_of(formula)), default=0)

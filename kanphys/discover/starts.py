@@ -1,12 +1,12 @@
 """Starting values for a formula's constants, from the scales of the data."""
 
 import math
-from collections.abc import Collection
 
 import numpy as np
 
 from kanphys.arrays import Array, Mask
 from kanphys.discover.constants import Columns
+from kanphys.discover.dynamic.run import degree
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node
 
@@ -19,20 +19,9 @@ def linear_constants(template: Node, names: list[str]) -> Mask:
     """Marks a set of the constants `names` in which `template` is linear, all of them at once."""
     linear: set[str] = set()
     for name in names:
-        if _degree(template, linear | {name}) <= 1:
+        if degree(template, linear | {name}) <= 1:
             linear.add(name)
     return np.array([name in linear for name in names])
-
-
-def _degree(node: Node, names: Collection[str]) -> float:
-    if not node.args:
-        return float(node.op == "symbol" and node.name in names)
-    degrees = [_degree(arg, names) for arg in node.args]
-    if node.op in ("add", "sub", "neg"):
-        return max(degrees)
-    if node.op == "mul" or (node.op == "div" and not degrees[1]):
-        return sum(degrees)
-    return math.inf if any(degrees) else 0.0
 
 
 def good_starts(

@@ -29,10 +29,12 @@ def fit_reference(
     return Reference(**dict(law), same_function=same_function(exact, found.tree(), dataset, rows))
 
 
-def with_exact_factors(entry: Entry, factors: dict[str, list[float]] | None) -> Entry:
-    if not (entry.dynamics and factors):
-        return entry
-    return replace(entry, dynamics=entry.dynamics.model_copy(update={"exact_factors": factors}))
+def add_exact_factors(laws: list[Law], source: Source) -> None:
+    """Put the response factors behind a case's data beside those of each dynamic law."""
+    dynamics = [law.dynamics for law in laws if law.dynamics]
+    factors = source.exact_factors() if dynamics else None
+    for each in dynamics:
+        each.exact_factors = {name: [*values] for name, values in (factors or {}).items()}
 
 
 def solve_case(source: Source, clock: Clock, warnings: list[str]) -> SolveResult | None:

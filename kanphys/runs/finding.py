@@ -48,10 +48,12 @@ def _dynamic_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> list[t
         return []
     from kanphys.discover.dynamic.search import search_dynamic
 
-    return [
-        (each, Entry(with_features_expanded(each.formula, dataset.features), None, each.covariance, each.dynamics))
-        for each in search_dynamic(dataset, options, clock)
-    ]
+    found: list[tuple[Candidate, Entry]] = []
+    for each in search_dynamic(dataset, options, clock):
+        formula = with_features_expanded(each.formula, dataset.features)
+        start = each.dynamics.start_state if each.dynamics else []
+        found.append((each, Entry(formula, covariance=each.covariance, start=start)))
+    return found
 
 
 def _static_laws(dataset: Dataset, options: FitOptions, clock: Clock, rival: Candidate | None) -> Discovery:

@@ -48,24 +48,24 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
 
     clock.report(Progress("scoring"))
     rows = np.setdiff1d(dataset.train, finding.outliers, assume_unique=True)
-    exact_factors = source.exact_factors()
-    front = [beside.with_exact_factors(entry, exact_factors) for entry in finding.front]
-    chosen = scored(front[finding.chosen], dataset, rows)
+    chosen = scored(finding.front[finding.chosen], dataset, rows)
     laws = [
-        chosen.law if index == finding.chosen else scored(entry, dataset, rows).law for index, entry in enumerate(front)
+        chosen.law if index == finding.chosen else scored(entry, dataset, rows).law
+        for index, entry in enumerate(finding.front)
     ]
     if chosen.train.rmse is None:
         raise WorkError(f"{chosen.law.formula} is undefined on some training rows. Leave them out with --where")
     assessment = assess(chosen, dataset, rows, finding.outliers, baselines["boosting"].r2 if baselines else None)
     warnings = [*dataset.warnings, *assessment.warnings]
-    if held := written.at_bounds(front[finding.chosen].formula, options):
+    if held := written.at_bounds(finding.front[finding.chosen].formula, options):
         warnings.append(f"{', '.join(held)} ended at a bound, where a standard error says little")
     fitted_reference = reference and beside.fit_reference(
         reference, chosen.law, dataset, rows, options, clock, warnings
     )
     if options.refit and len(dataset.test):
-        chosen = _refitted(front[finding.chosen], chosen, dataset, assessment.outliers, options)
+        chosen = _refitted(finding.front[finding.chosen], chosen, dataset, assessment.outliers, options)
         warnings.append("the constants were refitted on all rows; the scores and the front are from before that")
+    beside.add_exact_factors([chosen.law, *laws], source)
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
     inputs = [name for name in dataset.values if name != dataset.target and name not in dataset.features]
@@ -148,7 +148,7 @@ def _refitted(entry: Entry, before: Scored, dataset: Dataset, outliers: Indices,
     exact = series_of(dataset).refit(entry.formula, rows, entry.start)
     if options.model and written.at_bounds(exact, options):
         exact = written.fit_written(template_of(exact), dataset, rows, options, Clock())
-    after = scored(Entry(written.for_print(exact, dataset, rows), exact, None, entry.dynamics), dataset, rows)
+    after = scored(Entry(written.for_print(exact, dataset, rows), exact, None, entry.start), dataset, rows)
     law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
     return replace(after, law=law, train=before.train, test=before.test)
 

@@ -1,20 +1,20 @@
 """From a formula to a `Law`: named, printed, and scored as printed."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.discover.constants import Constants, Uncertainty, coverage_factor, uncertainty_from
+from kanphys.discover.dynamic.gains import dynamics_of
 from kanphys.discover.sensitivity import Series
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.latex import to_latex
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, complexity, lag, rewrite, substitute, symbol, terms, walk
-from kanphys.results.dynamics import Dynamics
 from kanphys.results.law import Constant, Law
 from kanphys.tables.metrics import Metrics, score
 from kanphys.tables.prepare import Dataset
@@ -25,16 +25,15 @@ SLOPE_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Entry:
-    """A `formula` to score. `exact` is the same before rounding, and `covariance` its own, where they are known."""
+    """A `formula` to score, and the `start` state of its free run.
+
+    `exact` is the same before rounding, and `covariance` that of its constants, where they are known already.
+    """
 
     formula: Node
     exact: Node | None = None
     covariance: Array | None = None
-    dynamics: Dynamics | None = None
-
-    @property
-    def start(self) -> list[float]:
-        return self.dynamics.start_state if self.dynamics else []
+    start: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,7 @@ def scored(entry: Entry, dataset: Dataset, rows: Indices) -> Scored:
     spread = uncertainty_from(errors, slopes, independent=dataset.timeline is None)
     if entry.covariance is not None and np.isfinite(entry.covariance).all():
         spread = replace(spread, covariance=entry.covariance, stderr=np.sqrt(np.abs(np.diag(entry.covariance))))
+    step_seconds = dataset.timeline.step_seconds if dataset.timeline else None
     law = Law(
         formula=text,
         latex=to_latex(printed),
@@ -96,7 +96,7 @@ def scored(entry: Entry, dataset: Dataset, rows: Indices) -> Scored:
         covariance=spread.covariance.tolist(),
         sigma=spread.sigma,
         dof=spread.dof,
-        dynamics=entry.dynamics,
+        dynamics=dynamics_of(named, spread.covariance, dataset.target, dataset.units, step_seconds, entry.start),
     )
     return Scored(law, predicted, settled, train, test)
 

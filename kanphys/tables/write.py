@@ -1,39 +1,74 @@
-"""A table as a CSV or xlsx file in which text stays text."""
+"""Tables as CSV and xlsx, with exact numbers, and text that a spreadsheet will not run."""
 
 import io
 import re
 
+import numpy as np
 import pandas as pd
-from pandas.api import types
+from pydantic_core import to_json
 
 from kanphys.errors import InputError
-from kanphys.tables.numbers import looks_numeric
 
+TABLE_SUFFIXES = (".csv", ".xlsx")
 SHEET_ROWS = 1_048_575
+BLOCK_ROWS = 100_000
 
-_FORMULA = re.compile(r"[=+@\t\r]|-.")
+# A spreadsheet reads text that starts with one of these as a formula, unless it is a plain number.
+_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$))|[\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",\n\r;]')
 
 
 def table_file(frame: pd.DataFrame, suffix: str) -> bytes:
-    """`frame` without its index, as xlsx if that is the `suffix` and else as CSV."""
-    if suffix.lower() != ".xlsx":
-        return csv_text(frame).encode()
-    if len(frame) > SHEET_ROWS:
-        raise InputError(f"a sheet holds {SHEET_ROWS:,} rows, and this table has {len(frame):,}. Write it as .csv")
-    content = io.BytesIO()
-    settings = {"strings_to_formulas": False, "strings_to_urls": False}
-    frame.to_excel(content, index=False, engine="xlsxwriter", engine_kwargs={"options": settings})
-    return content.getvalue()
+    """The content of a `.csv` or `.xlsx` file. A missing or infinite number leaves its cell empty."""
+    return _workbook(frame) if suffix.lower() == ".xlsx" else _csv(frame)
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """`frame` as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    safe = frame.set_axis(range(frame.shape[1]), axis=1)
-    for index, kind in enumerate(frame.dtypes):
-        if types.is_string_dtype(kind):
-            safe[index] = safe[index].map(_as_text, na_action="ignore")
-    return str(safe.to_csv(index=False, header=[_as_text(name) for name in frame.columns], lineterminator="\n"))
+    return _csv(frame).decode()
 
 
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not looks_numeric(cell) else cell
+def safe_cell(text: str) -> str:
+    """`text` with the apostrophe in front that keeps a spreadsheet from reading it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    lines = [b",".join(_quoted(str(name)) for name in frame.columns)]
+    for first in range(0, len(frame), BLOCK_ROWS):
+        columns = [_cells(column) for _, column in frame.iloc[first : first + BLOCK_ROWS].items()]
+        lines.append(b"\n".join(map(b",".join, zip(*columns, strict=True))))
+    return b"\n".join([*lines, b""])
+
+
+def _cells(column: pd.Series) -> list[bytes]:
+    if column.dtype == bool:
+        return [b"True" if flag else b"False" for flag in column.tolist()]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        # This prints the shortest exact digits ten times as fast as pandas does.
+        return to_json(column.tolist(), inf_nan_mode="null")[1:-1].replace(b"null", b"").split(b",")
+    codes, texts = pd.factorize(column.astype("string").fillna(""))
+    return np.array([_quoted(text) for text in texts.tolist()], dtype=object)[codes].tolist()
+
+
+def _quoted(text: str) -> bytes:
+    text = safe_cell(text)
+    return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text).encode()
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    from xlsxwriter import Workbook
+
+    if len(frame) > SHEET_ROWS:
+        raise InputError(f"a sheet holds {SHEET_ROWS:,} rows, and this table has {len(frame):,}. Write a .csv file")
+    content = io.BytesIO()
+    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with Workbook(content, options) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text))
+        sheet.set_column(0, frame.shape[1] - 1, 18)
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, [str(name) for name in frame.columns])
+        cells = frame.astype(object).where(frame.notna() & ~frame.isin([np.inf, -np.inf]), None)
+        for row, values in enumerate(cells.itertuples(index=False, name=None), start=1):
+            sheet.write_row(row, 0, values)
+    return content.getvalue()
