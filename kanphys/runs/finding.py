@@ -7,6 +7,7 @@ import numpy as np
 
 from kanphys.arrays import Indices
 from kanphys.clock import Clock, Stopped
+from kanphys.discover.dynamic.search import beats, search_dynamic
 from kanphys.discover.outcome import Candidate, Discovery, Network, Samples
 from kanphys.discover.verdict import EXACT
 from kanphys.errors import InputError
@@ -29,8 +30,12 @@ class Finding:
 
 def find_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
     """Search the training rows. Dynamic laws go first: they are quick, and tell the static search what to beat."""
-    entries = _dynamic_laws(dataset, options, clock)
-    best = min(entries, key=lambda pair: pair[0].length, default=(None, None))[0]
+    dynamic = search_dynamic(dataset, options, clock)
+    best = min(dynamic, key=lambda each: each.length, default=None)
+    entries: list[tuple[Candidate, Entry]] = [
+        (each, Entry(with_features_expanded(each.formula, dataset.features), None, each.covariance, each.start))
+        for each in dynamic
+    ]
     if options.form not in ("auto", "static"):
         if best is None:
             raise InputError(f"--form {options.form} needs a time series that allows such a law. Give --time or --step")
@@ -38,22 +43,9 @@ def find_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
 
     static = _static_laws(dataset, options, clock, best)
     entries += [(each, Entry(with_features_expanded(each.formula, dataset.features))) for each in static.front]
-    if best is not None and best.length < static.chosen.length:
+    if best is not None and beats(best, static.chosen, dataset):
         return Finding(*_front(entries, best), static.stopped, static.network)
     return Finding(*_front(entries, static.chosen), static.stopped, static.network, dataset.train[static.outliers])
-
-
-def _dynamic_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> list[tuple[Candidate, Entry]]:
-    if dataset.timeline is None or options.form == "static":
-        return []
-    from kanphys.discover.dynamic.search import search_dynamic
-
-    found: list[tuple[Candidate, Entry]] = []
-    for each in search_dynamic(dataset, options, clock):
-        formula = with_features_expanded(each.formula, dataset.features)
-        start = each.dynamics.start_state if each.dynamics else []
-        found.append((each, Entry(formula, covariance=each.covariance, start=start)))
-    return found
 
 
 def _static_laws(dataset: Dataset, options: FitOptions, clock: Clock, rival: Candidate | None) -> Discovery:

@@ -10,6 +10,7 @@ from kanphys.arrays import Array, Indices, Mask
 from kanphys.discover.constants import Constants, Uncertainty, coverage_factor, uncertainty_from
 from kanphys.discover.dynamic.gains import dynamics_of
 from kanphys.discover.sensitivity import Series
+from kanphys.discover.verdict import EXACT
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.latex import to_latex
 from kanphys.formula.parse import parse
@@ -78,11 +79,7 @@ def scored(entry: Entry, dataset: Dataset, rows: Indices) -> Scored:
     rows, held_out = rows[settled[rows]], dataset.test[settled[dataset.test]]
     train, test = (score(measured[each], predicted[each]) for each in (rows, held_out))
 
-    errors = (predicted if entry.exact is None else series.run(entry.exact, entry.start)[0])[rows] - measured[rows]
-    slopes = series.slopes(entry.exact or named, entry.start)(rows[:: 1 + len(rows) // SLOPE_ROWS])
-    spread = uncertainty_from(errors, slopes, independent=dataset.timeline is None)
-    if entry.covariance is not None and np.isfinite(entry.covariance).all():
-        spread = replace(spread, covariance=entry.covariance, stderr=np.sqrt(np.abs(np.diag(entry.covariance))))
+    spread = _uncertainty(replace(entry, formula=named), dataset, rows, predicted[rows] - measured[rows])
     step_seconds = dataset.timeline.step_seconds if dataset.timeline else None
     law = Law(
         formula=text,
@@ -92,13 +89,32 @@ def scored(entry: Entry, dataset: Dataset, rows: Indices) -> Scored:
         r2=test.r2,
         r2_train=train.r2,
         constants=_constants(named, spread, dataset),
-        template=to_text(named),
+        template=to_text(template_of(named)),
         covariance=spread.covariance.tolist(),
         sigma=spread.sigma,
         dof=spread.dof,
         dynamics=dynamics_of(named, spread.covariance, dataset.target, dataset.units, step_seconds, entry.start),
     )
     return Scored(law, predicted, settled, train, test)
+
+
+def _uncertainty(entry: Entry, dataset: Dataset, rows: Indices, errors: Array) -> Uncertainty:
+    """Of the constants as printed, which leave these `errors` on `rows`."""
+    series, measured = series_of(dataset), dataset.values[dataset.target][rows]
+    sample, exact = rows[:: 1 + len(rows) // SLOPE_ROWS], entry.exact
+    with np.errstate(all="ignore"):
+        printed_error = float(np.sqrt(errors @ errors / len(rows)))
+    if exact is None and entry.covariance is None and printed_error <= EXACT * np.std(measured):
+        exact = series.refit(entry.formula, sample, entry.start)
+    if exact is not None:
+        errors = series.run(exact, entry.start)[0][rows] - measured
+    slopes = series.slopes(exact or entry.formula, entry.start)(sample)
+    spread = uncertainty_from(errors, slopes, independent=dataset.timeline is None)
+    if entry.covariance is not None and np.isfinite(entry.covariance).all():
+        spread = replace(spread, covariance=entry.covariance, stderr=np.sqrt(np.abs(np.diag(entry.covariance))))
+    # On exact data the last printed digit is the largest error there is.
+    rounding = np.abs(Constants(entry.formula).values - Constants(exact or entry.formula).values)
+    return replace(spread, stderr=np.maximum(spread.stderr, rounding), sigma=max(spread.sigma, printed_error))
 
 
 def template_of(named: Node) -> Node:

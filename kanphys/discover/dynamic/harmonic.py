@@ -143,4 +143,4 @@ def _draft(series: _Series, fitted: _Sum) -> Draft:
     def finish() -> Printed:
         return Printed(round_constants(_formula(series, fitted, by_period=True), series.columns, series.target))
 
-    return Draft("harmonic", _formula(series, fitted, by_period=False), fitted.residuals, finish)
+    return Draft(_formula(series, fitted, by_period=False), fitted.residuals, finish)

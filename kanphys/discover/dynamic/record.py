@@ -57,7 +57,6 @@ class Draft:
     `states` counts the estimated starting values: they are no constants of the law, but they help its fit.
     """
 
-    form: str
     formula: Node
     residuals: Array
     finish: Callable[[], Printed]

@@ -9,16 +9,16 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress
 from kanphys.discover.dynamic.factors import LADDER, MAX_FACTORS, full_laws, sparse_laws
-from kanphys.discover.dynamic.gains import dynamics_of
 from kanphys.discover.dynamic.harmonic import harmonic_laws
 from kanphys.discover.dynamic.orders import ranked_drivers, transfer_laws
 from kanphys.discover.dynamic.record import Draft, Record, rms
 from kanphys.discover.dynamic.run import lags_of
 from kanphys.discover.length import CONSTANT_COST, description_length, effective_rows
 from kanphys.discover.outcome import Candidate
+from kanphys.discover.verdict import EXACT
 from kanphys.errors import InputError
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import complexity
-from kanphys.results.dynamics import Dynamics
 from kanphys.results.options import FitOptions
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.timeline import Timeline, history
@@ -33,11 +33,15 @@ TIME_SHARE = 0.4
 
 @dataclass(frozen=True)
 class DynamicCandidate(Candidate):
-    """A law of one `form`, with the `covariance` of its constants where that needs more than the formula."""
+    """`covariance` is set where it needs more than the formula, and `start` for a law that runs free.
 
-    form: str
+    The length counts `rows` independent rows.
+    """
+
+    draft: Draft
+    rows: float
     covariance: Array | None
-    dynamics: Dynamics | None
+    start: tuple[float, ...]
 
 
 def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> list[DynamicCandidate]:
@@ -54,7 +58,27 @@ def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> list[
             drafts.append(draft)
             if clock.stopped(reserve):
                 break
-    return _candidates(drafts, dataset, dataset.timeline) if drafts else []
+    return _candidates(drafts, dataset) if drafts else []
+
+
+def beats(dynamic: DynamicCandidate, static: Candidate, dataset: Dataset) -> bool:
+    """Whether `dynamic` has the shorter description. Each search counted its rows in its own way, so count again."""
+    target = dataset.values[dataset.target][dataset.train]
+    spread, rows = float(target.std()), dynamic.rows
+    # The static law's error is that of its printed constants. Below that level the shorter formula wins.
+    static_error, dynamic_error = (max(each.rmse, EXACT * spread) for each in (static, dynamic))
+    if static_error < dynamic_error:
+        residuals = target - evaluate(static.formula, dataset.values)[dataset.train]
+        rows = effective_rows(np.nan_to_num(residuals))
+    return _length(dynamic.draft, dynamic_error, spread, rows) < description_length(
+        static.formula, static_error, spread, rows
+    )
+
+
+def _length(draft: Draft, error: float, spread: float, rows: float) -> float:
+    return description_length(draft.formula, error, spread, rows) + draft.states * (
+        CONSTANT_COST + 0.5 * math.log(rows)
+    )
 
 
 def _families(dataset: Dataset, timeline: Timeline, options: FitOptions) -> Iterator[tuple[str, Iterator[Draft]]]:
@@ -107,23 +131,19 @@ def _spread_runs(dataset: Dataset) -> np.ndarray:
     return dataset.train[(firsts[:, None] + np.arange(SINE_RUN_ROWS)).ravel()]
 
 
-def _candidates(drafts: list[Draft], dataset: Dataset, timeline: Timeline) -> list[DynamicCandidate]:
+def _candidates(drafts: list[Draft], dataset: Dataset) -> list[DynamicCandidate]:
     spread = float(dataset.values[dataset.target][dataset.train].std())
     # Lengths compare only over one count of rows. What the closest law leaves is the best guess at the noise.
     noise = min((draft.residuals for draft in drafts), key=rms)
     rows = effective_rows(noise) * len(dataset.train) / len(noise)
 
     def length(draft: Draft) -> float:
-        states = draft.states * (CONSTANT_COST + 0.5 * math.log(rows))
-        return description_length(draft.formula, rms(draft.residuals), spread, rows) + states
+        return _length(draft, rms(draft.residuals), spread, rows)
 
     best, lowest, found = min(drafts, key=length), math.inf, []
     for draft in sorted(drafts, key=lambda each: (complexity(each.formula), rms(each.residuals))):
         error = rms(draft.residuals)
         if draft is best or (error < 0.9 * lowest and complexity(draft.formula) <= 2 * complexity(best.formula)):
             law, lowest = draft.finish(), min(lowest, error)
-            dynamics = dynamics_of(
-                law.formula, law.covariance, dataset.target, dataset.units, timeline.step_seconds, law.start
-            )
-            found.append(DynamicCandidate(law.formula, error, length(draft), draft.form, law.covariance, dynamics))
+            found.append(DynamicCandidate(law.formula, error, length(draft), draft, rows, law.covariance, law.start))
     return found

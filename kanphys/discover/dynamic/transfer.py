@@ -25,7 +25,8 @@ ROUNDING_SHARE = 0.03
 class Transfer:
     """`weights` belong to the `terms`, then to the starting state.
 
-    `forcing` and `responses` hold what each weight puts into the run, and what comes of it. `rows` are the known rows on which the run has settled.
+    `forcing` and `responses` hold what each weight puts into the run, and what comes of it. `rows` are the
+    known rows on which the run has settled.
     """
 
     record: Record
@@ -113,7 +114,7 @@ def is_driven(fitted: Transfer) -> bool:
 
 def as_draft(fitted: Transfer) -> Draft:
     states = len(fitted.weights) - len(fitted.terms)
-    return Draft("ctf", _printed(fitted).formula, fitted.residuals, lambda: _finish(fitted), states)
+    return Draft(_printed(fitted).formula, fitted.residuals, lambda: _finish(fitted), states)
 
 
 def _longest(terms: list[Term], feedback: Array) -> int:
