@@ -1,13 +1,13 @@
 """The versions that a result records."""
 
 import platform
-import sys
+from importlib.metadata import version
 
 from kanphys import __version__
 
 
 def versions() -> dict[str, str]:
-    """Of kanphys, of Python, and of those numerical libraries that are loaded."""
+    """Of kanphys, of Python, and of the numerical libraries."""
     used = [name for name in ("numpy", "scipy", "pandas", "numba", "torch") if name in sys.modules]
-    libraries = {name: str(sys.modules[name].__version__) for name in used}
+    libraries: dict[str, str] = {name: str(sys.modules[name].__version__) for name in used}
     return {"kanphys": __version__, "python": platform.python_version(), **libraries}
