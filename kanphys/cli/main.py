@@ -1,5 +1,6 @@
 """The `kanphys` command: its subcommands, and how failures become one line and an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kanphys import __version__
-from kanphys.cli import cases, fit, generate, inspect, predict
+from kanphys.cli import batch, cases, export, fit, generate, inspect, predict, report
 from kanphys.cli.common import BAD_INPUT, FAILED, INTERRUPTED, tell
 from kanphys.errors import InputError, WorkError
 
@@ -19,6 +20,9 @@ app.command()(generate.generate)
 app.command()(inspect.inspect)
 app.command()(fit.fit)
 app.command()(predict.predict)
+app.command()(export.export)
+app.command()(report.report)
+app.command()(batch.batch)
 
 
 @app.callback(invoke_without_command=True)
@@ -64,4 +68,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Importing makes a million objects that all stay. Looking for cycles among them, now and at exit, is wasted time.
+    gc.set_threshold(100_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -10,7 +10,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.rcsetup import cycler
 
+from kanphys.formula.typeset import unit_parts
 from kanphys.report.printable import printable
 
 INK, GREY, BLUE, ORANGE, RED = "#1c2733", "#8793a0", "#2166ac", "#e08214", "#b2182b"
@@ -26,7 +28,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.limits": (-3, 6),
-    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, "#1b7837", RED, "#762a83", GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, "#1b7837", RED, "#762a83", GREY]),
     "xtick.color": GREY,
     "ytick.color": GREY,
     "xtick.labelcolor": INK,
@@ -50,6 +52,14 @@ def literal(text: str, length: int = 60) -> str:
     """Users' `text` for a label: on one line, cut to `length`, and never read as mathematics."""
     line = printable(text)
     return (line if len(line) <= length else line[: length - 1] + "…").replace("$", r"\$")
+
+
+def unit_label(name: str, unit: str | None) -> str:
+    """An axis label such as `q [W/m²]`."""
+    if not unit or unit == "1":
+        return literal(name)
+    parts = [f"${{}}^{{{part}}}$" if raised else literal(part) for part, raised in unit_parts(unit)]
+    return f"{literal(name, 40)} [{''.join(parts)}]"
 
 
 def panel_svg(panel: Panel) -> bytes:

@@ -1,0 +1,20 @@
+"""Patterns such as `logs/*.csv`, which a quoted argument or a Windows shell passes on as they are."""
+
+import glob
+import os
+from collections.abc import Collection, Iterable
+
+from kanphys.errors import InputError
+
+
+def expand(arguments: Iterable[str], names: Collection[str] = ()) -> list[str]:
+    """`arguments`, each once, with every pattern replaced by its files in order. `names` are never patterns."""
+    found: list[str] = []
+    for argument in arguments:
+        if argument in names or os.path.exists(argument) or not glob.has_magic(argument):
+            found.append(argument)
+        elif files := sorted(filter(os.path.isfile, glob.glob(os.path.expanduser(argument), recursive=True))):
+            found += files
+        else:
+            raise InputError(f'no file matches "{argument}". Check the pattern')
+    return list({os.path.normcase(os.path.abspath(each)): each for each in found}.values())

@@ -1,0 +1,100 @@
+"""Saved laws in the formats of `export`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from kanphys.errors import InputError
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.export.c import to_c
+from kanphys.formula.export.energyplus import to_energyplus
+from kanphys.formula.export.excel import Rows, cell_formula, column_letters, to_workbook
+from kanphys.formula.export.modelica import to_modelica
+from kanphys.formula.export.python import to_python
+from kanphys.formula.export.subject import Subject
+from kanphys.report.document import Document, Section
+from kanphys.report.latex import latex_equation, latex_table, to_latex_document
+from kanphys.report.outline import equation_of, front_table, outline
+from kanphys.results.fit import FitResult
+
+LatexPart = Literal["equation", "front", "document"]
+
+EXAMPLE_ROWS = 200
+# The characters in a line of the article class, at the size of a table.
+ARTICLE_WIDTH = 74
+
+_CODE = {"python": to_python, "c": to_c, "modelica": to_modelica, "energyplus": to_energyplus}
+
+
+def subject_of(result: FitResult, pick: int | None = None) -> Subject:
+    """The chosen law, or formula `pick` of the front."""
+    law = result.pick(pick)
+    labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
+    step = law.dynamics.step_seconds if law.dynamics else None
+    subject = Subject(result.name, result.target, law.tree(), labels, result.ranges, step)
+    # With nothing to drive it, a law stays in its steady state.
+    return subject if subject.inputs else replace(subject, formula=subject.steady)
+
+
+def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
+    """The laws of `results` as latex, python, excel (a formula for each), c, modelica or energyplus."""
+    if to == "latex":
+        return _latex(results, pick, part)
+    subjects = [subject_of(result, pick) for result in results]
+    if to == "excel":
+        return "".join(f"{cell_formula(subject)}\n" for subject in subjects)
+    return _CODE[to](subjects)
+
+
+def export_workbook(results: Sequence[FitResult], pick: int | None = None) -> bytes:
+    subjects = [subject_of(result, pick) for result in results]
+    return to_workbook(subjects, [_example(*pair) for pair in zip(results, subjects, strict=True)])
+
+
+def cell_directions(result: FitResult, pick: int | None = None) -> str:
+    """Where the cell formula expects its inputs."""
+    subject = subject_of(result, pick)
+    letters = column_letters(subject)
+    places = [f"{subject.labels[name]} in column {letters[name]}" for name in subject.inputs]
+    return f"Put {', '.join([*places, f'the formula in {letters[subject.target]}2'])}, and fill it down."
+
+
+def _label(result: FitResult, name: str) -> str:
+    """The column's header, with its unit if the header does not end in it."""
+    header, unit = result.symbols[name], result.units.get(name)
+    return f"{header} [{unit}]" if unit and not header.endswith(f"[{unit}]") else header
+
+
+def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:
+    equations = [equation_of(result, result.pick(pick)) for result in results]
+    if part == "equation":
+        return "\n\n".join(map(latex_equation, equations)) + "\n"
+    if part == "front":
+        tables = [latex_table(front_table(result), ARTICLE_WIDTH) for result in results]
+        return "\n\n".join(["% Needs \\usepackage{amsmath,array,longtable}", *tables]) + "\n"
+    if pick is None:
+        return to_latex_document(outline(results))
+    # The scores and constants of a report are those of the chosen law, so a picked one gets only the front.
+    sections = [Section(each.name, law, [], [front_table(each)]) for each, law in zip(results, equations, strict=True)]
+    return to_latex_document(Document(f"Formula {pick} of the front", [], sections))
+
+
+def _example(result: FitResult, subject: Subject) -> Rows:
+    """Rows of the fitted table; for a dynamic law, whose rows must follow each other, a step in every input."""
+    if not subject.memory:
+        if missing := set(subject.inputs) - set(result.sample.inputs):
+            raise InputError(f'the result of {result.name} has no rows of "{min(missing)}". Run the fit again')
+        every = 1 + len(result.sample.row) // EXAMPLE_ROWS
+        rows = {name: np.nan_to_num(np.array(result.sample.inputs[name][::every], float)) for name in subject.inputs}
+        values = np.atleast_1d(evaluate(subject.formula, rows))
+    else:
+        from kanphys.discover.dynamic.run import run_law
+
+        steps = np.arange(EXAMPLE_ROWS)
+        rows = {
+            name: np.interp(np.where(steps < 5, 0.25, 0.75), (0, 1), result.ranges[name]) for name in subject.inputs
+        }
+        values, _ = run_law(subject.formula, subject.target, rows, steps > 0)
+    return {name: column.tolist() for name, column in (rows | {subject.target: values}).items()}

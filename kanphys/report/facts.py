@@ -1,0 +1,88 @@
+"""What the terminal and the reports say about a fit, as plain text."""
+
+import math
+
+from kanphys.formula.text import number_text
+from kanphys.results.dynamics import Dynamics
+from kanphys.results.fit import VERDICTS, FitResult, Reference
+from kanphys.results.law import Constant
+from kanphys.results.network import KanSummary
+
+# Labels with their texts. One without a text is not shown.
+Facts = list[tuple[str, str | None]]
+
+STOPS = {
+    "converged": "nothing left to gain",
+    "budget": "the search's budget is spent",
+    "time": "the time limit was reached",
+    "interrupted": "interrupted",
+}
+
+
+def r2_text(r2: float | None) -> str:
+    """R² with enough decimals to show how far it is from 1."""
+    if r2 is None:
+        return "-"
+    if r2 < -100:
+        return f"{r2:.3g}"
+    return f"{r2:.{min(max(2 - math.ceil(math.log10(max(1 - r2, 1e-9))), 3), 7)}f}"
+
+
+def rounded(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else number_text(float(f"{value:.{digits}g}"))
+
+
+def standard_error(constant: Constant) -> str:
+    return "not determined" if constant.stderr is None else f"± {rounded(constant.stderr, 2)}"
+
+
+def fit_facts(result: FitResult) -> Facts:
+    train, test, data, split = result.metrics.train, result.metrics.test, result.data, result.split
+    held = split.test_rows > 0
+    rows = f"{split.train_rows:,} training" + (f", {split.test_rows:,} held out ({split.method})" if held else "")
+    rows += f"; {data.missing:,} left out for missing values" if data.missing else ""
+    rows += f"; {data.outliers:,} outliers" if data.outliers else ""
+    used = {result.target, *result.variables()}
+    renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not header.startswith(s)]
+    published = result.published
+    return [
+        ("verdict", f"{result.verdict}: {VERDICTS[result.verdict]}"),
+        ("R²", f"{r2_text(train.r2)} training" + (f", {r2_text(test.r2)} held out" if held else "")),
+        ("RMSE", f"{rounded(train.rmse, 3)} training" + (f", {rounded(test.rmse, 3)} held out" if held else "")),
+        ("size", f"complexity {result.complexity}, {result.terms} term{'s' * (result.terms != 1)}"),
+        ("units", ", ".join(f"{s} [{unit}]" for s in result.variables() if (unit := result.units.get(s)))),
+        ("symbols", "; ".join(renamed)),
+        ("rows", rows),
+        ("baselines", ", ".join(f"{name} R² {r2_text(each.r2)}" for name, each in result.baselines.items())),
+        ("published", f"R² {published.r2}{_note(published.note)}" if published else None),
+        ("time", f"{result.seconds:.1f} s, {STOPS[result.stopped]}"),
+    ]
+
+
+def reference_facts(reference: Reference) -> Facts:
+    same = "the same function as the formula found" if reference.same_function else "not the function found"
+    return [("fitted", reference.formula), ("held-out R²", r2_text(reference.r2)), ("it is", same)]
+
+
+def dynamics_facts(dynamics: Dynamics) -> Facts:
+    gains = [
+        (f"steady-state gain from {name}", f"{rounded(gain.value, 5)} ± {rounded(gain.stderr, 2)} {gain.unit or ''}")
+        for name, gain in dynamics.gains.items()
+    ]
+    constants = ", ".join(map(_duration, dynamics.time_constants_seconds))
+    return [("step", _duration(dynamics.step_seconds)), *gains, ("time constants", constants)]
+
+
+def kan_facts(kan: KanSummary) -> Facts:
+    return [("held-out R²", r2_text(kan.r2)), ("read as", kan.formula), *(("found", each) for each in kan.findings)]
+
+
+def _note(note: str) -> str:
+    return f" ({note})" if note else ""
+
+
+def _duration(seconds: float | None) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds is not None and seconds >= (3 * size if unit == "days" else size):
+            return f"{rounded(seconds / size, 3)} {unit}"
+    return f"{rounded(seconds, 3)} s"

@@ -1,0 +1,50 @@
+"""Formulas as MathML, which browsers typeset without scripts or downloads."""
+
+from html import escape
+
+from kanphys.formula.operators import OPERATORS
+from kanphys.formula.tree import Node, symbol
+from kanphys.formula.typeset import Markup, Name, Typesetter
+
+# What fits on a phone's screen.
+PIECE_WIDTH = 27
+
+
+def _word(word: str) -> str:
+    return f"<mn>{escape(word)}</mn>" if word.isdecimal() else f"<mi>{escape(word)}</mi>"
+
+
+def _name(name: Name) -> str:
+    base = f"<msub>{_word(name.base)}{_word(name.subscript)}</msub>" if name.subscript else _word(name.base)
+    return f'<mi mathvariant="normal">Δ</mi>{base}' if name.difference else base
+
+
+def _function(op: str) -> str:
+    word = OPERATORS[op].latex.removeprefix(r"\operatorname").strip("\\{}")
+    return f"<mi>{word}</mi>"
+
+
+_MARKUP = Markup(
+    name=_name,
+    digits="<mn>{}</mn>".format,
+    function=_function,
+    signs={sign: f"<mo>{sign}</mo>" for sign in "+−×,/"}
+    | {sign: f'<mo stretchy="false">{sign}</mo>' for sign in "()[]|"}
+    | {"·": "<mo>⋅</mo>", " ": '<mspace width="0.17em"></mspace>'},
+    fraction="<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",
+    power="<msup><mrow>%s</mrow><mrow>%s</mrow></msup>",
+    root="<msqrt>%s</msqrt>",
+    brackets="<mrow><mo>(</mo><mrow>%s</mrow><mo>)</mo></mrow>",
+    bars="<mrow><mo>|</mo><mrow>%s</mrow><mo>|</mo></mrow>",
+)
+
+
+def to_mathml(node: Node, left: str | None = None) -> str:
+    """`node`, or `left` = `node`, as a run of `math` elements between which the line may break."""
+    typesetter = Typesetter(_MARKUP, PIECE_WIDTH)
+    first, *rest = [piece.markup for piece in typesetter.pieces(node)]
+    # An empty operand gives a leading sign the spacing of one between two terms.
+    pieces = [first, *[f"<mrow></mrow>{piece}" for piece in rest]]
+    if left:
+        pieces.insert(0, f"{typesetter.pieces(symbol(left))[0].markup}<mo>=</mo><mrow></mrow>")
+    return "<wbr>".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)

@@ -1,0 +1,36 @@
+"""Results as the content of a file, in the format that its suffix names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kanphys.report.summary import Result
+
+IMAGES = (".png", ".svg", ".pdf")
+SUFFIXES = (".html", ".md", ".tex", ".csv", *IMAGES)
+
+
+def render(results: Sequence[Result], suffix: str, failures: Mapping[str, str] | None = None) -> str | bytes:
+    """A report of `results`; `.csv` is its summary alone, and an image the plots of one result.
+
+    `failures` gives the reason for each case that has no result.
+    """
+    if suffix in IMAGES:
+        from kanphys.report.plots import to_image
+
+        return to_image(results, suffix)
+    from kanphys.report.latex import to_latex_document
+    from kanphys.report.markdown import to_markdown
+    from kanphys.report.outline import outline
+    from kanphys.report.summary import summary_csv
+
+    if suffix == ".csv":
+        return summary_csv(results)
+    document = outline(results, failures)
+    if suffix == ".html":
+        from kanphys.report.page import to_html
+
+        return to_html(document, results)
+    return {".md": to_markdown, ".tex": to_latex_document}[suffix](document)

@@ -1,0 +1,110 @@
+"""The table that sums up many results, and how often their seeds agree."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from kanphys.formula.text import to_text
+from kanphys.formula.tree import terms, total
+from kanphys.report.document import Cell, Math, Table
+from kanphys.report.facts import r2_text, rounded
+from kanphys.results.fit import FitResult
+from kanphys.results.solution import SolveResult
+from kanphys.runs.agreement import agreements
+
+Result = FitResult | SolveResult
+
+SHOWN_TERMS = 7
+HEADERS = ("case", "formula", "complexity", "R²", "published R²", "AL-PKAN error", "seconds")
+FIELDS = (
+    "case",
+    "formula",
+    "complexity",
+    "r2",
+    "published_r2",
+    "like_for_like",
+    "al_pkan_relative_l2",
+    "seconds",
+    "verdict",
+)
+
+
+def titles(results: Sequence[Result]) -> list[str]:
+    """Each result's name, with its seed where results of one name differ in it."""
+    seeds = Counter(name for name, _ in {(result.name, result.options.seed) for result in results})
+    return [f"{each.name}, seed {each.options.seed}" if seeds[each.name] > 1 else each.name for each in results]
+
+
+def solution_of(result: Result) -> SolveResult | None:
+    """AL-PKAN's part of a result."""
+    return result if isinstance(result, SolveResult) else result.solver
+
+
+def summary_table(results: Sequence[Result]) -> Table:
+    """One row for each result. A column that no result fills is left out."""
+    rows = [[title, *_cells(result)] for title, result in zip(titles(results), results, strict=True)]
+    kept = [index for index in range(len(HEADERS)) if index < 2 or any(row[index] for row in rows)]
+    notes = ["R² is that of the held-out rows; for a PDE it is against the exact solution."]
+    if HEADERS.index("AL-PKAN error") in kept:
+        notes.append("AL-PKAN's error is the relative L2 error of its solution of the case's PDE.")
+    for result in results:
+        if isinstance(result, FitResult) and result.published and not result.published.like_for_like:
+            notes.append(f"† Not like for like. {result.name}: {result.published.note}".removesuffix(": "))
+    return Table(
+        "Results",
+        [HEADERS[index] for index in kept],
+        [[row[index] for index in kept] for row in rows],
+        numeric=range(2, len(kept)),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def agreement_table(results: Sequence[Result]) -> Table | None:
+    rows: list[list[Cell]] = [
+        [each.result.name, _shortened(each.result), f"{each.same} of {each.seeds}"] for each in agreements(results)
+    ]
+    return Table("Agreement between seeds", ("case", "most frequent law", "seeds"), rows, numeric=[2]) if rows else None
+
+
+def summary_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The summary with every digit and every term, by the names in `FIELDS`."""
+    rows = []
+    for title, result in zip(titles(results), results, strict=True):
+        solution = solution_of(result)
+        row: dict[str, Any] = dict.fromkeys(FIELDS) | {"case": title, "r2": result.r2, "seconds": result.seconds}
+        row["al_pkan_relative_l2"] = solution.relative_l2 if solution else None
+        if isinstance(result, SolveResult):
+            row["formula"] = result.problem.equation
+        else:
+            row["formula"] = f"{result.target} = {to_text(result.tree())}"
+            row |= {"complexity": result.complexity, "verdict": result.verdict}
+            if result.published:
+                row |= {"published_r2": result.published.r2, "like_for_like": result.published.like_for_like}
+        rows.append(row)
+    return rows
+
+
+def summary_csv(results: Sequence[Result]) -> str:
+    import pandas as pd
+
+    from kanphys.tables.write import csv_text
+
+    return csv_text(pd.DataFrame(summary_rows(results), columns=FIELDS).astype({"complexity": "Int64"}))
+
+
+def _cells(result: Result) -> list[Cell]:
+    solution = solution_of(result)
+    error, seconds = rounded(solution.relative_l2, 2) if solution else "", f"{result.seconds:.1f}"
+    if isinstance(result, SolveResult):
+        return [result.problem.equation, "", r2_text(result.r2), "", error, seconds]
+    verdict = f" ({result.verdict})" if result.verdict in ("fails-held-out", "no-law") else ""
+    published = ""
+    if result.published and result.published.r2 is not None:
+        published = f"{result.published.r2:.2f}{'' if result.published.like_for_like else ' †'}"
+    return [_shortened(result), str(result.complexity), r2_text(result.r2) + verdict, published, error, seconds]
+
+
+def _shortened(result: FitResult) -> Math:
+    parts = terms(result.tree())
+    shown = parts if len(parts) <= SHOWN_TERMS else parts[: SHOWN_TERMS - 2]
+    return Math(total(shown), result.target, omitted=len(parts) - len(shown))

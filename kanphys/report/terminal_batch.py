@@ -1,0 +1,70 @@
+"""A batch's outcome in the terminal, and as JSON."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from kanphys.report.facts import r2_text, rounded
+from kanphys.report.printable import printable
+from kanphys.report.summary import summary_rows
+from kanphys.report.terminal import text_table
+from kanphys.runs.agreement import agreements
+from kanphys.runs.batch import Outcome
+
+FORMULA_LENGTH = 64
+
+
+def batch_summary(outcomes: Sequence[Outcome], report: Path, interrupted: bool) -> dict[str, Any]:
+    """What `batch --json` prints."""
+    saved = [outcome for outcome in outcomes if outcome.result]
+    results = [outcome.result for outcome in outcomes if outcome.result]
+    rows = zip(summary_rows(results), saved, strict=True)
+    return {
+        "format": 1,
+        "kind": "batch",
+        "results": [row | {"status": outcome.status, "file": str(outcome.file)} for row, outcome in rows],
+        "failed": [{"case": each.run.stem, "error": each.error} for each in outcomes if each.status == "failed"],
+        "agreement": [
+            {"case": each.result.name, "formula": each.result.formula, "same": each.same, "seeds": each.seeds}
+            for each in agreements(results)
+        ],
+        "report": str(report),
+        "interrupted": interrupted,
+    }
+
+
+def show_batch(summary: dict[str, Any], console: Console) -> None:
+    results = summary["results"]
+    solved = any(row["al_pkan_relative_l2"] is not None for row in results)
+    rows = [
+        [
+            row["case"],
+            _short(row["formula"]),
+            r2_text(row["r2"]),
+            row["verdict"] or "",
+            *[rounded(row["al_pkan_relative_l2"], 2)] * solved,
+            f"{row['seconds']:.1f}",
+        ]
+        for row in results
+    ]
+    if rows:
+        headers = ["case", "formula", "R²", "verdict", *["AL-PKAN error"] * solved, "seconds"]
+        console.print(text_table(headers, rows, right=[len(headers) - 1]), end="\n\n")
+    kept = sum(row["status"] == "kept" for row in results)
+    lines = [
+        *[
+            f"{each['case']}: the same law in {each['same']} of {each['seeds']} seeds: {_short(each['formula'])}"
+            for each in summary["agreement"]
+        ],
+        *[f"failed: {each['case']}: {each['error']}" for each in summary["failed"]],
+        f"{len(results) - kept} done, {kept} kept, {len(summary['failed'])} failed. See {summary['report']}",
+        *["Interrupted. Run the command again to do the rest."] * summary["interrupted"],
+    ]
+    for line in lines:
+        console.print(printable(line), soft_wrap=True)
+
+
+def _short(formula: str) -> str:
+    return formula if len(formula) <= FORMULA_LENGTH else formula[: FORMULA_LENGTH - 4] + " ..."

@@ -1,0 +1,85 @@
+"""A run with all that it needs read in, so that a worker needs no disk, and the file that it leaves."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kanphys import __version__
+from kanphys.clock import Clock
+from kanphys.errors import InputError, WorkError
+from kanphys.files import write_atomic
+from kanphys.results.fit import FitResult
+from kanphys.results.problem import ProblemSpec
+from kanphys.results.solution import SolveOptions, SolveResult
+from kanphys.results.store import from_json, to_json
+from kanphys.runs.batch_plan import Run
+from kanphys.runs.case_files import case_path, read_toml
+from kanphys.runs.cases import Source, load_source
+
+
+@dataclass(frozen=True)
+class Job:
+    """`fingerprint` changes whenever the result would: with the data, the options or the version."""
+
+    run: Run
+    work: Source | tuple[ProblemSpec, SolveOptions]
+    fingerprint: str
+    version: str = __version__
+
+
+def read_job(run: Run, threads: int) -> Job:
+    overrides = {**run.overrides, "threads": threads}
+    path = case_path(run.source)
+    if path and "equation" in (document := read_toml(path)):
+        problem = _problem(path, document, run)
+        options = SolveOptions(**{key: value for key, value in overrides.items() if key in SolveOptions.model_fields})
+        return Job(run, (problem, options), _fingerprint(run, options, problem.model_dump_json()))
+    source = replace(load_source(run.source, overrides, run.settings), name=run.name)
+    return Job(run, source, _fingerprint(run, source.options, *map(_digest, source.files)))
+
+
+def execute(job: Job) -> str:
+    """The job's result as JSON. This runs in the worker."""
+    if job.version != __version__:
+        raise WorkError(f"its worker has kanphys {__version__}. Install {job.version} on every worker")
+    if isinstance(job.work, Source):
+        from kanphys.runs.fit import fit_source
+
+        return to_json(fit_source(job.work, Clock(job.work.options.time_limit)))
+    from kanphys.runs.solve import solve_problem
+
+    problem, options = job.work
+    return to_json(solve_problem(job.run.name, problem, options, Clock(options.time_limit)))
+
+
+def save_result(job: Job, text: str, path: Path) -> FitResult | SolveResult:
+    """The fingerprint goes into the result's own file, so that one write settles both."""
+    result = from_json(text, f"the result of {job.run.name}")
+    write_atomic(path, json.dumps(json.loads(text) | {"fingerprint": job.fingerprint}, separators=(",", ":")) + "\n")
+    return result
+
+
+def saved_result(job: Job, path: Path) -> FitResult | SolveResult | None:
+    """The result in `path`, if it is whole and this very job made it."""
+    try:
+        content = path.read_bytes()
+        result = from_json(content, str(path))
+    except (OSError, InputError):
+        return None
+    return result if json.loads(content).get("fingerprint") == job.fingerprint else None
+
+
+def _problem(path: Path, document: dict[str, Any], run: Run) -> ProblemSpec:
+    raise NotImplementedError
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _fingerprint(run: Run, options: Any, *data: str) -> str:
+    facts = [__version__, run.name, run.settings, options.model_dump(mode="json", exclude={"threads"}), data]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,87 @@
+import csv
+import io
+import shutil
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+from report_results import HOSTILE, dynamic, everything, hostile, static
+
+from kanphys.formula.parse import parse
+from kanphys.report.exports import export_text
+from kanphys.report.render import render
+from kanphys.report.summary import summary_table
+from kanphys.runs.agreement import agreements, shape
+
+
+def test_the_summary_marks_a_published_figure_that_is_not_like_for_like():
+    table = summary_table(everything())
+    assert list(table.headers) == ["case", "formula", "complexity", "R²", "published R²", "seconds"]
+    assert [row[4] for row in table.rows][::2] == ["0.99 †", ""]
+    assert any(note.startswith("†") and static().published.note in note for note in table.notes)
+
+
+def test_the_csv_has_every_digit_and_no_live_cell():
+    rows = list(csv.DictReader(io.StringIO(render(everything(), ".csv"))))
+    assert [parse(row["formula"].partition(" = ")[2]) for row in rows] == [each.tree() for each in everything()]
+    assert [float(row["r2"]) for row in rows] == [each.r2 for each in everything()]
+    assert rows[0]["complexity"] == str(static().complexity)
+    assert rows[2]["case"] == f"'{hostile().name}"
+
+
+def test_markdown_keeps_text_as_text_and_tables_whole():
+    tokens = MarkdownIt("commonmark").enable("table").parse(render(everything(), ".md"))
+    inline = [child for token in tokens for child in token.children or []]
+    assert {token.type for token in inline} == {"text", "code_inline"}
+    assert "html_block" not in {token.type for token in tokens}
+    assert sum(token.content == hostile().name for token in inline) == 2  # its row and its heading
+
+
+def compile_latex(source, folder):
+    (folder / "report.tex").write_text(source, encoding="ascii")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "report.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert r"Overfull \hbox" not in done.stdout, done.stdout[-3000:]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+class TestLatex:
+    def test_the_report_compiles_within_its_margins(self, tmp_path):
+        compile_latex(render(everything(), ".tex", {HOSTILE[2]: HOSTILE[1]}), tmp_path)
+
+    def test_a_picked_formula_has_its_own_document(self, tmp_path):
+        compile_latex(export_text([dynamic()], "latex", pick=1, part="document"), tmp_path)
+
+    def test_equations_and_fronts_fit_an_article(self, tmp_path):
+        body = "\n".join(export_text(everything(), "latex", part=part) for part in ("equation", "front"))
+        start = r"\documentclass{article}\usepackage{amsmath,array,longtable}\begin{document}"
+        compile_latex(f"{start}\n{body}\\end{{document}}", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("2*x - 1", "3 + x/7", True),
+        ("40 - 20*erf(3*x/sqrt(t))", "20 + 20*erfc(x*3/sqrt(t))", True),
+        ("-(x*y)", "y*2*x", True),
+        ("x + y", "x*y", False),
+        ("log(x)", "sqrt(x)", False),
+        ("lag(x, 1)", "lag(x, 2)", False),
+    ],
+)
+def test_a_shape_ignores_constants_signs_and_order(one, other, same):
+    assert (shape(parse(one)) == shape(parse(other))) is same
+
+
+def test_seeds_agree_on_a_function_however_it_is_written():
+    def seed(number, formula, offset=0.0):
+        result = static()
+        sample = result.sample.model_copy(update={"predicted": [each + offset for each in result.sample.predicted]})
+        options = result.options.model_copy(update={"seed": number})
+        return result.model_copy(update={"formula": formula, "sample": sample, "options": options})
+
+    fits = [seed(0, "x + t", offset=0.5), seed(1, static().formula), seed(2, "40 - 20*erf(316.228*x/sqrt(t))")]
+    (found,) = agreements([*fits, dynamic()])
+    assert (found.result.formula, found.same, found.seeds) == (static().formula, 2, 3)
+    assert "2 of 3" in render(fits, ".md")
