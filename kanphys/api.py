@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
@@ -16,13 +16,14 @@ from kanphys.results.fit import FitResult
 from kanphys.results.options import FitOptions
 from kanphys.results.solution import SolveOptions, SolveResult
 from kanphys.runs.case_files import refuse_unknown
-from kanphys.runs.cases import Source, load_source
+from kanphys.runs.cases import Source
+from kanphys.runs.fit import fit as fit_named
 from kanphys.runs.fit import fit_source
 from kanphys.runs.predict import predict
 from kanphys.tables.read import from_frame, read_table
 from kanphys.tables.table import Table
 
-Data = pd.DataFrame | Mapping[str, Any] | str | Path
+Data: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
 Options = TypeVar("Options", FitOptions, SolveOptions)
 
 
@@ -76,12 +77,12 @@ def fit(
     lists = {name: [given[name]] for name in ("inputs", "features", "define", "operators") if _is_text(given, name)}
     checked = _checked(FitOptions, given | lists)
     clock = Clock(checked.time_limit, report=progress or Clock.report)
-    if isinstance(data, str | Path):
-        source = load_source(data, checked.model_dump(exclude_unset=True))
-    else:
-        source = Source("table", _table(data), checked)
     with clock.catching_interrupts():
-        return Fit.model_construct(**dict(fit_source(source, clock)))
+        if isinstance(data, str | Path):
+            result = fit_named(data, checked, clock)
+        else:
+            result = fit_source(Source("table", _table(data), checked), clock)
+    return Fit.model_construct(**dict(result))
 
 
 def solve(

@@ -96,7 +96,7 @@ def running(limit: float | None = None) -> Iterator[Clock]:
 
     A terminal gets one line that is rewritten in place; a log gets a line for each new stage.
     """
-    live, stages = sys.stderr.isatty(), set()
+    live, stages = sys.stderr.isatty(), set[str]()
 
     def draw(line: str) -> None:
         width = shutil.get_terminal_size().columns - 1

@@ -133,7 +133,7 @@ def triangular(jacobian: Array, errors: Array) -> Array:
         rows = slice(first, first + BLOCK_ROWS)
         block = np.column_stack([jacobian[rows], errors[rows]])
         block[~np.isfinite(block)] = 0.0
-        factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), mode="r"))
     return factor
 
 

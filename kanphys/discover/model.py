@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kanphys.arrays import Array, Mask
 from kanphys.clock import Clock
 from kanphys.discover.constants import Columns, Constants, Linearize, least_squares, uncertainty_from
-from kanphys.discover.starts import good_starts, linear_constants
+from kanphys.discover.starts import good_starts, linear_constants, off_grid
 from kanphys.errors import WorkError
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, substitute, symbols
@@ -22,15 +22,24 @@ TRIAL_ROWS = 2000
 
 @dataclass(frozen=True)
 class _Problem:
+    """Least squares between `low` and `high`. Costs that differ by less than `rounding` are the same."""
+
     linearize: Linearize
     linear: Mask
     low: Array
     high: Array
+    rounding: float
 
     def cost(self, values: Array) -> float:
         errors = self.linearize(values)[0]
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(errors @ errors, nan=math.inf, posinf=math.inf))
+
+    def best(self, solutions: list[Array], within: float = 1e-6) -> list[Array]:
+        """The `solutions` whose cost is `within` a share of the least, in their order."""
+        costs = [self.cost(values) for values in solutions]
+        tie = min(costs) * (1 + within) + self.rounding
+        return [values for values, cost in zip(solutions, costs, strict=True) if cost <= tie]
 
     def pins_down(self, values: Array) -> bool:
         """Whether every nonlinear constant is larger than its error, as it is not on a plateau or an asymptote."""
@@ -104,31 +113,24 @@ def fit_model(
     rng = np.random.default_rng(seed)
     rows = np.sort(rng.permutation(len(target))[:TRIAL_ROWS])
     some = {name: inputs[name][rows] for name in symbols(template) if name in inputs}
-    trial = _Problem(fitted.residuals(some, target[rows], None), linear, low, high)
+    trial = _Problem(fitted.residuals(some, target[rows], None), linear, low, high, 1e-24 * (target @ target))
 
     given = np.array([start.get(name, math.nan) for name in names])
     found = []
     if not np.isnan(given[~linear]).any():
         first = np.clip(np.nan_to_num(given, nan=1.0), low, high)
         found = [] if np.isnan(given).any() else [trial.solve(first, 1000)]
-        found = [_best(trial, [*found, trial.solve_projected(first, 1000)], target[rows])[0]]
+        found = trial.best([*found, trial.solve_projected(first, 1000)])[:1]
     if not found or not trial.pins_down(found[0]):
-        searched = []
-        neutral = [np.clip(np.nan_to_num(given, nan=value), low, high) for value in (0.0, 1.0)]
-        for guess in [*good_starts(template, names, some, target[rows], (given, low, high), rng), *neutral]:
-            searched.append(trial.solve_projected(guess, 40))
-            if clock.stopped():
-                break
-        searched.sort(key=trial.cost)
-        leaders = [trial.solve(each, 200) for each in searched[: 1 if clock.stopped() else 5]]
-        for leader in leaders[:1]:
-            ascending = leader.copy()
-            ascending[~linear] = np.sort(np.abs(leader[~linear]))
-            leaders.append(trial.solve_projected(np.clip(ascending, low, high), 10))
-        equals = _best(trial, leaders + searched, target[rows])
+        shaken = {name: off_grid(column, rng) for name, column in some.items()}
+        guesses = good_starts(template, names, shaken, target[rows], (given, low, high), rng)
+        guesses += [np.clip(np.nan_to_num(given, nan=neutral), low, high) for neutral in (0.0, 1.0)]
+        # Of equally good fits, one with an aliased period does worse between the rows.
+        between = replace(trial, linearize=fitted.residuals(shaken, target[rows], None))
+        equals = between.best(trial.best(_minima(trial, guesses, clock)), within=0.1)
         found += sorted(equals, key=lambda values: _oddness(values[~linear], given[~linear]))
-    best = _best(trial, found, target[rows])[0] if found else given
-    whole = _Problem(fitted.residuals(inputs, target, None), linear, low, high)
+    best = trial.best(found)[0]
+    whole = replace(trial, linearize=fitted.residuals(inputs, target, None))
     if math.isinf(whole.cost(best)):
         raise WorkError(
             f"{to_text(template)} is undefined on some rows for every value tried. "
@@ -137,11 +139,18 @@ def fit_model(
     return fitted.at(whole.solve(best, 20))
 
 
-def _best(problem: _Problem, solutions: list[Array], target: Array) -> list[Array]:
-    """The `solutions` that tie for the least cost, in their order."""
-    costs = [problem.cost(values) for values in solutions]
-    tie = min(costs, default=0) * (1 + 1e-6) + 1e-24 * (target @ target)
-    return [values for values, cost in zip(solutions, costs, strict=True) if cost <= tie]
+def _minima(problem: _Problem, guesses: list[Array], clock: Clock) -> list[Array]:
+    """Where the `guesses` lead. Only the most promising are followed to the end."""
+    reached = []
+    for guess in guesses:
+        reached.append(problem.solve_projected(guess, 40))
+        if clock.stopped():
+            break
+    reached.sort(key=problem.cost)
+    leaders = [problem.solve(each, 200) for each in reached[: 1 if clock.stopped() else 5]]
+    mirror, nonlinear = leaders[0].copy(), ~problem.linear
+    mirror[nonlinear] = np.sort(np.abs(mirror[nonlinear]))
+    return [*leaders, problem.solve_projected(np.clip(mirror, problem.low, problem.high), 10), *reached]
 
 
 def _oddness(values: Array, given: Array) -> tuple[float, int, int]:

@@ -40,7 +40,7 @@ def good_starts(
     given, low, high = limits
     linear = linear_constants(template, names)
     rows = np.linspace(0, len(target) - 1, min(ROWS, len(target))).astype(int)
-    columns = {name: _off_grid(column, rng)[rows] for name, column in inputs.items()}
+    columns = {name: column[rows] for name, column in inputs.items()}
 
     def draw() -> Array:
         drawn = _plausible([*columns.values()], target[rows], (DRAWS, len(names)), rng)
@@ -68,7 +68,7 @@ def good_starts(
     return list(best)
 
 
-def _off_grid(column: Array, rng: np.random.Generator) -> Array:
+def off_grid(column: Array, rng: np.random.Generator) -> Array:
     """`column` shaken a little if it is a fine, even grid, on which an aliased period would fit like the true one."""
     steps = np.diff(np.unique(column))
     if len(steps) < 20 or not np.isclose(np.median(steps), steps.min(), rtol=0.01, atol=0):

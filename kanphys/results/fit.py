@@ -138,7 +138,7 @@ class FitResult(Law, _Header):
         columns = {self.target, *self.inputs}
         if not columns <= set(self.symbols) or not set(self.inputs) <= set(self.ranges):
             raise ValueError('each column needs an entry in "symbols", and each input one in "ranges"')
-        for law in [self, *self.front]:
+        for law in (self.pick(), *self.front):
             if unknown := {*law.variables(), *symbols(law.named_tree())} - columns:
                 raise ValueError(f'a formula uses "{min(unknown)}", which is not among the inputs')
         return self

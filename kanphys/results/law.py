@@ -47,7 +47,7 @@ class Law(BaseModel):
 
     @model_validator(mode="after")
     def _fits_its_constants(self) -> Self:
-        if any(len(row) != len(self.constants) for row in [self.covariance, *self.covariance]):
+        if {len(self.covariance), *map(len, self.covariance)} != {len(self.constants)}:
             raise ValueError("the covariance needs one row and one column for each constant")
         names = [each.name for each in self.constants]
         if [name for name in symbols(parse(self.template)) if name in names] != names:

@@ -1,7 +1,6 @@
 """The versions that a result records."""
 
 import platform
-from importlib.metadata import version
 
 from kanphys import __version__
 

@@ -10,7 +10,7 @@ from kanphys.clock import Clock, Progress
 from kanphys.discover.outcome import Network
 from kanphys.discover.sensitivity import longest_lag
 from kanphys.errors import InputError, WorkError
-from kanphys.formula.tree import Node
+from kanphys.formula.tree import Node, symbol, symbols
 from kanphys.results.fit import DataSummary, FitResult, Scores, Split
 from kanphys.results.network import KanSummary
 from kanphys.results.options import FitOptions
@@ -40,35 +40,31 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
     dataset = prepare(source.table, options)
     model, reference = _written_formulas(source, dataset)
     baselines = baseline_scores(dataset, options.seed)
-    finding = (
-        _fit_model(model, dataset, options, clock)
-        if model
-        else find_laws(dataset, options, _for_search(source, dataset, clock))
-    )
+    if model:
+        finding = _fit_model(model, dataset, options, clock)
+    else:
+        finding = find_laws(dataset, options, _for_search(source, dataset, clock))
 
     clock.report(Progress("scoring"))
-    rows = np.setdiff1d(dataset.train, finding.outliers, assume_unique=True)
-    chosen = scored(finding.front[finding.chosen], dataset, rows)
-    laws = [
-        chosen.law if index == finding.chosen else scored(entry, dataset, rows).law
-        for index, entry in enumerate(finding.front)
-    ]
+    rows, best = np.setdiff1d(dataset.train, finding.outliers, assume_unique=True), finding.front[finding.chosen]
+    chosen = scored(best, dataset, rows)
     if chosen.train.rmse is None:
         raise WorkError(f"{chosen.law.formula} is undefined on some training rows. Leave them out with --where")
+    laws = [chosen.law if entry is best else scored(entry, dataset, rows).law for entry in finding.front]
     assessment = assess(chosen, dataset, rows, finding.outliers, baselines["boosting"].r2 if baselines else None)
     warnings = [*dataset.warnings, *assessment.warnings]
-    if held := written.at_bounds(finding.front[finding.chosen].formula, options):
+    if held := written.at_bounds(best.formula, options):
         warnings.append(f"{', '.join(held)} ended at a bound, where a standard error says little")
-    fitted_reference = reference and beside.fit_reference(
-        reference, chosen.law, dataset, rows, options, clock, warnings
+    textbook = (
+        beside.fit_reference(reference, chosen.law, dataset, rows, options, clock, warnings) if reference else None
     )
     if options.refit and len(dataset.test):
-        chosen = _refitted(finding.front[finding.chosen], chosen, dataset, assessment.outliers, options)
+        chosen = _refitted(best, chosen, dataset, assessment.outliers, options)
         warnings.append("the constants were refitted on all rows; the scores and the front are from before that")
     beside.add_exact_factors([chosen.law, *laws], source)
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
-    inputs = [name for name in dataset.values if name != dataset.target and name not in dataset.features]
+    inputs = _input_columns(dataset)
     return FitResult(
         **dict(chosen.law),
         name=source.name,
@@ -81,7 +77,7 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
         split=Split(method=dataset.split_method, train_rows=len(dataset.train), test_rows=len(dataset.test)),
         front=laws,
         chosen=finding.chosen + 1,
-        kan=finding.network and _scored_network(finding.network, dataset),
+        kan=_scored_network(finding.network, dataset) if finding.network else None,
         data=DataSummary(
             rows=dataset.rows,
             missing=dataset.missing,
@@ -90,8 +86,8 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
             sha256=dataset.digest,
         ),
         baselines=baselines,
-        reference=fitted_reference,
-        published=source.case and source.case.published,
+        reference=textbook,
+        published=source.case.published if source.case else None,
         solver=solution,
         warnings=warnings,
         seconds=round(clock.elapsed(), 2),
@@ -130,9 +126,8 @@ def _for_search(source: Source, dataset: Dataset, clock: Clock) -> Clock:
     if clock.limit is None:
         return clock
     share = 0.5 if source.options.solver else 1.0
-    reserve = (
-        FINISH_SECONDS + FINISH_SECONDS_PER_ROW * dataset.rows + REFERENCE_SECONDS * bool(source.options.reference)
-    )
+    reserve = FINISH_SECONDS + FINISH_SECONDS_PER_ROW * dataset.rows
+    reserve += REFERENCE_SECONDS if source.options.reference else 0
     return replace(clock, limit=share * clock.limit - reserve)
 
 
@@ -151,6 +146,12 @@ def _refitted(entry: Entry, before: Scored, dataset: Dataset, outliers: Indices,
     after = scored(Entry(written.for_print(exact, dataset, rows), exact, None, entry.start), dataset, rows)
     law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
     return replace(after, law=law, train=before.train, test=before.test)
+
+
+def _input_columns(dataset: Dataset) -> list[str]:
+    """The inputs, with each feature replaced by the columns that it is made of."""
+    formulas = [dataset.features.get(name, symbol(name)) for name in dataset.inputs]
+    return list(dict.fromkeys(name for formula in formulas for name in symbols(formula)))
 
 
 def _scored_network(network: Network, dataset: Dataset) -> KanSummary:

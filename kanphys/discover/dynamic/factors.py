@@ -66,4 +66,4 @@ def _draft(record: Record, terms: list[Term]) -> Draft:
             linear_formula(terms, rounded), uncertainty_from(residuals, columns, independent=False).covariance
         )
 
-    return Draft(linear_formula(terms, factors), residuals, finish)
+    return Draft(linear_formula(terms, factors), residuals, finish, record.share(rows))

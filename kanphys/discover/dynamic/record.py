@@ -35,6 +35,9 @@ class Record:
     def known(self) -> Mask:
         return np.isfinite(self.target)
 
+    def share(self, rows: Mask) -> float:
+        return float(rows.sum() / self.known.sum())
+
     def columns(self, terms: list[Term]) -> Array:
         """The value of each term on each row, as (rows, terms)."""
         ones = np.ones(len(self.target))
@@ -54,12 +57,14 @@ class Printed:
 class Draft:
     """A fitted law with its `residuals`. `formula` is its cheapest spelling; `finish` makes it ready for print.
 
-    `states` counts the estimated starting values: they are no constants of the law, but they help its fit.
+    The residuals cover a `share` of the training rows; on the others the law has not settled. `states` counts
+    the estimated starting values: they are no constants of the law, but they help its fit.
     """
 
     formula: Node
     residuals: Array
     finish: Callable[[], Printed]
+    share: float = 1.0
     states: int = 0
 
 

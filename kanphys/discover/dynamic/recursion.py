@@ -58,5 +58,6 @@ def slowest_decay(feedback: Array) -> float:
     return math.inf if radius >= 1 else -1 / math.log(max(radius, 1e-300))
 
 
-def settling_rows(feedback: Array) -> float:
-    return -math.log(SETTLED_SHARE) * slowest_decay(feedback)
+def settling_rows(feedback: Array, share: float = SETTLED_SHARE) -> float:
+    """The rows after which only this `share` of an error in the starting state is left."""
+    return -math.log(share) * slowest_decay(feedback)

@@ -76,9 +76,9 @@ def beats(dynamic: DynamicCandidate, static: Candidate, dataset: Dataset) -> boo
 
 
 def _length(draft: Draft, error: float, spread: float, rows: float) -> float:
-    return description_length(draft.formula, error, spread, rows) + draft.states * (
-        CONSTANT_COST + 0.5 * math.log(rows)
-    )
+    # A law must not win by the luck of the rows that it leaves out: half of them cost it a fifth of its error.
+    length = description_length(draft.formula, error / draft.share**0.25, spread, rows)
+    return length + draft.states * (CONSTANT_COST + 0.5 * math.log(rows))
 
 
 def _families(dataset: Dataset, timeline: Timeline, options: FitOptions) -> Iterator[tuple[str, Iterator[Draft]]]:

@@ -12,7 +12,14 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.discover.constants import PRINT_ERROR, least_squares, uncertainty_from
 from kanphys.discover.dynamic.record import Draft, Printed, Record, Term, linear_formula, rms, solve, worthwhile
-from kanphys.discover.dynamic.recursion import held, respond, settling_rows, slowest_decay, with_steady_start
+from kanphys.discover.dynamic.recursion import (
+    SETTLED_SHARE,
+    held,
+    respond,
+    settling_rows,
+    slowest_decay,
+    with_steady_start,
+)
 from kanphys.discover.length import ERROR_FLOOR
 
 # A record must be this many time constants long. A slower mode cannot be told from a drift.
@@ -58,18 +65,28 @@ def fit_transfer(record: Record, terms: list[Term], feedback: Array, rows: Mask 
     order, longest = len(feedback), _longest(terms, feedback)
     is_first_run = record.history == np.arange(len(record.history))
     started = len(is_first_run) > longest and is_first_run[longest]
-    if rows is None:
-        rows = record.known & (record.history >= longest + np.where(is_first_run, 0, settling_rows(feedback)))
-    if rows.sum() < max(4 * (len(terms) + 2 * order), record.known.sum() / 2):
+
+    def settled(share: float) -> Mask | None:
+        mask = record.known & (record.history >= longest + np.where(is_first_run, 0, settling_rows(feedback, share)))
+        return mask if mask.sum() >= max(4 * (len(terms) + 2 * order), record.known.sum() / 2) else None
+
+    used = settled(SETTLED_SHARE) if rows is None else rows
+    if used is None:
         return None
     # The start is set by a pulse and its differences: a slow law answers single pulses almost alike.
-    pulses = np.zeros((len(rows), order if started else 0))
+    pulses = np.zeros((len(used), order if started else 0))
     for index in range(pulses.shape[1]):
         pulses[longest - order :][: index + 1, index] = np.poly(np.ones(index))
     forcing = np.hstack([with_steady_start(record.columns(terms), feedback[:, None], record.history), pulses])
     responses = respond(forcing, feedback[:, None], record.history)
-    weights = solve(responses[rows], record.target[rows])
-    return Transfer(record, terms, feedback, weights, forcing, responses, rows)
+    fitted = Transfer(record, terms, feedback, solve(responses[used], record.target[used]), forcing, responses, used)
+    # On precise data, what is left of the start after a gap would stand out, and be fitted. So wait longer.
+    for _ in range(0 if rows is not None or is_first_run.all() else 3):
+        share = max(fitted.error / float(np.nanstd(record.target)), ERROR_FLOOR) / 10
+        if share > SETTLED_SHARE or (used := settled(share)) is None:
+            break
+        fitted = replace(fitted, weights=solve(responses[used], record.target[used]), rows=used)
+    return fitted
 
 
 def refined(fitted: Transfer) -> Transfer:
@@ -114,7 +131,9 @@ def is_driven(fitted: Transfer) -> bool:
 
 def as_draft(fitted: Transfer) -> Draft:
     states = len(fitted.weights) - len(fitted.terms)
-    return Draft(_printed(fitted).formula, fitted.residuals, lambda: _finish(fitted), states)
+    return Draft(
+        _printed(fitted).formula, fitted.residuals, lambda: _finish(fitted), fitted.record.share(fitted.rows), states
+    )
 
 
 def _longest(terms: list[Term], feedback: Array) -> int:

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal, stats
+
+import kanphys
+from kanphys import InputError
+
+RNG = np.random.default_rng(0)
+X = np.linspace(10, 30, 40)
+Y = 2 + 0.5 * X + 0.3 * RNG.standard_normal(40)
+DRIVE = np.concatenate([np.full(3, 2.0), 2 + RNG.standard_normal(300)])
+RESPONSE = 10 + signal.lfilter([0.5], [1, -0.9], DRIVE - 2)
+
+
+@pytest.fixture(scope="module")
+def line():
+    return kanphys.fit({"T [degC]": X, "q [W]": Y}, "q", model="a + b*T", test_fraction=0)
+
+
+@pytest.fixture(scope="module")
+def dynamic():
+    data = {"t [h]": np.arange(len(DRIVE)), "u": DRIVE, "y": RESPONSE}
+    return kanphys.fit(data, "y", model="a*lag(y, 1) + b*u")
+
+
+def test_the_band_is_the_textbook_prediction_interval(line):
+    new = np.array([0.0, 20, 35])
+    fit = stats.linregress(X, Y)
+    centre = fit.intercept + fit.slope * new
+    sigma = np.sqrt(np.sum((Y - fit.intercept - fit.slope * X) ** 2) / 38)
+    reach = stats.t.ppf(0.975, 38) * sigma * np.sqrt(1 + 1 / 40 + (new - 20) ** 2 / np.sum((X - 20) ** 2))
+    band = line.predict({"T [degC]": new})
+    assert band[["predicted", "low", "high"]].to_numpy().T == pytest.approx(
+        np.array([centre, centre - reach, centre + reach]), rel=1e-5
+    )
+    assert band["outside"].tolist() == [True, False, True]
+
+
+def test_units_are_converted_and_the_ends_of_the_range_stay_inside(line):
+    converted = line.predict({"T [degF]": X * 1.8 + 32})
+    assert converted["predicted"].to_numpy() == pytest.approx(line.predict({"T [degC]": X})["predicted"])
+    assert not converted["outside"].any()
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [("T [K]", "temperatures or differences"), ("T [m]", "cannot be converted"), ("U", "no column")],
+)
+def test_an_unclear_or_wrong_column_is_refused(line, header, message):
+    with pytest.raises(InputError, match=message):
+        line.predict({header: X})
+
+
+def test_a_missing_input_leaves_its_row_empty_and_the_index_is_kept(line):
+    band = line.predict(pd.DataFrame({"T [degC]": [20, None, 25]}, index=[7, 5, 9]))
+    assert band["predicted"].isna().to_dict() == {7: False, 5: True, 9: False}
+    assert band.attrs["warnings"] == ["1 of 3 rows lack an input, and have no prediction"]
+
+
+def test_a_dynamic_law_runs_free_in_the_order_of_time_and_never_reads_its_target(dynamic):
+    frame = pd.DataFrame({"t [h]": np.arange(len(DRIVE)), "u": DRIVE, "y": 0.0}).sample(frac=1, random_state=0)
+    band = dynamic.predict(frame).sort_index()
+    assert band["predicted"].to_numpy() == pytest.approx(RESPONSE)
+    assert band["outside"].iloc[0]
+    assert not band["outside"].iloc[150:].any()
+
+
+def test_after_a_missing_value_a_dynamic_law_starts_from_the_steady_state(dynamic):
+    drive = np.where(np.arange(len(DRIVE)) == 200, np.nan, DRIVE)
+    band = dynamic.predict({"t [h]": np.arange(len(DRIVE)), "u": drive})
+    assert band["predicted"].iloc[201] == pytest.approx(5 * DRIVE[201])
+    assert band["outside"].iloc[[199, 201]].tolist() == [False, True]
+
+
+def test_a_dynamic_law_refuses_another_step(dynamic):
+    with pytest.raises(InputError, match="one time step"):
+        dynamic.predict({"t [min]": np.arange(len(DRIVE)), "u": DRIVE})
+
+
+def test_a_pick_beyond_the_front_is_refused(line):
+    with pytest.raises(InputError, match="from 1 to 1"):
+        line.predict({"T": X}, pick=2)
