@@ -1,12 +1,12 @@
 """The versions that a result records."""
 
 import platform
+from importlib.metadata import version
 
 from kanphys import __version__
 
 
 def versions() -> dict[str, str]:
     """Of kanphys, of Python, and of the numerical libraries."""
-    used = [name for name in ("numpy", "scipy", "pandas", "numba", "torch") if name in sys.modules]
-    libraries: dict[str, str] = {name: str(sys.modules[name].__version__) for name in used}
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "numba", "torch")}
     return {"kanphys": __version__, "python": platform.python_version(), **libraries}
