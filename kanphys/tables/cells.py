@@ -35,7 +35,7 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, decimal: Decimal |
         values[marked] = np.nan
         shown = " or ".join(f"{marker:g}" for marker in markers)
         read = replace(read, note=f"has {shown} in {marked.sum():,} of its rows, read as missing")
-    if np.isnan(values).all():
+    if np.isnan(values).all() and not read.problem:
         return _empty(len(values))
     dates = None if unit or read.problem else dates_from_numbers(values, name)
     return dates or replace(read, values=values)
@@ -68,7 +68,7 @@ def _from_text(cells: pd.Series, decimal: Decimal | None) -> Cells:
     if len(bad) == 0:
         return replace(read, values=values)
     cell = distinct[codes[bad[0]]]
-    is_text = len(bad) > np.isfinite(values).sum() and not looks_numeric(cell)
+    is_text = len(bad) > 4 * np.isfinite(values).sum() and not looks_numeric(cell)
     problem = f'row {cells.index[bad[0]]}: "{tidy(cell)[:40]}" {_complaint(cell, read, is_text=is_text)}'
     return replace(read, kind="text" if is_text else read.kind, values=values, problem=problem)
 

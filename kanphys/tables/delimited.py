@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from itertools import islice
 
@@ -10,25 +11,24 @@ from charset_normalizer import from_bytes
 
 from kanphys.errors import InputError
 from kanphys.tables.grid import Grid, check_width, no_numbers
-from kanphys.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_comment, is_value
-from kanphys.tables.numbers import decimal_mark
+from kanphys.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_comment, is_measured, is_value
+from kanphys.tables.numbers import MISSING, decimal_mark
 
-_SEPARATORS = ("\t", ";", "|", ",", " ")
-# Among all code pages, a file whose only sign beyond ASCII is ° or ² has many equally good readings.
+_SEPARATORS = ("\t", ";", "|", ",")
+# In order of preference. Numbers with a lone ° or ² are too little text to tell other code pages apart.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 4_000_000
-# Correct rounding of the last digit takes three times as long, which only a large file would notice.
-_ROUND_TRIP_BYTES = 20_000_000
 
 
 def read_delimited(content: bytes, source: str) -> Grid:
     """The grid in a CSV, TSV or space-separated file."""
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or b"\0\0" in (content := decoded.output())[:_SAMPLE_BYTES]:
         raise InputError(f"{source} is not a text table. Save it as CSV in UTF-8, or as xlsx")
     lines = list(islice(io.TextIOWrapper(io.BytesIO(content[:_SAMPLE_BYTES]), "utf-8", "ignore", ""), SAMPLE_ROWS))
     try:
-        separator = max(_SEPARATORS, key=lambda each: _values_in(_rows(lines[len(lines) // 2 :][-40:], each)[0]))
+        separator = _separator([line for line in lines if line.strip()])
         rows, ends = _rows(lines, separator)
     except csv.Error:
         raise InputError(f"{source} has a cell of more than 100,000 characters. Check its quotation marks") from None
@@ -45,19 +45,9 @@ def read_delimited(content: bytes, source: str) -> Grid:
     body = io.BytesIO(content)
     body.seek(sum(len(line.encode()) for line in lines[:skipped]))
     try:
-        cells = pd.read_csv(
-            body,
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            names=range(width),
-            decimal=decimal or ".",
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            float_precision="round_trip" if len(content) < _ROUND_TRIP_BYTES else None,
-        )
+        cells = _read_body(body, separator, decimal or ".", data, width)
     except pd.errors.ParserError as error:
-        found = re.search(r"in line (\d+), saw (\d+)", str(error))
+        found = re.search(r"in line (\d+), saw", str(error))
         if found is None:
             raise InputError(f"{source} has a quotation mark that is never closed. Remove or close it") from None
         raise _too_many_cells(source, skipped + int(found[1])) from None
@@ -67,6 +57,34 @@ def read_delimited(content: bytes, source: str) -> Grid:
     _check_surplus(cells, layout, source)
     commas_only = separator == ";" and any("," in cell for row in data for cell in row if is_value(cell))
     return Grid(layout, cells, decimal or ("," if commas_only else None))
+
+
+def _read_body(body: io.BytesIO, separator: str, decimal: str, sample: list[Row], width: int) -> pd.DataFrame:
+    # Markers are named here so that their columns parse at full speed. In text, "None" or "NA" is a word.
+    markers = {spelling(marker) for marker in MISSING for spelling in (str.lower, str.upper, str.title)} | {"NaN"}
+    worded = {at for row in sample for at, cell in enumerate(row) if not is_value(cell) and cell.lower() not in MISSING}
+    return pd.read_csv(
+        body,
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        names=range(width),
+        decimal=decimal,
+        keep_default_na=False,
+        na_values={index: {""} if index in worded else markers for index in range(width)},
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that gives the most numbers. Spaces serve only if no other does: dates and text hold them."""
+    splits = {each: _rows(lines[len(lines) // 2 :][-40:], each)[0] for each in (*_SEPARATORS, " ")}
+    counts = {each: _values_in(rows) for each, rows in splits.items()}
+    present = [
+        each for each in _SEPARATORS if counts[each] and 2 * sum(len(r) > 1 for r in splits[each]) > len(splits[each])
+    ]
+    return max(present or ["\t", " "], key=counts.__getitem__)
 
 
 def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
@@ -82,7 +100,9 @@ def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
 
 def _values_in(rows: list[Row]) -> int:
     """How many cells are numbers or dates. Where several share a cell, the separator is wrong."""
-    return sum(is_value(cell) and not re.search(r"\d\s+\d{1,2}\b(?!:)|\s\s|\t", cell) for row in rows for cell in row)
+    return sum(
+        is_measured(cell) and not re.search(r"\d\s+\d{1,2}\b(?!:)|\s\s|\t", cell) for row in rows for cell in row
+    )
 
 
 def _without_label(layout: Layout, width: int) -> Layout:

@@ -13,7 +13,7 @@ Row = list[str]
 SAMPLE_ROWS = 400
 
 _STATISTICS = {"avg", "min", "max", "smp", "tot", "std", "wvc", "tmx", "tmn", "mean", "sum", "average", "total"}
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s][^\s]{0,8}")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,;|][^\s,;|]{0,8}")
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,17 @@ def find_layout(rows: list[Row]) -> Layout | None:
 def _value_columns(rows: list[Row]) -> list[int]:
     """The columns that hold mostly numbers or dates, judged near the end of the sample to be below any title."""
     filled = [row for row in rows if any(row) and not is_comment(row[0])]
-    last = next((index for index in reversed(range(len(filled))) if any(map(_is_measured, filled[index]))), -1)
+    last = next((index for index in reversed(range(len(filled))) if any(map(is_measured, filled[index]))), -1)
     tail = filled[max(last - max(min(last // 8, 50), 2), min(last, 1)) : last + 1] if last >= 0 else []
     votes: dict[int, int] = {}
     for row in tail:
         for index, cell in enumerate(row):
-            votes[index] = votes.get(index, 0) + (1 if _is_measured(cell) else 0 if cell.lower() in MISSING else -1)
+            votes[index] = votes.get(index, 0) + (1 if is_measured(cell) else 0 if cell.lower() in MISSING else -1)
     return [index for index, vote in votes.items() if vote > 0]
 
 
-def _is_measured(cell: str) -> bool:
+def is_measured(cell: str) -> bool:
+    """Whether `cell` is a value, perhaps with its unit beside it."""
     return is_value(cell) or bool(_WITH_UNIT.fullmatch(cell) and not cell.startswith("1/"))
 
 
@@ -82,7 +83,7 @@ def _cells(row: Row, columns: list[int]) -> Row:
 
 def _is_data(row: Row, columns: list[int]) -> bool:
     present = [cell for cell in _cells(row, columns) if cell.lower() not in MISSING]
-    return 2 * len(present) > len(columns) and all(map(_is_measured, present)) and not is_comment(row[0])
+    return 2 * len(present) > len(columns) and all(map(is_measured, present)) and not is_comment(row[0])
 
 
 def _is_remark(row: Row, columns: list[int]) -> bool:
@@ -105,6 +106,8 @@ def _unbracketed(cell: str) -> str:
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
     if any(is_value(cell) and cell != "1" for cell in cells) or _is_statistics(row):
+        return False
+    if "1" in cells and not any(is_unit(_unbracketed(cell)) for cell in cells if cell != "1" and cell not in MISSING):
         return False
     known = sum(cell.startswith("[") or cell == "RN" or is_unit(_unbracketed(cell)) for cell in cells)
     return 2 * known >= len(cells)

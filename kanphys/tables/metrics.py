@@ -31,12 +31,12 @@ def score(measured: Array, predicted: Array) -> Metrics:
     with np.errstate(all="ignore"):
         errors = measured - predicted
         square, mean, variance = np.mean(errors**2), np.mean(measured), np.var(measured)
-        level = mean if abs(mean) > 1e-9 * np.sqrt(variance) else np.nan
+        level = abs(float(mean)) if abs(mean) > 1e-9 * np.sqrt(variance) else math.nan
         figures = {
             "r2": 1 - square / variance if np.ptp(measured) else np.nan,
             "rmse": np.sqrt(square),
             "mae": np.mean(np.abs(errors)),
-            "cv_rmse": np.sqrt(square) / abs(level),
-            "nmbe": np.mean(errors) / abs(level),
+            "cv_rmse": np.sqrt(square) / level,
+            "nmbe": np.mean(errors) / level,
         }
     return Metrics(**{name: float(value) for name, value in figures.items() if math.isfinite(value)})

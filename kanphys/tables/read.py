@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from kanphys.errors import InputError, suggestion
+from kanphys.errors import InputError
+from kanphys.files import read_bytes
 from kanphys.tables.delimited import read_delimited
 from kanphys.tables.grid import Grid, check_width, to_table
 from kanphys.tables.layout import Layout
@@ -40,20 +41,3 @@ def from_frame(frame: pd.DataFrame, source: str = "the table") -> Table:
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     cells = frame.set_axis(range(len(names)), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     return to_table(Grid(Layout(names, [], 0), cells, typed_by_hand=False), source)
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    """The content of a user's file of at most `limit` bytes."""
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file")
-        with path.open("rb") as file:
-            content = b"" if path.stat().st_size > limit else file.read(limit + 1)
-        if max(len(content), path.stat().st_size) > limit:
-            raise InputError(f"{path} is larger than the limit of {limit // 10**6:,} MB. Make it smaller")
-    except FileNotFoundError:
-        nearby = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        raise InputError(f"there is no file {path}.{suggestion(path.name, nearby) or ' Check its path'}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Close other programs that use it") from None
-    return content

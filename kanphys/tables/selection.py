@@ -31,15 +31,14 @@ class Selection:
 
 def select(table: Table, options: FitOptions) -> Selection:
     """Carry out the options that name, derive and filter: all but those of the split."""
-    feature_names = {feature.partition("=")[0].strip() for feature in options.features}
-    table = table.with_units({name: unit for name, unit in options.units.items() if name not in feature_names})
+    table = with_stated_units(table, options)
     variables, warnings = Variables(table), list(table.notes)
     timing = add_time(variables, options.time, options.step)
     named = None if options.inputs is None else [variables.rename(entry) for entry in options.inputs]
     wanted = variables.rename(options.target) if options.target else _default_target(table, named, warnings)
     macros = parse_macros(options.define)
     features = [variables.define(feature, macros) for feature in options.features]
-    for name in feature_names & set(options.units):
+    for name in set(features) & set(options.units):
         variables.restate(name, standard(options.units[name]))
     target = variables.symbol_of(wanted)
     if _is_date(variables, target):
@@ -60,6 +59,12 @@ def select(table: Table, options: FitOptions) -> Selection:
     inputs = list(dict.fromkeys([*inputs, *(name for name in features if name != target)]))
     _check_inputs(variables, target, inputs)
     return Selection(variables, timing, target, inputs, rows, warnings)
+
+
+def with_stated_units(table: Table, options: FitOptions) -> Table:
+    """`table` with the units that `options` give its columns. They may also give those of features."""
+    features = {feature.partition("=")[0].strip() for feature in options.features}
+    return table.with_units({name: unit for name, unit in options.units.items() if name not in features})
 
 
 def _default_target(table: Table, inputs: list[str] | None, warnings: list[str]) -> str:

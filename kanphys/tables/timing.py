@@ -81,9 +81,8 @@ def timeline_of(name: str, time: Variable, rows: Indices, stated_step: str | Non
         stated = duration_seconds(stated_step)
         seconds = seconds or stated / step
         if abs(step * seconds / stated - 1) > STEP_TOLERANCE:
-            raise InputError(
-                f"--step is {stated_step}, but the rows are {duration_text(step * seconds)} apart. Omit it"
-            )
+            found = duration_text(step * seconds)
+            raise InputError(f"--step is {stated_step}, but the rows are {found} apart. Leave it out")
     return Timeline(name, times, step, seconds, follows_by(times, step))
 
 

@@ -66,9 +66,9 @@ def _holds(node: ast.expr, variables: Variables, *, wanted: bool) -> Mask:
             return _holds(operand, variables, wanted=not wanted)
         case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _COMPARISONS for op in ops):
             links = []
-            for op, first, second in zip(ops, [left, *others], others, strict=False):
+            for test, first, second in zip(ops, [left, *others], others, strict=False):
                 a, b = _side(first, second, variables), _side(second, first, variables)
-                links.append((_COMPARISONS[type(op)](a, b) == wanted) & (a == a) & (b == b))
+                links.append((_COMPARISONS[type(test)](a, b) == wanted) & (a == a) & (b == b))
             return reduce(np.logical_and if wanted else np.logical_or, links)
     raise SyntaxError
 

@@ -21,7 +21,7 @@ def read_workbook(content: bytes, source: str) -> Grid:
         if zipfile.is_zipfile(io.BytesIO(content)):
             _check_unpacked_size(content, source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = {name: _cells(book, name) for name in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{source} cannot be opened as a workbook ({error}). Save it again, or as CSV") from None
     samples = {name: [[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]] for name, rows in sheets.items()}
@@ -35,9 +35,16 @@ def read_workbook(content: bytes, source: str) -> Grid:
     cells = cells.mask(cells == "").infer_objects()
     cells.index = pd.RangeIndex(layout.first + 1, layout.first + 1 + len(cells))
     typed = (cell for row in sheets[name][layout.first : SAMPLE_ROWS] for cell in row if isinstance(cell, str))
+    if (decimal := decimal_mark(typed)) == ",":  # Beside such text, real numbers must read alike.
+        mixed = cells.select_dtypes(object)
+        cells[mixed.columns] = mixed.map(lambda cell: str(cell).replace(".", ",") if isinstance(cell, float) else cell)
     others = sum(size >= 10 for size in sizes.values()) > 1
     notes = (f'{source} has several sheets of numbers. The largest, "{name}", was read',) if others else ()
-    return Grid(layout, cells, decimal_mark(typed), notes)
+    return Grid(layout, cells, decimal, notes)
+
+
+def _cells(book: CalamineWorkbook, sheet: str) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
 def _check_unpacked_size(content: bytes, source: str) -> None:

@@ -1,0 +1,1 @@
+"""Closed forms, layered walls, sol-air temperature, and the data of the built-in cases."""

@@ -1,0 +1,83 @@
+"""From what a user names (a built-in case, a case file or a table) to a table and the options of its fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from kanphys.errors import InputError, first_problem, suggestion
+from kanphys.physics.datasets import MODELS, DataModel
+from kanphys.results.options import FitOptions
+from kanphys.runs.case_files import Case, case_path, read_case, refuse_unknown
+from kanphys.tables.read import from_frame, read_table
+from kanphys.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table with the options of its fit, the `case` and `model` that it came from, and the `files` read."""
+
+    name: str
+    table: Table
+    options: FitOptions
+    case: Case | None = None
+    model: DataModel | None = None
+    files: tuple[Path, ...] = ()
+
+    def exact_factors(self) -> dict[str, list[float]] | None:
+        """The response factors behind the data, by input, if there are any. They only score a fit."""
+        return self.model.exact_factors() if self.model else None
+
+
+def load_source(
+    source: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    settings: Mapping[str, float | str] | None = None,
+) -> Source:
+    """`overrides` are the fit options that the user gave, and `settings` change a case's parameters or its noise."""
+    path, given = case_path(source), dict(overrides or {})
+    if path is None:
+        if settings:
+            raise InputError(f"{source} is a table, so it has no parameters to set. Name a case")
+        return Source(Path(source).stem, read_table(source), _options(given, "the options"), files=(Path(source),))
+    case = read_case(path, settings)
+    stated = {key.replace("-", "_"): value for key, value in case.fit.items()}
+    refuse_unknown(stated, FitOptions, f"{path}: [fit] has the unknown option")
+    own = _options(stated, f"{path}, [fit]")
+    options = _options({**stated, **given, "units": {**own.units, **given.get("units", {})}}, "the options")
+    if case.table:
+        table_path = path.parent / case.table
+        return Source(path.stem, read_table(table_path), options, case, files=(path, table_path))
+    model = _model(case, path)
+    table = from_frame(_generate(model, case.noise, options.seed), path.stem)
+    return Source(path.stem, table, options, case, model, (path,))
+
+
+def _options(values: Mapping[str, Any], place: str) -> FitOptions:
+    try:
+        return FitOptions.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{place}: {first_problem(error)}") from None
+
+
+def _model(case: Case, path: Path) -> DataModel:
+    name = str(case.model)
+    if name not in MODELS:
+        raise InputError(f'{path} has the unknown model "{name}".{suggestion(name, MODELS)} Use: {", ".join(MODELS)}')
+    refuse_unknown(case.parameters, MODELS[name], f"{path} has the unknown parameter")
+    try:
+        return MODELS[name].model_validate(case.parameters)
+    except ValidationError as error:
+        raise InputError(f"{path.stem}, parameter {first_problem(error)}") from None
+
+
+def _generate(model: DataModel, noise: float, seed: int) -> pd.DataFrame:
+    """The model's data, with Gaussian `noise` as a share of the target's standard deviation."""
+    frame = pd.DataFrame(model.columns())
+    target = frame.iloc[:, -1].to_numpy()
+    frame.iloc[:, -1] = target + noise * target.std() * np.random.default_rng(seed).standard_normal(len(target))
+    return frame

@@ -1,0 +1,100 @@
+"""What was read from a table, for a user to check."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from kanphys.errors import InputError
+from kanphys.tables.table import Column, Kind, Table
+from kanphys.tables.timeline import date_text
+from kanphys.tables.timing import add_time, increasing_time, timeline_of
+from kanphys.tables.variables import Variables
+
+
+class ColumnSummary(BaseModel):
+    """`min` and `max` are text for dates. `missing` counts the rows without a usable value."""
+
+    header: str
+    symbol: str
+    type: Kind
+    unit: str | None
+    min: float | str | None = None
+    max: float | str | None = None
+    missing: int
+
+
+class TimeSummary(BaseModel):
+    """`step` is in the `unit` of the variable `symbol`, and None if the rows are irregular.
+
+    `gaps` counts the steps that are longer than that, and `repeats` the rows at the time of the one before.
+    """
+
+    column: str | None
+    symbol: str
+    meaning: str
+    unit: str | None
+    step: float | None
+    step_seconds: float | None
+    gaps: int
+    repeats: int
+
+
+class Summary(BaseModel):
+    format: Literal[1] = 1
+    kind: Literal["inspect"] = "inspect"
+    source: str
+    rows: int
+    columns: list[ColumnSummary]
+    time: TimeSummary | None
+    warnings: list[str]
+
+
+def summarize(table: Table, time: str | None = None, step: str | None = None) -> Summary:
+    """`time` and `step` are the options of those names. What would stop a fit is a warning here."""
+    warnings = list(table.notes)
+    columns = [_column(table, column, warnings) for column in table.columns]
+    unreadable = any(column.cells.kind == "date" and column.cells.problem for column in table.columns)
+    series = None if unreadable and not time else _time(table, time, step)
+    return Summary(source=table.source, rows=table.rows, columns=columns, time=series, warnings=warnings)
+
+
+def _column(table: Table, column: Column, warnings: list[str]) -> ColumnSummary:
+    cells, unit = column.cells, column.unit
+    present = column.values[np.isfinite(column.values)]
+    try:
+        unit = table.unit_of(column)
+        if cells.kind not in ("text", "empty"):
+            table.checked(column)
+    except InputError as error:
+        warnings.append(str(error))
+    if cells.note:
+        warnings.append(f'column "{column.header}" {cells.note}')
+    missing = int((table.text(column) == "").sum()) if cells.kind == "text" else table.rows - len(present)
+    summary = ColumnSummary(header=column.header, symbol=column.symbol, type=cells.kind, unit=unit, missing=missing)
+    if len(present) and cells.kind != "text":
+        shown = date_text if cells.kind == "date" else float
+        summary.min, summary.max = shown(present.min()), shown(present.max())
+    return summary
+
+
+def _time(table: Table, time: str | None, step: str | None) -> TimeSummary | None:
+    variables = Variables(table)
+    timing = add_time(variables, time, step)
+    name = timing.time or increasing_time(variables, np.arange(table.rows))
+    if name is None:
+        return None
+    variable = variables.get(name)
+    order = np.argsort(variable.values, kind="stable")[: np.isfinite(variable.values).sum()]
+    timeline = timeline_of(name, variable, order, step)
+    steps = np.diff(timeline.times)
+    return TimeSummary(
+        column=timing.calendar.column if timing.calendar else variable.column.header if variable.column else None,
+        symbol=name,
+        meaning=variable.label,
+        unit=variable.unit,
+        step=timeline.step,
+        step_seconds=timeline.step_seconds,
+        gaps=int(np.sum(~timeline.follows[1:] & (steps > timeline.step))) if timeline.step else 0,
+        repeats=int(np.sum(steps == 0)),
+    )

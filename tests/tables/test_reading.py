@@ -1,0 +1,233 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kanphys.errors import InputError
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import symbol
+from kanphys.tables.delimited import read_delimited
+from kanphys.tables.grid import to_table
+from kanphys.tables.names import split_headers, symbols_for
+from kanphys.tables.read import from_frame, read_table
+from kanphys.tables.timeline import date_text
+from kanphys.tables.write import csv_text, table_file
+
+SHARED = Path(__file__).parents[3] / "shared" / "data"
+
+
+def read(text, encoding="utf-8"):
+    return to_table(read_delimited(text.encode(encoding), "a.csv"), "a.csv")
+
+
+ROWS = "0.5,1200.25\n1.5,-3\n2.5,7\n"
+SAME_TABLE = {
+    "plain": "x [m],T [°C]\n" + ROWS,
+    "round brackets": "x (m),T (Deg C)\n" + ROWS,
+    "row of units": "x,T\nm,°C\n" + ROWS,
+    "units in brackets below": "x,T\n[m],(C)\n" + ROWS,
+    "units in cells": "x,T\n0.5 m,1200.25°C\n1.5 m,-3°C\n2.5 m,7°C\n",
+    "logger": '"TOA5","site","CR1000","1","v","p","2","t"\n"x","T"\n"m","Deg C"\n"Smp","Avg"\n' + ROWS,
+    "title": "Wall 3,\nSite,Oslo\n\nx [m],T [°C]\n" + ROWS,
+    "dated title": "Exported,2024-01-01\n\nx [m],T [°C]\n" + ROWS,
+    "comments": "# made by, a logger\n# x [m],T [°C]\n0.5,1200.25\n# paused, twice, here\n1.5,-3\n2.5,7\n",
+    "empty rows": "\nx [m],T [°C]\n\n0.5,1200.25\n,\n1.5,-3\n   \n2.5,7\n\n",
+    "semicolons": "x [m];T [°C]\n0,5;1.200,25\n1,5;-3\n2,5;7\n",
+    "spaced thousands": "sep=;\nx [m];T [°C]\n0,5;1\u00a0200,25\n1,5;−3\n2,5;7\n",
+    "quoted thousands": 'x [m],T [°C]\n0.5,"1,200.25"\n1.5,-3\n2.5,7\n',
+    "quoted commas": 'x [m],T [°C]\n"0,5","1200,25"\n"1,5",-3\n"2,5",7\n',
+    "tabs": "x [m]\tT [°C]\r\n0.5\t1200.25\r\n1.5\t-3\r\n2.5\t7\r\n",
+    "spaces": "x [m]   T [°C]\n  0.5  1.20025E3\n  1.5  -3\n  2.5   7\n",
+    "old Mac": ("x [m],T [°C]\n" + ROWS).replace("\n", "\r"),
+    "trailing separator": "x [m], T [°C],\n0.5, 1200.25,\n1.5, -3,\n2.5, 7,\n",
+    "total": "x [m],T [°C]\n" + ROWS + "Total,1204.25\n",
+    "two-line header": '"x\n[m]","T\n[°C]"\n' + ROWS,
+}
+
+
+def assert_is_the_table(table):
+    assert [(each.symbol, table.unit_of(each)) for each in table.columns] == [("x", "m"), ("T", "degC")]
+    assert [table.checked(each).tolist() for each in table.columns] == [[0.5, 1.5, 2.5], [1200.25, -3, 7]]
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_spellings_of_one_table(name):
+    assert_is_the_table(read(SAME_TABLE[name]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(encoding):
+    assert_is_the_table(read(SAME_TABLE["plain"], encoding))
+
+
+def test_workbook_with_notes_and_a_margin(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Read me": ["measured in 2024"]}).to_excel(book, sheet_name="notes", index=False)
+        frame = pd.DataFrame({"x [m]": [0.5, "1.5", 2.5], "T [°C]": [1200.25, -3, 7]})
+        frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    table = read_table(tmp_path / "a.xlsx")
+    assert_is_the_table(table)
+    assert table.frame.index.tolist() == [4, 5, 6]
+
+
+@pytest.mark.parametrize("marker", ["", "NaN", "NAN", "n/a", "-", "#DIV/0!", "inf", "-9999", "-999.9", "-99"])
+def test_missing_markers(marker):
+    values = read(f"x,y\n1,{marker}\n2,5.5\n3,6.5\n4,{marker}\n").column("y").values
+    np.testing.assert_array_equal(values, [np.nan, 5.5, 6.5, np.nan])
+
+
+def test_a_marker_among_like_numbers_is_a_value():
+    assert read("x,y\n" + "".join(f"{-n},{9990 + n}\n" for n in range(100))).column("x").values[-1] == -99
+
+
+@pytest.mark.parametrize("row", [0, 1, 5])
+def test_text_among_numbers_names_its_row(row):
+    table = read("x,y\n" + "".join(f"{n},{'oops' if n == row else n}\n" for n in range(6)))
+    with pytest.raises(InputError, match=f'a.csv, column "y", row {row + 2}: "oops" is not a number'):
+        table.checked(table.column("y"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n", "no rows of numbers"),
+        ("x,y\n1,5,2,5\n2,5,3,5\n", "row 2, has more cells than the header"),
+        ("x,y\n" + "1,2\n" * 500 + "1,2,3\n", "row 502, has more cells"),
+        ('x,y\n1,2\n2,3\n3,4\n4,5\n5,"6\n', "quotation mark"),
+        (",".join("a" * 2000) + "\n" + ",".join("1" * 2000), "limit is 1,000"),
+        ("\0\0\1\2" * 50, "not a text table"),
+        ('x,y\n1,"1,234"\n2,"2,345"\n', "decimals or thousands"),
+        ("y,x\n1/2/2024,1\n1/3/2024,2\n1/4/2024,3\n", "the day or the month first"),
+        ("x,Y1\n1,2\n", 'no column "y". Did you mean "Y1"'),
+    ],
+    ids=range(9),
+)
+def test_refusals(text, message):
+    with pytest.raises(InputError, match=message):
+        table = read(text)
+        table.checked(table.column("y"))
+
+
+def test_missing_and_broken_files(tmp_path):
+    (tmp_path / "wall.xlsx").write_text("x,y")
+    with pytest.raises(InputError, match=r'Did you mean "wall.xlsx"'):
+        read_table(tmp_path / "wal.xlsx")
+    with pytest.raises(InputError, match="cannot be opened as a workbook"):
+        read_table(tmp_path / "wall.xlsx")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%MZ",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%d.%m.%y %H:%M",
+        "%Y%m%d%H%M",
+        "%d %b %Y %H:%M",
+        '"%B %d, %Y %H:%M"',
+        "%Y/%m/%d %H:%M:%S.%f",
+        "%d.%m.%Y,%H:%M",
+    ],
+)
+def test_date_spellings(spelling):
+    moments = pd.date_range("2024-03-02", periods=20, freq="6h")
+    header = "day,clock,y\n" if ",%H" in spelling else "when,y\n"
+    dates = read(header + "".join(f"{each:{spelling}},1.5\n" for each in moments)).columns[0]
+    assert (dates.cells.kind, dates.cells.problem) == ("date", None)
+    assert [date_text(each) for each in dates.values] == [str(each) for each in moments]
+
+
+def test_summer_time_and_hour_24_keep_the_step():
+    for cells in (
+        ["2024-03-31T00:00+01:00", "2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00"],
+        ["01/31  23:00:00", "01/31  24:00:00", "02/01  01:00:00"],
+    ):
+        assert (
+            np.diff(read("when,y\n" + "".join(f"{each},1\n" for each in cells)).columns[0].values).tolist()
+            == [3600] * 2
+        )
+
+
+def test_only_units_leave_round_brackets():
+    headers = ["u-Value (Roof)", "U (W/(m2 K))", "T (min)", "T (max)", "soil (5 cm)", "T[2]", "Zone:T [C](Hourly)"]
+    assert [unit for _, unit in split_headers(headers)] == [None, "W/(m2 K)", None, None, None, None, "C"]
+
+
+def test_ordinary_names_keep_their_symbols():
+    names = ["E", "I", "gamma", "lambda", "pi", "sin", "T in", "T_in", "2nd", "温度"]
+    assert symbols_for(names) == ["E", "I", "gamma", "lambda_", "pi_", "sin_", "T_in_2", "T_in", "x_2nd", "温度"]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text(max_size=6) | st.sampled_from(["if", "None", "x", "Max", "_", "µ", "Float"]), max_size=5))
+def test_any_header_gives_a_distinct_symbol(names):
+    found = symbols_for(names)
+    assert len(set(found)) == len(names)
+    assert all(parse(each) == symbol(each) for each in found)
+
+
+def test_symbols_read_back_in_sympy():
+    found = symbols_for(["lambda", "Float", "pi", "exp", "I"])
+    known = {name: sympy.Symbol(name) for name in found}
+    assert sympy.parse_expr(f"exp(2.5*pi*{'*'.join(found)})", known).free_symbols == set(known.values())
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(st.tuples(*[st.floats(-1e30, 1e30).filter(lambda v: not 98 < abs(v) < 1e6)] * 2), min_size=1, max_size=6),
+    st.sampled_from([(",", "."), (";", ","), ("\t", "."), (" ", "."), ("|", ".")]),
+)
+def test_numbers_read_back_exactly(rows, style):
+    frame = pd.DataFrame(rows, columns=["a", "b"])
+    table = read(frame.to_csv(index=False, sep=style[0], decimal=style[1]))
+    assert [each.values.tolist() for each in table.columns] == frame.to_numpy().T.tolist()
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.text('01,;.\n\n\r\t "#-:/xm[]', max_size=40))
+def test_any_text_is_a_table_or_refused(text):
+    try:
+        table = read(text)
+    except InputError:
+        return
+    assert all(len(column.values) == table.rows > 0 for column in table.columns)
+
+
+def test_frame_with_an_index_of_times():
+    times = pd.date_range("2024-01-01", periods=3, freq="h", tz="Europe/Oslo")
+    table = from_frame(pd.DataFrame({"q [W]": [1, None, 3], "on": [True, False, True]}, index=times))
+    assert date_text(table.column("time").values[0]) == "2024-01-01 00:00:00"
+    np.testing.assert_array_equal([table.column(name).values for name in ("q", "on")], [[1, np.nan, 3], [1, 0, 1]])
+
+
+def test_written_text_stays_text(tmp_path):
+    frame = pd.DataFrame({"=cmd()": ["=1+1", "-2.5"], "y": [-1.0, 2.0]})
+    assert csv_text(frame) == "'=cmd(),y\n'=1+1,-1.0\n-2.5,2.0\n"
+    (tmp_path / "a.xlsx").write_bytes(table_file(frame, ".xlsx"))
+    assert pd.read_excel(tmp_path / "a.xlsx", engine="openpyxl")["=cmd()"].tolist() == ["=1+1", "-2.5"]
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs third-party files")
+@pytest.mark.parametrize(
+    ("name", "rows", "column", "unit", "first"),
+    [
+        ("wall_london.csv", 864, "T_int", "degC", 16.92),
+        ("borehole_ravensburg.csv", 5282, "Tf", "degC", 19.03),
+        ("soil_kansas.csv", 5118, "T_DAILY_MAX", None, np.nan),
+        ("logger_toa5.dat", 1272, "IR01Up_Tot", "W/m^2", np.nan),
+        ("roof_winter.csv", 15600, "u-Value (Roof)", None, 0.151),
+        ("wall_hangzhou.xlsx", 8760, "Outdoor_temp", None, 6),
+        ("weather_pvgis.epw", 8760, "temp_air", "degC", 2.04),
+        ("nist/Misra1a.dat", 14, "x", None, 77.6),
+    ],
+)
+def test_real_files(name, rows, column, unit, first):
+    table = read_table(SHARED / name)
+    assert (table.rows, table.unit_of(table.column(column))) == (rows, unit)
+    assert table.column(column).values[0] == pytest.approx(first, nan_ok=True)
