@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 TRIES = 12
+LEAST_DAMPING = 1e-16
 GRAM_BLOCK = 192
 PROBE = 0.1
 """The share of a step over which the residuals' curvature is measured."""
@@ -43,6 +44,10 @@ class LevenbergMarquardt:
     """Relative to the mean diagonal of JᵀJ."""
     geodesic: bool = False
     """Bend each step along the valley (Transtrum and Sethna, 2012), for one more evaluation."""
+    corrections: int = 0
+    """Up to this many more evaluations improve a step, all with the one factorisation."""
+    scaling: float = 0.0
+    """Each weight is damped by its diagonal entry to this power: 0 is Levenberg's choice and 1 Marquardt's."""
     cost: float = float("inf")
     """The sum of squares at `weights`, once a step was tried."""
 
@@ -52,33 +57,60 @@ class LevenbergMarquardt:
         self.cost = float(residuals @ residuals)
         normal = gram(jacobian)
         diagonal = normal.diagonal().clone()
-        scale = diagonal.mean()
+        mean = diagonal.mean()
+        scale = mean * (diagonal / mean + 1e-6) ** self.scaling
         start = self.damping
         for attempt in range(TRIES):
-            normal.diagonal().copy_(diagonal + self.damping * scale)
+            ridge = self.damping * scale
+            normal.diagonal().copy_(diagonal + ridge)
             factor, failed = torch.linalg.cholesky_ex(normal)
             if not failed:
-                weights = self.weights + self._move(residuals, jacobian, factor)
-                trial = self.residuals(weights)
-                cost = float(trial @ trial)
+                move, cost, promised = self._move(residuals, jacobian, factor, ridge)
                 if cost < self.cost:
-                    self.weights, self.cost = weights, cost
-                    self.damping = max(self.damping / 3, 1e-16)
+                    # Nielsen's rule: the better the linear model's promise was kept, the less damping.
+                    kept = (self.cost - cost) / (self.cost - promised) if promised < cost else 1.0
+                    self.damping = max(self.damping * max(1 / 3, 1 - (2 * kept - 1) ** 3), LEAST_DAMPING)
+                    self.weights, self.cost = self.weights + move, cost
                     return True
             self.damping *= 3 * (attempt + 1)
         self.damping = start
         return False
 
-    def _move(self, residuals: Tensor, jacobian: Tensor, factor: Tensor) -> Tensor:
-        def descend(values: Tensor) -> Tensor:
-            half = torch.linalg.solve_triangular(
-                factor, (values @ jacobian)[:, None], upper=False
-            )
-            step: Tensor = torch.linalg.solve_triangular(factor.T, half, upper=True)
-            return -step[:, 0]
+    def _move(self, residuals: Tensor, jacobian: Tensor, factor: Tensor, ridge: Tensor) -> tuple[Tensor, float, float]:
+        """A step, the cost after it, and the cost that the linear model promised."""
+        move = -solve_factored(factor, residuals @ jacobian)
+        change = jacobian @ move
+        promised = float((residuals + change).square().sum())
+        if self.geodesic:
+            probed = (self.residuals(self.weights + PROBE * move) - residuals) / PROBE
+            move = move - solve_factored(factor, ((probed - change) / PROBE) @ jacobian)
+        best, lowest = move, float("inf")
+        updates, targets = [], []
+        for left in range(self.corrections, -1, -1):
+            trial = self.residuals(self.weights + move)
+            cost, before = float(trial @ trial), lowest
+            if cost < lowest:
+                best, lowest = move, cost
+            worthwhile = promised + 0.1 * (self.cost - promised) < cost < min(0.97 * before, 1e3 * self.cost)
+            if not left or not worthwhile:
+                break
+            updates.append(-solve_factored(factor, trial @ jacobian + ridge * move))
+            targets.append(move + updates[-1])
+            move = _anderson(torch.stack(updates), torch.stack(targets))
+        return best, lowest, promised
 
-        velocity = descend(residuals)
-        if not self.geodesic:
-            return velocity
-        change = (self.residuals(self.weights + PROBE * velocity) - residuals) / PROBE
-        return velocity + descend((change - jacobian @ velocity) / PROBE)
+
+def solve_factored(factor: Tensor, right: Tensor) -> Tensor:
+    """x in `factor` @ `factor`.T @ x = `right`. Unlike `torch.cholesky_solve`, this does not copy the factor."""
+    half = torch.linalg.solve_triangular(factor, right.reshape(len(right), -1), upper=False)
+    solution: Tensor = torch.linalg.solve_triangular(factor.T, half, upper=True)
+    return solution.view(right.shape)
+
+
+def _anderson(updates: Tensor, targets: Tensor) -> Tensor:
+    """Anderson's extrapolation of a fixed-point iteration, from its `updates` and the `targets` that they led to."""
+    if len(updates) == 1:
+        return targets[0]
+    changes = updates.diff(dim=0)
+    mixture: Tensor = torch.linalg.solve_ex(changes @ changes.T, changes @ updates[-1]).result
+    return targets[-1] - mixture @ targets.diff(dim=0)

@@ -1,0 +1,1 @@
+"""From a PDE problem to its solution, by the augmented Lagrangian physics-informed KAN."""

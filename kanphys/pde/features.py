@@ -1,0 +1,75 @@
+"""The network's inputs: scaled coordinates, waves, and stretched coordinates around singular corners."""
+
+import torch
+from torch import Tensor
+
+from kanphys.nets.jets import Streams
+from kanphys.pde.points import squeezed
+from kanphys.pde.problem import Problem
+from kanphys.results.embedding import Corner, Embedding
+
+TINY = 1e-30
+SATURATED = 40.0
+"""Beyond this argument tanh is 1 to the last digit."""
+
+
+def feature_jet(problem: Problem, embedding: Embedding, points: Tensor, streams: Streams) -> Tensor:
+    """The features at `points` with the derivatives of `streams`, as `[streams, points, features]`."""
+    if not streams.coordinates:
+        return torch.stack(_features(problem, embedding, points), dim=1)[None]
+    points = points.clone().requires_grad_()
+
+    def slopes(values: Tensor) -> Tensor:
+        if not values.requires_grad:
+            return torch.zeros_like(points)
+        return torch.autograd.grad(values.sum(), points, create_graph=True, materialize_grads=True)[0]
+
+    columns = []
+    with torch.enable_grad():
+        for feature in _features(problem, embedding, points):
+            first = slopes(feature)
+            second = [slopes(first[:, i])[:, j] for i, j in streams.pairs]
+            columns.append(torch.stack([feature, *first.T, *second]).detach())
+    return torch.stack(columns, dim=2)
+
+
+def tempering(embedding: Embedding, points: Tensor, derivatives: int) -> Tensor:
+    """A weight that keeps a residual with this many `derivatives` bounded near the corners."""
+    weight = torch.ones_like(points[:, 0])
+    for corner in embedding.corners:
+        across, along = _offsets(corner, points)
+        distance = across**2 + along**2
+        weight = torch.minimum(weight, (distance / (0.25 + distance)) ** (max(derivatives - corner.order, 0) / 2))
+    return weight
+
+
+def _features(problem: Problem, embedding: Embedding, points: Tensor) -> list[Tensor]:
+    features = []
+    for axis, waves, x in zip(problem.axes, embedding.waves, points.T, strict=True):
+        if not axis.periodic:
+            features.append(2 * squeezed(axis, x) - 1)
+        for frequency in waves:
+            features += [torch.sin(frequency * x), torch.cos(frequency * x)]
+    for corner in embedding.corners:
+        features += _around(corner, points)
+    return features
+
+
+def _offsets(corner: Corner, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The offset from the corner along each of its axes, both as lengths in units of its size."""
+    across, along = (points[:, axis] - centre for axis, centre in corner.position.items())
+    along = (corner.rate * along.abs() if corner.diffusive else corner.rate * along**2) / corner.size**2
+    return across / corner.size, (along + TINY).sqrt()
+
+
+def _around(corner: Corner, points: Tensor) -> list[Tensor]:
+    across, along = _offsets(corner, points)
+    if not corner.diffusive:
+        return [torch.atan2(along, across.abs()) * (4 / torch.pi) - 1]
+    similarity = (across / (2 * along)).clamp(-SATURATED, SATURATED)
+    step, bump = torch.tanh(similarity), 1 / torch.cosh(similarity)
+    width, distance = torch.tanh(along / 2) * 2, torch.tanh(across / 4) * 4
+    if corner.order == 0:
+        return [step, bump, width * bump]
+    return [distance * step / 2, *(width * bump**k * step**j for k, j in KS)]
+KS=[(1,0),(2,0),(1,1),(3,0)]

@@ -1,0 +1,46 @@
+"""How large a run starts and may grow, on each kind of device. No problem has settings of its own."""
+
+from dataclasses import dataclass
+
+import torch
+
+from kanphys.errors import InputError
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run starts with `width`, `hidden` and `points` inside the domain, and ends at the residual `tolerance`.
+
+    `budget` is the work allowed without a time limit, in the units of `work`.
+    """
+
+    width: int
+    hidden: int
+    points: int
+    most_weights: int
+    most_points: int
+    tolerance: float
+    budget: float
+
+
+INTERVALS, ORDER = 3, 5
+
+PLANS = {
+    "cpu": Plan(width=10, hidden=5, points=1500, most_weights=2600, most_points=8000, tolerance=3e-7, budget=3e12),
+    "cuda": Plan(width=20, hidden=10, points=8000, most_weights=8000, most_points=40_000, tolerance=3e-9, budget=4e14),
+}
+
+
+def work(rows: int, weights: int, *, second_order: bool) -> float:
+    """About the multiplications in one step: JᵀJ and its factor if `second_order`, and the passes through the net."""
+    return rows * weights * (weights + 1500) + weights**3 / 2 if second_order else 200.0 * rows * weights
+
+
+def pick_device(name: str) -> torch.device:
+    """The device for the option `auto`, `cpu` or `cuda`."""
+    if name != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if name == "cuda":
+        cause = "this build of torch has no CUDA support" if torch.version.cuda is None else "torch finds none"
+        raise InputError(f"--device cuda needs an NVIDIA GPU, and {cause}. Use --device cpu or auto")
+    return torch.device("cpu")

@@ -1,0 +1,70 @@
+"""A problem's exact solution, and a solution's errors against it. They score a run and never steer it."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.formula.evaluate import evaluate
+from kanphys.pde.problem import Problem
+from kanphys.pde.reading import read_scope
+from kanphys.results.problem import ProblemSpec
+
+Field = Callable[[Array], Array]
+"""From points `[points, coordinates]` to values."""
+
+GAUSS_NODES = 200
+
+
+def exact_field(spec: ProblemSpec, estimates: Mapping[str, float]) -> Field | None:
+    """The file's `exact`. Any parameter that was estimated takes its value from `estimates`."""
+    scope, free, exact = read_scope(spec), [*spec.domain, *estimates], spec.exact
+
+    def values(points: Array) -> dict[str, Array | float]:
+        return {**estimates, **dict(zip(spec.domain, points.T, strict=True))}
+
+    if exact is None:
+        return None
+    if isinstance(exact, str):
+        formula = scope.formula(exact, "exact", free)
+        return lambda points: evaluate(formula, values(points))
+    mean, log_weight = (scope.formula(text, "exact", [*free, exact.over]) for text in (exact.mean, exact.log_weight))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(GAUSS_NODES)
+
+    def weighted_mean(points: Array) -> Array:
+        grid = values(points) | {exact.over: nodes[:, None]}
+        logs = evaluate(log_weight, grid) + np.log(weights)[:, None]
+        shares = np.exp(logs - logs.max(0))
+        result: Array = (shares * evaluate(mean, grid)).sum(0) / shares.sum(0)
+        return result
+
+    return weighted_mean
+
+
+def grid(problem: Problem, sizes: list[int], centres: bool = False) -> Array:
+    """Points `[points, coordinates]` over the view: a grid's nodes, or the `centres` of its cells."""
+    lines = []
+    for axis, size in zip(problem.axes, sizes, strict=True):
+        edges = np.linspace(*axis.view, size + centres)
+        lines.append((edges[:-1] + edges[1:]) / 2 if centres else edges)
+    return np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(lines))
+
+
+def scoring_grid(problem: Problem) -> Array:
+    """101 nodes along each coordinate, or 31 where there are three."""
+    return grid(problem, [101 if len(problem.axes) < 3 else 31] * len(problem.axes))
+
+
+def errors(predicted: Array, exact: Array) -> dict[str, float | None]:
+    """The usual measures, over the points where `exact` is defined."""
+    known = np.isfinite(exact)
+    if not known.any():
+        return {}
+    error, exact = predicted[known] - exact[known], exact[known]
+    mse = float(np.mean(error**2))
+    return {
+        "relative_l2": float(np.sqrt(mse / np.mean(exact**2))) if exact.any() else None,
+        "mse": mse,
+        "max_error": float(np.abs(error).max()),
+        "r2": 1 - mse / float(exact.var()) if exact.var() else None,
+    }

@@ -1,0 +1,162 @@
+"""From a problem to its saved solution, and back to a function."""
+
+import hashlib
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kanphys import __version__
+from kanphys.arrays import Array
+from kanphys.clock import Clock, Progress
+from kanphys.errors import InputError, WorkError
+from kanphys.nets.pkan import Architecture
+from kanphys.pde.checks import check_problem
+from kanphys.pde.estimates import estimates
+from kanphys.pde.model import Model
+from kanphys.pde.objective import Objective, Term, measured_term
+from kanphys.pde.plan import INTERVALS, ORDER, PLANS, pick_device
+from kanphys.pde.problem import Problem
+from kanphys.pde.reading import read_problem
+from kanphys.pde.reference import Field, errors, exact_field, scoring_grid
+from kanphys.pde.scales import embed
+from kanphys.pde.training import Training
+from kanphys.results.problem import ProblemSpec
+from kanphys.results.solution import LARGE_RESIDUAL, Estimate, Measurements, SavedNetwork, SolveOptions, SolveResult
+
+HISTORY_POINTS = 1500
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Measured `values` of the unknown at `points` `[rows, coordinates]`."""
+
+    points: Array
+    values: Array
+
+
+def solve_problem(
+    name: str,
+    spec: ProblemSpec,
+    options: SolveOptions,
+    clock: Clock,
+    readings: Readings | None = None,
+    earlier: SolveResult | None = None,
+) -> SolveResult:
+    """Train a network on `spec`, from the weights of an `earlier` result if there is one."""
+    problem = read_problem(spec)
+    exact_field(spec, problem.guesses)  # A mistake in it should show before the work, not after.
+    device = pick_device(options.device)
+    with _threads(options.threads):
+        check_problem(problem, measured=readings is not None)
+        clock.report(Progress(f"solving on {device.type}"))
+        model, weights = restored(earlier) if earlier else _first(problem, options, readings, device)
+        measured = [_measured(model, readings, device)] if readings else []
+        history = earlier.history if earlier else ()
+        training = Training(model, weights.to(device), measured, options, _Scorer(spec, problem), history)
+        stopped = training.run(clock)
+        best = training.best
+        if not np.isfinite(best.residual):
+            raise WorkError("the equation is undefined for every solution tried. Check its roots and logarithms")
+        objective = Objective(best.model, [*training.terms, *measured])
+        parameters = estimates(objective, best.weights)
+        exact, grid = exact_field(spec, _values(parameters)), scoring_grid(problem)
+        return SolveResult.model_validate({
+            "name": name,
+            **(errors(best.model.values(best.weights, grid), exact(grid)) if exact else {}),
+            "residual": best.residual,
+            "parameters": parameters,
+            "data": _summary(readings, best.model.values(best.weights, readings.points)) if readings else None,
+            "device": device.type,
+            "steps": training.steps,
+            "stopped": stopped,
+            "warnings": list(_warnings(best.residual, parameters)),
+            "options": options,
+            "versions": {"kanphys": __version__, "python": platform.python_version(), "torch": str(torch.__version__)},
+            "problem": spec,
+            "history": training.history,
+            "multipliers": [values.tolist() for values in training.multipliers.lambdas],
+            "network": SavedNetwork(**asdict(best.model.design), embedding=model.embedding, weights=best.weights.tolist()),
+            "seconds": clock.elapsed(),
+        })
+
+
+def restored(result: SolveResult) -> tuple[Model, Tensor]:
+    """A saved solution's model, and its weights on the CPU."""
+    network = result.network
+    design = Architecture(**{field.name: getattr(network, field.name) for field in fields(Architecture)})
+    model = Model(read_problem(result.problem), network.embedding, design)
+    conditions = len(model.problem.conditions)
+    if len(network.weights) != len(model.first_weights(0)) or any(len(c.sigma) != conditions for c in result.history):
+        raise InputError(f"the saved solution of {result.name} is damaged: its network and problem differ. Solve again")
+    return model, torch.tensor(network.weights, dtype=torch.float64)
+
+
+def solution_fields(result: SolveResult) -> tuple[Problem, Field, Field | None]:
+    """A saved solution's problem, the solution as a function, and the exact one if it is known."""
+    model, weights = restored(result)
+    exact = exact_field(result.problem, _values(result.parameters))
+    return model.problem, lambda points: model.values(weights, points), exact
+
+
+def _values(parameters: dict[str, Estimate]) -> dict[str, float]:
+    return {name: estimate.value for name, estimate in parameters.items()}
+
+
+def _first(
+    problem: Problem, options: SolveOptions, readings: Readings | None, device: torch.device
+) -> tuple[Model, Tensor]:
+    plan = PLANS[device.type]
+    design = Architecture(options.encoder, options.decoder, options.layers, plan.width, plan.hidden, INTERVALS, ORDER)
+    model = Model(problem, embed(problem, torch.tensor(readings.values) if readings else None), design)
+    return model, model.first_weights(options.seed)
+
+
+def _measured(model: Model, readings: Readings, device: torch.device) -> Term:
+    points, values = (torch.tensor(array, device=device) for array in (readings.points, readings.values))
+    return measured_term(model, points, values)
+
+
+def _summary(readings: Readings, predicted: Array) -> Measurements:
+    digest = hashlib.sha256(np.column_stack([readings.points, readings.values]).tobytes()).hexdigest()
+    return Measurements(rows=len(predicted), hash=digest, rmse=np.sqrt(np.mean((predicted - readings.values) ** 2)))
+
+
+def _warnings(residual: float, parameters: dict[str, Estimate]) -> Iterator[str]:
+    if residual > LARGE_RESIDUAL:
+        yield (
+            f"the solver did not converge: the residual is still {residual:.1e}, so do not trust this solution. "
+            "Check that the conditions agree with each other, or go on with --resume and a longer --time-limit"
+        )
+    for name, estimate in parameters.items():
+        if estimate.stderr is None or estimate.stderr > abs(estimate.value):
+            yield f"the measurements do not determine {name}. Measure where it matters, or give it a value"
+
+
+class _Scorer:
+    """The relative error on part of the scoring grid, for the history. None while parameters are unknown."""
+
+    def __init__(self, spec: ProblemSpec, problem: Problem) -> None:
+        grid = scoring_grid(problem)
+        self.points = np.random.default_rng(0).permutation(grid)[:HISTORY_POINTS]
+        exact = None if problem.guesses else exact_field(spec, {})
+        self.exact = exact(self.points) if exact else None
+
+    def __call__(self, model: Model, weights: Tensor) -> float | None:
+        if self.exact is None:
+            return None
+        return errors(model.values(weights, self.points), self.exact).get("relative_l2")
+
+
+@contextmanager
+def _threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,112 @@
+"""The options and the result of `solve`."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat, model_validator
+
+from kanphys.clock import Stopped
+from kanphys.results.embedding import Embedding
+from kanphys.results.fields import Figure
+from kanphys.results.problem import ProblemSpec
+
+Encoder = Literal["gru", "mlp", "kan", "none"]
+Decoder = Literal["kan", "mlp", "gru"]
+Loss = Literal["augmented", "augmented-fixed", "penalty", "likelihood", "gradient"]
+
+MOST_LAYERS = 8
+LARGE_RESIDUAL = 1e-3
+"""Above this residual a run did not converge."""
+
+
+class SolveOptions(BaseModel):
+    """Each field is the `solve` option of the same name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    encoder: Encoder = "gru"
+    decoder: Decoder = "kan"
+    layers: int = Field(2, ge=1, le=MOST_LAYERS)
+    loss: Loss = "augmented"
+    optimizer: Literal["lm", "adam"] = "lm"
+    steps: int | None = Field(None, ge=1)
+    tolerance: float | None = Field(None, gt=0)
+    seed: int = Field(0, ge=0, lt=2**32)
+    time_limit: float | None = Field(None, gt=0)
+    threads: int | None = Field(None, ge=1, le=1024)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class Estimate(BaseModel):
+    """A parameter estimated from measurements."""
+
+    value: FiniteFloat
+    stderr: Figure
+
+
+class Measurements(BaseModel):
+    """The table that a run was fitted to: its usable `rows`, their `hash`, and the solution's misfit to them."""
+
+    rows: int
+    hash: str
+    rmse: Figure
+
+
+class Checkpoint(BaseModel):
+    """The state after `step` optimiser steps. `sigma` holds each condition's penalty; `error` only scores."""
+
+    step: int
+    residual: Figure
+    error: Figure
+    sigma: list[PositiveFloat]
+
+
+class SavedNetwork(BaseModel):
+    """All that is needed to evaluate a solution. The sizes are those of `nets.pkan.Architecture`."""
+
+    encoder: Encoder
+    decoder: Decoder
+    layers: int = Field(ge=1, le=MOST_LAYERS)
+    width: int = Field(ge=1, le=128)
+    hidden: int = Field(ge=1, le=128)
+    intervals: int = Field(ge=1, le=32)
+    order: int = Field(ge=3, le=12)
+    embedding: Embedding
+    weights: list[FiniteFloat]
+
+
+class SolveResult(BaseModel):
+    """A solved problem. The four errors are against its exact solution, and null without one.
+
+    `residual` is the root mean square violation of the equation and the conditions at points that were not
+    trained on, each as a share of its largest term. `multipliers` holds each condition's λ at its points.
+    """
+
+    format: Literal[1] = 1
+    kind: Literal["solve"] = "solve"
+    name: str
+    relative_l2: Figure = None
+    mse: Figure = None
+    max_error: Figure = None
+    r2: Figure = None
+    residual: Figure
+    parameters: dict[str, Estimate] = {}
+    data: Measurements | None = None
+    device: str
+    seconds: FiniteFloat
+    steps: int = Field(ge=0)
+    stopped: Stopped
+    warnings: list[str] = []
+    options: SolveOptions
+    versions: dict[str, str]
+    problem: ProblemSpec
+    history: list[Checkpoint]
+    multipliers: list[list[FiniteFloat]]
+    network: SavedNetwork
+
+    @model_validator(mode="after")
+    def _embedding_fits_the_domain(self) -> Self:
+        embedding, axes = self.network.embedding, range(len(self.problem.domain))
+        planes = [set(corner.axes) for corner in embedding.corners]
+        if len(embedding.waves) != len(axes) or any(len(plane & set(axes)) != 2 for plane in planes):
+            raise ValueError("the network's inputs do not match the domain")
+        return self
