@@ -1,6 +1,7 @@
 """Dates and times of day as people and loggers write them, as seconds since 1970."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,7 @@ def seconds_of(moments: pd.Series) -> Array:
     return np.asarray((plain.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
+@lru_cache(maxsize=100_000)
 def _clock(text: str) -> float:
     match = _CLOCK.fullmatch(text.strip())
     if match is None:
@@ -79,6 +81,7 @@ def _clock(text: str) -> float:
     return hours * HOUR + int(match[2]) * 60 + float((match[3] or "0").replace(",", "."))
 
 
+@lru_cache
 def _offset(text: str) -> float:
     match = _OFFSET.fullmatch(text)
     if match is None or match[1] is None:

@@ -22,10 +22,7 @@ _SAMPLE_BYTES = 4_000_000
 
 def read_delimited(content: bytes, source: str) -> Grid:
     """The grid in a CSV, TSV or space-separated file."""
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if decoded is None or b"\0\0" in (content := decoded.output())[:_SAMPLE_BYTES]:
-        raise InputError(f"{source} is not a text table. Save it as CSV in UTF-8, or as xlsx")
+    content = _as_utf8(content, source)
     lines = list(islice(io.TextIOWrapper(io.BytesIO(content[:_SAMPLE_BYTES]), "utf-8", "ignore", ""), SAMPLE_ROWS))
     try:
         separator = _separator([line for line in lines if line.strip()])
@@ -57,6 +54,14 @@ def read_delimited(content: bytes, source: str) -> Grid:
     _check_surplus(cells, layout, source)
     commas_only = separator == ";" and any("," in cell for row in data for cell in row if is_value(cell))
     return Grid(layout, cells, decimal or ("," if commas_only else None))
+
+
+def _as_utf8(content: bytes, source: str) -> bytes:
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if decoded is None or b"\0\0" in decoded.output()[:_SAMPLE_BYTES]:
+        raise InputError(f"{source} is not a text table. Save it as CSV in UTF-8, or as xlsx")
+    return decoded.output()
 
 
 def _read_body(body: io.BytesIO, separator: str, decimal: str, sample: list[Row], width: int) -> pd.DataFrame:

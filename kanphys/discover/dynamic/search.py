@@ -134,8 +134,8 @@ def _spread_runs(dataset: Dataset) -> np.ndarray:
 def _candidates(drafts: list[Draft], dataset: Dataset) -> list[DynamicCandidate]:
     spread = float(dataset.values[dataset.target][dataset.train].std())
     # Lengths compare only over one count of rows. What the closest law leaves is the best guess at the noise.
-    noise = min((draft.residuals for draft in drafts), key=rms)
-    rows = effective_rows(noise) * len(dataset.train) / len(noise)
+    closest = min(drafts, key=lambda draft: rms(draft.residuals))
+    rows = effective_rows(closest.residuals) / closest.share
 
     def length(draft: Draft) -> float:
         return _length(draft, rms(draft.residuals), spread, rows)
