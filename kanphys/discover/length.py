@@ -21,10 +21,14 @@ def formula_cost(formula: Node) -> float:
     return sum(leaves[node.op] if node.op in leaves else OPERATORS[node.op].cost for node in walk(formula))
 
 
-def effective_rows(residuals: Array) -> float:
-    """How many independent rows a series of correlated `residuals` is worth, by their lag-one correlation."""
+def effective_rows(residuals: Array, beside: Array | None = None) -> float:
+    """How many independent rows `residuals` are worth, by their correlation with those `beside` them.
+
+    By default those are the ones a row earlier.
+    """
     power = float(residuals @ residuals)
-    correlation = max(float(residuals[1:] @ residuals[:-1]) / power, 0.0) if power > 0 else 0.0
+    overlap = float(residuals[1:] @ residuals[:-1] if beside is None else residuals @ beside)
+    correlation = min(max(overlap / power, 0.0), 1.0) if power > 0 else 0.0
     return max(len(residuals) * (1 - correlation) / (1 + correlation), min(len(residuals), 30.0))
 
 

@@ -28,7 +28,7 @@ class KanSummary(BaseModel):
     r2: float | None = None
     formula: str | None = None
     inputs: list[str]
-    output: str
+    output: str = ""
     widths: list[int]
     edges: list[KanEdge]
     findings: list[str] = []

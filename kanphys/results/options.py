@@ -33,10 +33,10 @@ class FitOptions(BaseModel):
     reference: str | None = None
 
     engine: Literal["kan+gp", "kan", "gp"] = "kan+gp"
-    population: int = Field(1000, ge=10, le=100_000)
-    generations: int = Field(100, ge=1)
-    crossover: float = Field(0.3, ge=0, le=1)
-    mutation: float = Field(0.7, ge=0, le=1)
+    population: int = Field(800, ge=10, le=100_000)
+    generations: int = Field(400, ge=1)
+    crossover: float = Field(0.15, ge=0, le=1)
+    mutation: float = Field(0.85, ge=0, le=1)
 
     solver: bool = False
     seed: int = Field(0, ge=0)

@@ -62,7 +62,7 @@ def _static_laws(dataset: Dataset, options: FitOptions, clock: Clock, rival: Can
     if rival is not None and rival.rmse <= EXACT * np.std(target):
         # Only a shorter exact law can still win, as exp(-t) does over its own recursion. A brief look finds those.
         options = options.model_copy(update={"engine": "gp", "generations": 2})
-    return search(samples, options, clock, rival.length if rival else math.inf)
+    return search(samples, options, clock, rival)
 
 
 def _front(entries: list[tuple[Candidate, Entry]], chosen: Candidate) -> tuple[list[Entry], int]:

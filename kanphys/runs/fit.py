@@ -156,7 +156,8 @@ def _input_columns(dataset: Dataset) -> list[str]:
 
 def _scored_network(network: Network, dataset: Dataset) -> KanSummary:
     rows = dataset.test[:: 1 + len(dataset.test) // 20_000]
+    summary = network.summary.model_copy(update={"output": dataset.target})
     if len(rows) == 0:
-        return network.summary
+        return summary
     predicted = network.predict({name: dataset.values[name][rows] for name in dataset.inputs})
-    return network.summary.model_copy(update={"r2": score(dataset.values[dataset.target][rows], predicted).r2})
+    return summary.model_copy(update={"r2": score(dataset.values[dataset.target][rows], predicted).r2})

@@ -1,0 +1,96 @@
+"""From the hall of fame to the front and the chosen formula, on all the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+from kanphys.discover.constants import fit_constants, round_constants
+from kanphys.discover.gp.hall import Hall
+from kanphys.discover.gp.snapping import FLOOR
+from kanphys.discover.length import description_length
+from kanphys.discover.outcome import Candidate, Samples
+from kanphys.discover.poles import is_regular
+from kanphys.discover.printing import digits
+from kanphys.discover.residuals import outliers
+from kanphys.discover.simple import with_simple_constants
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import Node, complexity, constant, constants, symbols
+
+MAX_FRONT = 14
+DIGIT_COST = 0.5
+# Formulas that were not chosen are fitted on at most this many rows.
+FRONT_ROWS = 20_000
+CHOSEN_ROWS = 200_000
+
+
+def subset(samples: Samples, rows: Indices) -> Samples:
+    return replace(
+        samples, inputs={name: each[rows] for name, each in samples.inputs.items()}, target=samples.target[rows]
+    )
+
+
+def spread_over(samples: Samples, most: int, rng: np.random.Generator) -> Samples:
+    """At most `most` of the rows, drawn at random and kept in their order."""
+    rows = len(samples.target)
+    return samples if rows <= most else subset(samples, np.sort(rng.choice(rows, most, replace=False)))
+
+
+def choose(hall: Hall, samples: Samples, rng: np.random.Generator) -> tuple[list[Candidate], Candidate, Indices]:
+    """The front, the chosen formula, and the rows that it leaves out as outliers."""
+    formula = next(_regular(hall, _preferred(hall), samples), constant(float(samples.target.mean())))
+    left_out = _outliers(formula, samples, hall.correlated)
+    kept = subset(samples, np.setdiff1d(np.arange(len(samples.target)), left_out)) if len(left_out) else samples
+    worth = hall.worth * (len(samples.target) / len(hall.left_out) if samples.independent else 1)
+    chosen = _candidate(formula, spread_over(kept, CHOSEN_ROWS, rng), worth, simplest=True)
+    few = spread_over(kept, FRONT_ROWS, rng)
+    members = hall.population.front()
+    members = members[hall.population.members["cost"][members] <= hall.best_of("cost") + (0 if hall.exact else 25)]
+    if len(members) > MAX_FRONT:
+        members = members[np.unique(np.geomspace(1, len(members), 2 * MAX_FRONT).round().astype(int) - 1)]
+    others = [_candidate(each, few, worth) for each in _regular(hall, members, few) if each != formula]
+    others.append(constant_law(few))
+    front: list[Candidate] = []
+    for each in sorted([chosen, *others], key=lambda each: (complexity(each.formula), each is not chosen, each.rmse)):
+        if each is chosen or not front or each.rmse < 0.995 * min(known.rmse for known in front):
+            front.append(each)
+    return front, chosen, left_out
+
+
+def constant_law(samples: Samples) -> Candidate:
+    return _candidate(constant(float(samples.target.mean())), samples, len(samples.target))
+
+
+def _preferred(hall: Hall) -> Indices:
+    """The hall's ranking. Among exact formulas digits count too: the law's own constants tend to be round."""
+    ranking, members = hall.ranking(), hall.population.members
+    exact = ranking[members["error"][ranking] <= FLOOR][:30]
+    lengths = [members["cost"][each] + DIGIT_COST * sum(map(digits, constants(hall.formula(each)))) for each in exact]
+    return np.concatenate([exact[np.argsort(lengths, kind="stable")], ranking[len(exact) :]])
+
+
+def _regular(hall: Hall, members: Indices, samples: Samples) -> Iterator[Node]:
+    formulas = (hall.formula(member) for member in members)
+    return (formula for formula in formulas if is_regular(formula, samples.inputs))
+
+
+def _outliers(formula: Node, samples: Samples, patterned: bool) -> Indices:
+    points = np.array([samples.inputs[name] for name in sorted(symbols(formula) or samples.inputs)]).T
+    return np.flatnonzero(outliers(_errors(formula, samples), points, float(np.std(samples.target)), patterned))
+
+
+def _errors(formula: Node, samples: Samples) -> Array:
+    return samples.target - evaluate(formula, samples.inputs)
+
+
+def _candidate(formula: Node, samples: Samples, rows: float, simplest: bool = False) -> Candidate:
+    fitted = fit_constants(formula, samples.inputs, samples.target, steps=50 if simplest else 5)
+    if simplest:
+        printed = with_simple_constants(fitted, samples.inputs, samples.target, samples.independent)
+    else:
+        printed = round_constants(fitted, samples.inputs, samples.target)
+    if simplest and not is_regular(printed, samples.inputs):
+        printed = formula
+    rmse = float(np.sqrt(np.mean(_errors(printed, samples) ** 2)))
+    return Candidate(printed, rmse, description_length(printed, rmse, float(np.std(samples.target)), rows))

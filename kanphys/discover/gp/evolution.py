@@ -1,0 +1,148 @@
+"""The search's generations. Two short-lived populations explore on few rows, and feed the hall of fame."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kanphys.discover.gp.coding import decode, encode
+from kanphys.discover.gp.genes import POWER, Genes
+from kanphys.discover.gp.hall import Hall
+from kanphys.discover.gp.population import TUNE, Breeding, Population
+from kanphys.discover.gp.snapping import FLOOR
+from kanphys.discover.gp.workers import Workers
+from kanphys.discover.space import MAX_FOCUS, Space, reduced, refocused
+from kanphys.discover.sums import Factor, Sum, Term, with_atoms
+
+# The hall's share of a generation's work, and the rows that the others' shares are reckoned on.
+HALL_SHARE = 0.12
+USUAL_ROWS = 64
+ENTRANTS = 3
+
+
+@dataclass
+class _Explorer:
+    """A population with `life` generations left. With `variables`, those are its atoms."""
+
+    population: Population
+    life: int
+    variables: Sequence[Sum] | None
+    entered: set[tuple[int, int]] = field(default_factory=set)
+
+
+def plain_seeds(space: Space) -> list[Sum]:
+    """A constant, a plane, and a product of powers with every exponent open."""
+    atoms = space.inputs
+    plane = (Term(1.0), *(Term(1.0, (Factor(index),)) for index in atoms))
+    product = tuple(Factor(index, 0.0, free=True) for index in atoms if space.values[index].min() > 0)
+    return [(Term(1.0),), plane, (Term(1.0, product),)]
+
+
+class Evolution:
+    """`quiet` counts the generations since the hall's best formula last gained much."""
+
+    def __init__(self, hall: Hall, breeding: Breeding, workers: Workers) -> None:
+        self.hall, self._breeding, self._workers = hall, breeding, workers
+        self.generation = self.quiet = self._epochs = 0
+        self._record = (np.inf, 1.0)
+        self._variables: Sequence[Sum] | None = None
+        self._explorers = [self._explorer(hall.leaders()), self._explorer([])]
+
+    def step(self) -> None:
+        """One generation. While one population is sorted here, the cores are busy with the others' children."""
+        for place, explorer in enumerate(self._explorers):
+            explorer.population.collect()
+            self._enter(explorer)
+            explorer.life -= 1
+            if explorer.life <= 0 or self.hall.left_out[explorer.population.chosen].sum() > explorer.life % 4:
+                self._explorers[place] = self._successor(place)
+            else:
+                rows = len(explorer.population.chosen)
+                explorer.population.breed(self._children((1 - HALL_SHARE) / 2, rows**0.5 * USUAL_ROWS**0.5), rows)
+        self.hall.collect()
+        self._note_progress()
+        if self.quiet == 2 or self.hall.exact:
+            self.hall.rewrite(self.hall.ranking()[:1])
+        rows = len(self.hall.population.chosen)
+        self.hall.population.breed(self._children(HALL_SHARE, rows * 0.6), self.hall.evidence)
+        self.generation += 1
+
+    def narrow(self, variables: Sequence[Sum]) -> None:
+        """From now on, let some populations search in these fewer `variables` alone."""
+        self._variables = variables
+        self._explorers[1] = self._explorer([], variables)
+
+    def settled(self, patience: float) -> bool:
+        """Whether nothing is left to gain: the errors are noise, and a shorter formula has had its chance."""
+        cost = self.hall.best_of("cost")
+        if self.hall.exact:
+            return self.quiet >= (max(cost - 20, 0) / 7) ** 2
+        return not self.hall.patterned and self.quiet >= patience * (10 + (cost / 3.5) ** 2)
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self._workers.rng.random() < probability)
+
+    def _children(self, share: float, rows: float) -> int:
+        return max(round(share * self._breeding.size * min(USUAL_ROWS / rows, 1)), 2)
+
+    def _note_progress(self) -> None:
+        cost, error = self.hall.best_of("cost"), max(self.hall.best_of("error"), FLOOR)
+        gain = self._record[0] - cost + 0.5 * self.hall.evidence * np.log(self._record[1] / error)
+        if self.hall.exact and self._record[1] > FLOOR:
+            self._explorers[0] = self._explorer(self.hall.leaders())
+        self.quiet = 0 if abs(gain) > 1.5 else self.quiet + 1
+        self._record = (cost, error) if self.quiet == 0 else self._record
+
+    def _successor(self, place: int) -> _Explorer:
+        if self._variables and self._chance(0.85 if place else 0.2):
+            return self._explorer([], self._variables)
+        return self._explorer(self.hall.leaders() if self._chance(0.35) else [])
+
+    def _explorer(self, seeds: Sequence[Genes], variables: Sequence[Sum] | None = None) -> _Explorer:
+        """A new population, with its own rows, weights, temper and length of life."""
+        rng, hall = self._workers.rng, self.hall
+        self._epochs += 1
+        noisy = not hall.patterned and not hall.exact
+        rows = rng.permutation(np.flatnonzero(~hall.left_out))[: rng.choice([96, 128, 256] if noisy else TUNE["rows"])]
+        space = reduced(hall.space, variables) if variables else self._space()
+        size = np.abs(space.samples.target[rows])
+        # Errors relative to the target's size let its small values speak too, down to where noise drowns them.
+        least = np.median(size) * rng.choice([0.1, 1]) + 20 * noisy * np.sqrt(hall.best_of("error")) * size.std()
+        weight = 1 / np.hypot(size, least) if least > 0 and self._chance(0.6) else np.ones(len(rows))
+        dearest = hall.best_of("cost") + 12 if noisy or hall.exact else rng.choice(TUNE["caps"])
+        breeding = replace(
+            self._breeding, size=self._breeding.size // 2, appetite=rng.choice([4, 8, 14]), max_cost=max(dearest, 35)
+        )
+        population = Population(space, rows, weight, breeding, self._workers)
+        population.admit([*seeds, *(encode(terms, space.language) for terms in plain_seeds(space))], 20, steps=15)
+        return _Explorer(
+            population, int(TUNE["life"] * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables
+        )
+
+    def _space(self) -> Space:
+        """Among many atoms, attend to those that the hall's formulas use, and to a few others."""
+        space = self.hall.space
+        if len(space.values) <= MAX_FOCUS:
+            return space
+        ranked = [self.hall.population.genes(member) for member in self.hall.ranking()[:10]]
+        uses = Counter(int(atom) for genes in ranked for atom in np.unique(genes["index"][genes["kind"] == POWER]))
+        others = self._workers.rng.permutation(len(space.values))[:2].tolist()
+        return refocused(space, list(dict.fromkeys([atom for atom, _ in uses.most_common(MAX_FOCUS - 1)] + others)))
+
+    def _enter(self, explorer: _Explorer) -> None:
+        """Send the hall the explorer's best new formulas, if they stand a chance there."""
+        population, known = explorer.population, self.hall.population.members
+        front = population.front()
+        entrants = []
+        for member in front[np.argsort(population.lengths(len(population.chosen) / 2)[front], kind="stable")]:
+            plan = population.members[member]
+            key = (int(plan["shape"]), round(np.log(plan["error"] + FLOOR)))
+            to_beat = known["error"][known["cost"] <= plan["cost"]].min(initial=1)
+            if len(entrants) < ENTRANTS and key not in explorer.entered and plan["error"] < 2 * to_beat + FLOOR:
+                explorer.entered.add(key)
+                entrants.append(population.genes(member))
+        if explorer.variables:
+            formulas = [with_atoms(decode(genes, population.space.language), explorer.variables) for genes in entrants]
+            entrants = [encode(terms, self.hall.space.language) for terms in formulas]
+        self.hall.population.admit(entrants, self.hall.evidence, steps=25)

@@ -1,0 +1,45 @@
+"""Named tuples passed by address.
+
+numba passes a tuple field by field and counts a reference to each array at every call. With the kernel's
+tuples of many arrays, that doubles the time to compile it.
+"""
+
+from typing import Any
+
+from numba.core import cgutils, types
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+
+
+class Reference(types.Type):
+    def __init__(self, target: types.BaseNamedTuple) -> None:
+        self.target = target
+        super().__init__(f"Reference({target})")
+
+
+@register_model(Reference)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, reference: Reference) -> None:
+        super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = Reference
+
+    def generic_resolve(self, reference: Reference, name: str) -> Any:
+        return reference.target[reference.target.fields.index(name)]
+
+
+@lower_getattr_generic(Reference)
+def _load_field(context: Any, builder: Any, reference: Reference, address: Any, name: str) -> Any:
+    index = reference.target.fields.index(name)
+    field = builder.load(cgutils.gep_inbounds(builder, address, 0, index))
+    return impl_ret_borrowed(context, builder, reference.target[index], field)
+
+
+@intrinsic
+def by_reference(_: Any, value: Any) -> Any:
+    """A stand-in with the fields of `value`, which must be an argument of the function that Python called."""
+    return Reference(value)(value), lambda context, builder, _, args: cgutils.alloca_once_value(builder, args[0])
