@@ -36,8 +36,7 @@ def batch(
     """Run many cases, each on one core unless --threads says more. Running it again does only what is missing."""
     import json
 
-    from joblib import cpu_count
-
+    from kanphys.cores import available_cores
     from kanphys.report.render import render
     from kanphys.report.terminal_batch import batch_summary, show_batch
     from kanphys.runs.batch import Workers, run_batch
@@ -53,7 +52,7 @@ def batch(
     check_outputs([page], [".html"], {Path(run.source) for run in runs})
 
     threads, clock = options.threads or 1, Clock()
-    workers = Workers(jobs or max(cpu_count() // threads, 1), threads, scheduler)
+    workers = Workers(jobs or max(available_cores() // threads, 1), threads, scheduler)
     with clock.catching_interrupts():
         outcomes = run_batch(runs, folder, workers, clock.interrupt, tell)
     failures = {each.run.stem: each.error for each in outcomes if each.error is not None}

@@ -93,7 +93,7 @@ _MARKUP = Markup(
     fraction=r"\frac{%s}{%s}",
     power="%s^{%s}",
     root=r"\sqrt{%s}",
-    brackets=r"\left(%s\right)",
+    brackets=r"\left({}\right)".format,
     bars=r"\left|%s\right|",
 )
 
@@ -111,7 +111,7 @@ def to_latex(node: Node) -> str:
 def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
     """`node` for math mode, in lines of about `width` characters."""
     lines, used = [""], 0.0
-    for piece in Typesetter(_MARKUP, 0.8 * width).pieces(node):
+    for piece in Typesetter(_MARKUP, 0.9 * width).pieces(node):
         if used and used + piece.width > width:
             lines.append("")
             used = 0.0

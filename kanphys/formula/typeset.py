@@ -55,7 +55,7 @@ class Markup:
     fraction: str
     power: str
     root: str
-    brackets: str
+    brackets: Callable[[str], str]
     bars: str
 
 
@@ -169,7 +169,7 @@ class Typesetter:
     def _bracketed(self, pieces: list[Box]) -> list[Box]:
         if self._fits(pieces):
             whole = _join(pieces)
-            return [Box(self.markup.brackets % whole.markup, whole.width + 3)]
+            return [Box(self.markup.brackets(whole.markup), whole.width + 3)]
         return _before(_after(self._sign("("), pieces), self._sign(")"))
 
     def _sign(self, sign: str) -> Box:

@@ -25,7 +25,7 @@ def r2_text(r2: float | None) -> str:
         return "-"
     if r2 < -100:
         return f"{r2:.3g}"
-    return f"{r2:.{min(max(2 - math.ceil(math.log10(max(1 - r2, 1e-9))), 3), 7)}f}"
+    return f"{r2:z.{min(max(2 - math.ceil(math.log10(max(1 - r2, 1e-9))), 3), 7)}f}"
 
 
 def rounded(value: float | None, digits: int = 4) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
@@ -40,7 +40,7 @@ def fit_panels(result: FitResult) -> list[Panel]:
     if len(result.front) > 1:
         panels.append(Panel("The front", partial(_draw_front, result)))
     if result.kan and result.kan.edges:
-        panels.append(Panel("The KAN and its learned edges", partial(draw_kan, result.kan)))
+        panels.append(Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.target)))
     if dynamics := result.dynamics:
         panels += [
             Panel(f"Response factors of {result.target} to {name}", partial(_draw_factors, dynamics, name))
@@ -118,6 +118,10 @@ def _draw_front(result: FitResult, figure: FigureBase) -> None:
     chosen = result.chosen - 1
     axes.plot(sizes[chosen], training[chosen], "o", color=INK, markersize=12, fillstyle="none", label="chosen")
     axes.set(xlabel="complexity", ylabel="1 − R²", yscale="log")
+    # From a whole decade to beyond 1, the axis has two labels at least, and needs none between decades.
+    low, high = np.log10(axes.get_ylim())
+    axes.set_ylim(10 ** np.floor(low), max(10**high, 1.3))
+    axes.yaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid()
     _legend(axes)

@@ -14,7 +14,7 @@ FRAME_WIDTH = 0.34
 Point = tuple[float, float]
 
 
-def draw_kan(kan: KanSummary, figure: FigureBase) -> None:
+def draw_kan(kan: KanSummary, target: str, figure: FigureBase) -> None:
     """The strongest edges of each layer get a frame; the others are thin lines."""
     axes = figure.subplots()
     axes.set(xlim=(-0.08, len(kan.widths) - 0.92), ylim=(-0.04, 1.02))
@@ -38,9 +38,7 @@ def draw_kan(kan: KanSummary, figure: FigureBase) -> None:
         axes.plot([layer] * width, [_height(index, width) for index in range(width)], "o", color=INK, markersize=7)
     for index, name in enumerate(kan.inputs):
         axes.annotate(literal(name, 20), node(0, index), (-9, 0), textcoords="offset points", ha="right", va="center")
-    axes.annotate(
-        literal(kan.output, 20), node(len(kan.widths) - 1, 0), (9, 0), textcoords="offset points", va="center"
-    )
+    axes.annotate(literal(target, 20), node(len(kan.widths) - 1, 0), (9, 0), textcoords="offset points", va="center")
 
 
 def _height(index: int, count: int) -> float:

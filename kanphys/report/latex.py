@@ -12,6 +12,9 @@ PREAMBLE = r"""\documentclass[a4paper]{article}
 \allowdisplaybreaks
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{0.6ex}
+\setlength{\extrarowheight}{2pt}
+% A long table would leave its heading behind at the foot of a page.
+\newcommand{\keeproom}[1]{\par\ifdim\dimexpr\pagegoal-\pagetotal<#1\baselineskip\newpage\fi}
 """
 
 # A table's width, the gap between its columns and the widest ordinary column, all in characters.
@@ -23,7 +26,7 @@ def to_latex_document(document: Document) -> str:
     blocks += [_titled(table, "section") for table in document.overview]
     for section in document.sections:
         if document.overview or len(document.sections) > 1:
-            blocks.append(rf"\section*{{{_text(section.title)}}}")
+            blocks.append(rf"\keeproom{{16}}\section*{{{_text(section.title)}}}")
         if section.law:
             blocks.append(latex_equation(section.law))
         blocks += [rf"\emph{{Warning:}} {_text(warning)}" for warning in section.warnings]
@@ -59,7 +62,7 @@ def latex_table(table: Table, width: float = TABLE_WIDTH) -> str:
 
 def _titled(table: Table, level: str) -> str:
     lead = [_cell(table.lead, TABLE_WIDTH - 20) + "\n"] if table.lead else []
-    return "\n".join([rf"\{level}*{{{_text(table.title)}}}", *lead, latex_table(table)])
+    return "\n".join([rf"\keeproom{{10}}\{level}*{{{_text(table.title)}}}", *lead, latex_table(table)])
 
 
 def _widths(table: Table, width: float) -> list[float]:
@@ -83,7 +86,7 @@ def _cell(cell: Cell, width: float) -> str:
         case Unit(text):
             return unit_latex(text)
         case Math(node, left, _, omitted):
-            first, *rest = latex_lines(node, width - 4 - (split_name(left).width if left else 0))
+            first, *rest = latex_lines(node, 1.1 * width - 3 - (split_name(left).width if left else 0))
             lines = [f"{symbol_latex(left)} = {first}" if left else first, *[rf"\quad {{}}{line}" for line in rest]]
             lines = [f"${line}$" for line in lines] + [f"and {omitted} more terms"] * bool(omitted)
             return r" \newline ".join(lines)

@@ -7,7 +7,7 @@ from kanphys.formula.tree import Node, symbol
 from kanphys.formula.typeset import Markup, Name, Typesetter
 
 # What fits on a phone's screen.
-PIECE_WIDTH = 27
+PIECE_WIDTH = 35
 
 
 def _word(word: str) -> str:
@@ -24,6 +24,12 @@ def _function(op: str) -> str:
     return f"<mi>{word}</mi>"
 
 
+def _brackets(inside: str) -> str:
+    # Browsers set a stretchy bracket wide, however low its content is.
+    tag = "<mo>" if "<mfrac>" in inside else '<mo stretchy="false">'
+    return f"<mrow>{tag}(</mo><mrow>{inside}</mrow>{tag})</mo></mrow>"
+
+
 _MARKUP = Markup(
     name=_name,
     digits="<mn>{}</mn>".format,
@@ -34,7 +40,7 @@ _MARKUP = Markup(
     fraction="<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",
     power="<msup><mrow>%s</mrow><mrow>%s</mrow></msup>",
     root="<msqrt>%s</msqrt>",
-    brackets="<mrow><mo>(</mo><mrow>%s</mrow><mo>)</mo></mrow>",
+    brackets=_brackets,
     bars="<mrow><mo>|</mo><mrow>%s</mrow><mo>|</mo></mrow>",
 )
 

@@ -76,7 +76,7 @@ def image(title: str, panels: Sequence[Panel], suffix: str) -> bytes:
     rows = math.ceil(len(panels) / columns)
     with _styled({"pdf.fonttype": 42}):
         figure = Figure((PANEL_INCHES[0] * columns, (PANEL_INCHES[1] + 0.2) * rows + 0.4), layout="constrained")
-        figure.suptitle(literal(title, 55 * columns), fontsize=12)
+        figure.suptitle(literal(title, 50 * columns), fontsize=12)
         for panel, part in zip(panels, figure.subfigures(rows, columns, squeeze=False).flat, strict=False):
             part.suptitle(literal(panel.title), fontsize=10, fontweight="bold")
             panel.draw(part)

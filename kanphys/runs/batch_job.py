@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from kanphys import __version__
 from kanphys.clock import Clock
-from kanphys.errors import InputError, WorkError
+from kanphys.errors import InputError, WorkError, first_problem, suggestion
 from kanphys.files import write_atomic
 from kanphys.results.fit import FitResult
+from kanphys.results.options import FitOptions
 from kanphys.results.problem import ProblemSpec
 from kanphys.results.solution import SolveOptions, SolveResult
 from kanphys.results.store import from_json, to_json
 from kanphys.runs.batch_plan import Run
-from kanphys.runs.case_files import case_path, read_toml
+from kanphys.runs.case_files import case_path, read_toml, refuse_unknown
 from kanphys.runs.cases import Source, load_source
 
 
@@ -72,7 +75,14 @@ def saved_result(job: Job, path: Path) -> FitResult | SolveResult | None:
 
 
 def _problem(path: Path, document: dict[str, Any], run: Run) -> ProblemSpec:
-    raise NotImplementedError
+    refuse_unknown(document, ProblemSpec, f"{path} has the unknown key")
+    try:
+        own = ProblemSpec.model_validate(document).parameters
+        if unknown := next((name for name in run.settings if name not in own), None):
+            raise InputError(f'{path.stem} has no parameter "{unknown}".{suggestion(unknown, own)}')
+        return ProblemSpec.model_validate(document | {"parameters": {**own, **run.settings}})
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}") from None
 
 
 def _digest(path: Path) -> str:
@@ -80,6 +90,6 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _fingerprint(run: Run, options: Any, *data: str) -> str:
+def _fingerprint(run: Run, options: FitOptions | SolveOptions, *data: str) -> str:
     facts = [__version__, run.name, run.settings, options.model_dump(mode="json", exclude={"threads"}), data]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

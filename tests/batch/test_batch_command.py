@@ -26,9 +26,9 @@ def write_table(path, slope):
 
 
 def results(folder="out"):
-    """All that a result says but how long it took, and which libraries its process had loaded."""
+    """All that a result says but how long it took."""
     files = {path.name: json.loads(path.read_bytes()) for path in Path(folder).glob("*.json")}
-    return {name: content | {"seconds": 0, "versions": {}} for name, content in files.items()}
+    return {name: content | {"seconds": 0} for name, content in files.items()}
 
 
 def wait_until(condition):

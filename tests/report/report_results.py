@@ -25,7 +25,7 @@ def static():
         )
         for layer, source in [(0, 0), (0, 1), (1, 0)]
     ]
-    kan = KanSummary(r2=0.999, inputs=["log(x)", "log(t)"], output="T", widths=[2, 1, 1], edges=edges)
+    kan = KanSummary(r2=0.999, inputs=["log(x)", "log(t)"], widths=[2, 1, 1], edges=edges)
     return result.model_copy(update={"kan": kan})
 
 
