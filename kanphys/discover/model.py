@@ -153,8 +153,13 @@ def _minima(problem: _Problem, guesses: list[Array], clock: Clock) -> list[Array
     return [*leaders, problem.solve_projected(np.clip(mirror, problem.low, problem.high), 10), *reached]
 
 
-def _oddness(values: Array, given: Array) -> tuple[float, int, int]:
-    """Orders mirror images of one fit: near the given starts, positive widths, and rates that ascend."""
+def _oddness(values: Array, given: Array) -> tuple[float, float, int, int]:
+    """Orders mirror images of one fit: near the given starts, with small phases, positive widths and rising rates."""
     known = ~np.isnan(given)
     distance = np.sum(np.abs(values - given)[known] / (np.abs(values) + np.abs(given) + 1e-300)[known])
-    return round(float(distance), 2), int(np.sum(values < 0)), int(np.sum(np.diff(values) < 0))
+    return (
+        round(float(distance), 2),
+        float(f"{np.abs(values).sum():.2g}"),
+        int(np.sum(values < 0)),
+        int(np.sum(np.diff(values) < 0)),
+    )

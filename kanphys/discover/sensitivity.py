@@ -46,22 +46,31 @@ class Series:
                 return Constants(static).linearize(fitted.values, columns or {"": np.zeros(len(rows))})[1]
 
             return exact
-        differences = np.empty((len(self.follows), len(fitted.values)))
-        for index, step in enumerate(np.diag(1e-7 * np.abs(fitted.values) + 1e-12)):
-            above, below = (self.run(fitted.at(fitted.values + sign * step), start)[0] for sign in (1, -1))
-            with np.errstate(all="ignore"):
-                differences[:, index] = (above - below) / (2 * step[index])
-        return differences.__getitem__
+        differences = _differences(lambda values: self.run(fitted.at(values), start)[0], fitted.values)
+        return lambda rows: differences[rows]
 
-    def refit(self, formula: Node, rows: Indices, start: Sequence[float] = ()) -> Node:
-        """`formula` with the constants that fit the target best on `rows`, running free if it has its own lags."""
-        fitted = Constants(formula)
+    def refit(self, formula: Node, rows: Indices, start: Sequence[float] = ()) -> tuple[Node, list[float]]:
+        """`formula` and the `start` of its free run, changed to fit the target best on `rows`."""
+        fitted, measured = Constants(formula), self.values[self.target][rows]
+        count = len(fitted.values)
 
         def linearize(values: Array) -> tuple[Array, Array]:
-            trial = fitted.at(values)
-            return self.run(trial, start)[0][rows] - self.values[self.target][rows], self.slopes(trial, start)(rows)
+            trial, state = fitted.at(values[:count]), values[count:].tolist()
+            by_state = _differences(lambda moved: self.run(trial, moved.tolist())[0][rows], values[count:])
+            return self.run(trial, state)[0][rows] - measured, np.hstack([self.slopes(trial, state)(rows), by_state])
 
-        return fitted.at(least_squares(linearize, fitted.values, 30)) if len(fitted.values) else formula
+        values = least_squares(linearize, np.append(fitted.values, start), 30)
+        return fitted.at(values[:count]), values[count:].tolist()
+
+
+def _differences(function: Callable[[Array], Array], values: Array) -> Array:
+    """The derivatives of `function` at `values`, as (rows, values)."""
+    here = function(values)
+    slopes = np.empty((len(values), len(here)))
+    for index, step in enumerate(np.diag(1e-8 * np.abs(values) + 1e-12)):
+        with np.errstate(all="ignore"):
+            slopes[index] = (function(values + step) - here) / step[index]
+    return slopes.T
 
 
 def longest_lag(formula: Node) -> int:

@@ -28,7 +28,12 @@ def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Arr
 
 
 def has_pattern(errors: Array, orders: Iterable[Array]) -> bool:
-    """Whether neighbouring `errors` resemble each other, in the table's order or sorted by any of `orders`."""
+    """Whether neighbouring `errors` resemble each other, in the table's order or sorted by any of `orders`.
+
+    An offset that they all share is a pattern, too.
+    """
+    if abs(np.mean(errors)) > max(4 / math.sqrt(len(errors)), 0.3) * np.std(errors):
+        return True
     rows = slice(None, None, math.ceil(len(errors) / PATTERN_ROWS))
     # Ranks, so that a few large errors neither fake a pattern nor hide one.
     ranks = np.argsort(np.argsort(errors[rows], kind="stable")) - (len(errors[rows]) - 1) / 2

@@ -71,7 +71,7 @@ def assess(chosen: Scored, dataset: Dataset, rows: Indices, rejected: Indices, b
     if len(outliers):
         places = listed(map(str, np.sort(dataset.file_rows[outliers])), 10)
         without = f". Without the {len(far):,} among the held-out rows, their R² is {r2:.6g}" if len(far) and r2 else ""
-        warnings.append(f"{len(outliers):,} outliers took no part in the fit: rows {places}{without}")
+        warnings.append(f"outliers were left out of the fit in {len(outliers):,} of the rows: {places}{without}")
     if verdict == "no-law":
         warnings.append(
             f'no law was found: no formula in the inputs explains "{dataset.target}" better than a constant'
@@ -83,7 +83,7 @@ def assess(chosen: Scored, dataset: Dataset, rows: Indices, rejected: Indices, b
     if loose := [each.name for each in chosen.law.constants if each.stderr is None]:
         warnings.append(f"the data do not determine {listed(loose)}: other values fit as well")
     if unsettled := int(np.sum(~chosen.settled)):
-        warnings.append(f"{unsettled:,} rows at the start or after a gap are not scored, as the law needs earlier rows")
+        warnings.append(f"not scored, as the law needs the rows before them: {unsettled:,} at the start or after a gap")
     return Assessment(verdict, outliers, warnings)
 
 

@@ -11,8 +11,8 @@ from kanphys.results.law import Law
 from kanphys.results.options import FitOptions
 from kanphys.results.solution import SolveOptions, SolveResult
 from kanphys.runs.cases import Source
-from kanphys.runs.scoring import Entry, scored
-from kanphys.runs.written import fit_written, for_print, same_function
+from kanphys.runs.scoring import scored
+from kanphys.runs.written import fit_written, same_function
 from kanphys.tables.prepare import Dataset
 
 
@@ -21,12 +21,14 @@ def fit_reference(
 ) -> Reference | None:
     """The reference law on the `rows` that `found` was fitted to. A failure is only a warning."""
     try:
-        exact = fit_written(template, dataset, rows, options, clock)
+        entry = fit_written(template, dataset, rows, options, clock)
     except (InputError, WorkError) as error:
         warnings.append(f"the reference law could not be fitted: {error}")
         return None
-    law = scored(Entry(for_print(exact, dataset, rows), exact), dataset, rows).law
-    return Reference(**dict(law), same_function=same_function(exact, found.tree(), dataset, rows))
+    law = scored(entry, dataset, rows).law
+    return Reference(
+        **dict(law), same_function=same_function(entry.exact or entry.formula, found.tree(), dataset, rows)
+    )
 
 
 def add_exact_factors(laws: list[Law], source: Source) -> None:
@@ -44,13 +46,15 @@ def solve_case(source: Source, clock: Clock, warnings: list[str]) -> SolveResult
         return None
     if clock.interrupt.is_set():
         return None
-    from kanphys.runs.solve import solve
+    from kanphys.pde.solver import solve_problem
+    from kanphys.runs.solve import case_problem
 
     shared = source.options.model_dump(include={"seed", "time_limit", "threads", "device"})
     began = clock.elapsed()
     own_clock = replace(clock, started=clock.started + began, limit=clock.limit and clock.limit - began)
     try:
-        solution = solve(source.files[0], SolveOptions(**shared), own_clock)
+        problem = case_problem(source.case, source.files[0])
+        solution = solve_problem(source.name, problem, SolveOptions(**shared), own_clock)
     except (InputError, WorkError) as error:
         warnings.append(f"AL-PKAN failed: {error}")
         return None

@@ -1,7 +1,7 @@
 """The searches for a static and for a dynamic law, joined into one front with one choice."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -61,7 +61,8 @@ def _static_laws(dataset: Dataset, options: FitOptions, clock: Clock, rival: Can
     )
     if rival is not None and rival.rmse <= EXACT * np.std(target):
         # Only a shorter exact law can still win, as exp(-t) does over its own recursion. A brief look finds those.
-        options = options.model_copy(update={"engine": "gp", "generations": 2})
+        brief = options if options.engine == "kan" else options.model_copy(update={"engine": "gp", "generations": 2})
+        return replace(search(samples, brief, clock, rival), stopped="converged")
     return search(samples, options, clock, rival)
 
 

@@ -49,7 +49,9 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
     rows, best = np.setdiff1d(dataset.train, finding.outliers, assume_unique=True), finding.front[finding.chosen]
     chosen = scored(best, dataset, rows)
     if chosen.train.rmse is None:
-        raise WorkError(f"{chosen.law.formula} is undefined on some training rows. Leave them out with --where")
+        raise WorkError(
+            f"{chosen.law.formula} is undefined on some training rows, or never settles. Try --where or --start"
+        )
     laws = [chosen.law if entry is best else scored(entry, dataset, rows).law for entry in finding.front]
     assessment = assess(chosen, dataset, rows, finding.outliers, baselines["boosting"].r2 if baselines else None)
     warnings = [*dataset.warnings, *assessment.warnings]
@@ -64,7 +66,7 @@ def fit_source(source: Source, clock: Clock) -> FitResult:
     beside.add_exact_factors([chosen.law, *laws], source)
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
-    inputs = _input_columns(dataset)
+    inputs = _input_columns(dataset, best.formula)
     return FitResult(
         **dict(chosen.law),
         name=source.name,
@@ -133,25 +135,27 @@ def _for_search(source: Source, dataset: Dataset, clock: Clock) -> Clock:
 
 def _fit_model(template: Node, dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
     clock.report(Progress("fitting the model"))
-    exact = written.fit_written(template, dataset, dataset.train, options, clock)
-    return Finding([Entry(written.for_print(exact, dataset, dataset.train), exact)], 0, clock.stopped() or "converged")
+    entry = written.fit_written(template, dataset, dataset.train, options, clock)
+    return Finding([entry], 0, clock.stopped() or "converged")
 
 
 def _refitted(entry: Entry, before: Scored, dataset: Dataset, outliers: Indices, options: FitOptions) -> Scored:
     """The law with constants from all rows. It keeps the scores from `before`, as no rows are left to test it."""
     rows = np.setdiff1d(np.flatnonzero(before.settled & np.isfinite(before.predicted)), outliers, assume_unique=True)
-    exact = series_of(dataset).refit(entry.formula, rows, entry.start)
-    if options.model and written.at_bounds(exact, options):
-        exact = written.fit_written(template_of(exact), dataset, rows, options, Clock())
-    after = scored(Entry(written.for_print(exact, dataset, rows), exact, None, entry.start), dataset, rows)
+    refitted = written.for_print(*series_of(dataset).refit(entry.formula, rows, entry.start), dataset, rows)
+    if options.model and written.at_bounds(refitted.formula, options):
+        refitted = written.fit_written(template_of(entry.formula), dataset, rows, options, Clock())
+    after = scored(refitted, dataset, rows)
     law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
     return replace(after, law=law, train=before.train, test=before.test)
 
 
-def _input_columns(dataset: Dataset) -> list[str]:
+def _input_columns(dataset: Dataset, chosen: Node) -> list[str]:
     """The inputs, with each feature replaced by the columns that it is made of."""
     formulas = [dataset.features.get(name, symbol(name)) for name in dataset.inputs]
-    return list(dict.fromkeys(name for formula in formulas for name in symbols(formula)))
+    return list(
+        dict.fromkeys(name for formula in (*formulas, chosen) for name in symbols(formula) if name != dataset.target)
+    )
 
 
 def _scored_network(network: Network, dataset: Dataset) -> KanSummary:

@@ -46,11 +46,12 @@ def predict(result: FitResult | SolveResult, table: Table, pick: int | None = No
         return _by_law(result, result.pick(pick), table)
     if pick is not None:
         raise InputError("a PDE's solution has no front to pick from. Leave out --pick")
-    from kanphys.runs.solve import predict_solution
+    from kanphys.runs.solution_tables import predict_solution
 
-    predicted, outside = predict_solution(result, table)
+    predicted, outside, warnings = predict_solution(result, table)
     no_band = np.full(table.rows, np.nan)
-    return Prediction(predicted, no_band, no_band, outside, _counted((outside, "lie outside the solved domain")))
+    warnings += _counted((outside, "lie outside the solved domain"))
+    return Prediction(predicted, no_band, no_band, outside, warnings)
 
 
 def with_prediction(table: Table, prediction: Prediction) -> pd.DataFrame:

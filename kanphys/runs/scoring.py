@@ -104,8 +104,8 @@ def _uncertainty(entry: Entry, dataset: Dataset, rows: Indices, errors: Array) -
     sample, exact = rows[:: 1 + len(rows) // SLOPE_ROWS], entry.exact
     with np.errstate(all="ignore"):
         printed_error = float(np.sqrt(errors @ errors / len(rows)))
-    if exact is None and entry.covariance is None and printed_error <= EXACT * np.std(measured):
-        exact = series.refit(entry.formula, sample, entry.start)
+    if exact is None and not entry.start and len(rows) and printed_error <= EXACT * np.std(measured):
+        exact = series.refit(entry.formula, sample)[0]
     if exact is not None:
         errors = series.run(exact, entry.start)[0][rows] - measured
     slopes = series.slopes(exact or entry.formula, entry.start)(sample)

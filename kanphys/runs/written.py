@@ -8,6 +8,7 @@ import numpy as np
 from kanphys.arrays import Indices
 from kanphys.clock import Clock
 from kanphys.discover.constants import Constants, fit_constants, round_constants
+from kanphys.discover.dynamic.run import lags_of
 from kanphys.discover.model import fit_model
 from kanphys.discover.sensitivity import longest_lag
 from kanphys.errors import InputError, suggestion
@@ -15,7 +16,7 @@ from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.tree import Node, substitute, symbol, symbols, walk
 from kanphys.results.options import FitOptions
-from kanphys.runs.scoring import series_of, with_features_expanded
+from kanphys.runs.scoring import Entry, series_of, with_features_expanded
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.table import Table
 from kanphys.tables.timeline import history
@@ -67,8 +68,8 @@ def check_starts(options: FitOptions, names: Collection[str]) -> None:
             raise InputError(f"--start {name}={options.start[name]:g} is outside its bounds, {low:g} to {high:g}")
 
 
-def fit_written(template: Node, dataset: Dataset, rows: Indices, options: FitOptions, clock: Clock) -> Node:
-    """`template` with its constants fitted to `rows`, and not yet rounded."""
+def fit_written(template: Node, dataset: Dataset, rows: Indices, options: FitOptions, clock: Clock) -> Entry:
+    """`template` with its constants fitted to `rows`."""
     series = series_of(dataset)
     rows = rows[history(series.follows)[rows] >= longest_lag(template)]
     if len(rows) < max(len(constant_names(template, dataset)), 1):
@@ -77,20 +78,25 @@ def fit_written(template: Node, dataset: Dataset, rows: Indices, options: FitOpt
     target = dataset.values[dataset.target][rows]
     fitted = fit_model(static, columns, target, options.start, options.bounds, options.seed, clock)
     formula = substitute(template, _named_constants(fitted))
-    if dataset.target not in symbols(formula):
-        return formula
+    order = max((steps for name, steps in lags_of(formula) if name == dataset.target), default=0)
+    if order == 0:
+        return for_print(formula, [], dataset, rows)
     # So far each row was predicted from the measured ones before it. The law has to run on its own.
-    free = series.refit(formula, rows[series.run(formula)[1][rows]])
-    return free if not at_bounds(free, options) else formula
+    start = np.interp(np.arange(-order, 0) + longest_lag(formula), rows, target).tolist()
+    free, state = series.refit(formula, rows[series.run(formula, start)[1][rows]], start)
+    return (
+        for_print(formula, start, dataset, rows) if at_bounds(free, options) else for_print(free, state, dataset, rows)
+    )
 
 
-def for_print(formula: Node, dataset: Dataset, rows: Indices, digits: int = DIGITS) -> Node:
-    """`formula` with its constants rounded."""
-    static, columns = series_of(dataset).without_lags(formula, rows[:: 1 + len(rows) // 20_000])
-    target = dataset.values[dataset.target][rows[:: 1 + len(rows) // 20_000]]
+def for_print(formula: Node, start: list[float], dataset: Dataset, rows: Indices) -> Entry:
+    """`formula`, which was fitted to `rows`, with its constants rounded."""
+    rows = rows[:: 1 + len(rows) // COMPARED_ROWS]
+    static, columns = series_of(dataset).without_lags(formula, rows)
     # A free run builds on its own errors, which a look one step ahead does not show.
-    rounded = round_constants(static, columns, target, digits=10 if dataset.target in symbols(formula) else digits)
-    return Constants(formula).at(Constants(rounded).values)
+    digits = 10 if dataset.target in symbols(formula) else DIGITS
+    rounded = round_constants(static, columns, dataset.values[dataset.target][rows], digits=digits)
+    return Entry(Constants(formula).at(Constants(rounded).values), exact=formula, start=start)
 
 
 def at_bounds(formula: Node, options: FitOptions) -> list[str]:
@@ -112,7 +118,7 @@ def same_function(reference: Node, formula: Node, dataset: Dataset, rows: Indice
         (ours, settled), (theirs, also) = series.run(formula), series.run(reference)
         rows = rows[(settled & also)[rows]]
         imitation = replace(series, values={**series.values, dataset.target: ours})
-        closest, ours, theirs = imitation.run(imitation.refit(reference, rows))[0][rows], ours[rows], theirs[rows]
+        closest, ours, theirs = imitation.run(imitation.refit(reference, rows)[0])[0][rows], ours[rows], theirs[rows]
     else:
         rows = rows[history(series.follows)[rows] >= max(longest_lag(reference), longest_lag(formula))]
         rows = rows[:: 1 + len(rows) // COMPARED_ROWS]

@@ -25,6 +25,7 @@ def test_the_trees_are_as_good_as_scikit_learns():
 
 def test_a_pattern_is_found_along_an_input_but_rarely_in_noise():
     assert has_pattern(NOISE + np.sin(4 * X[:, 2]), X.T)
+    assert has_pattern(NOISE + 1, X.T)
     assert sum(has_pattern(RNG.standard_normal(200), X[:200].T) for _ in range(200)) <= 3
 
 

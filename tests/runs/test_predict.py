@@ -5,6 +5,8 @@ from scipy import signal, stats
 
 import kanphys
 from kanphys import InputError
+from kanphys.discover.sensitivity import Series
+from kanphys.formula.tree import constant, lag, symbol
 
 RNG = np.random.default_rng(0)
 X = np.linspace(10, 30, 40)
@@ -31,8 +33,9 @@ def test_the_band_is_the_textbook_prediction_interval(line):
     sigma = np.sqrt(np.sum((Y - fit.intercept - fit.slope * X) ** 2) / 38)
     reach = stats.t.ppf(0.975, 38) * sigma * np.sqrt(1 + 1 / 40 + (new - 20) ** 2 / np.sum((X - 20) ** 2))
     band = line.predict({"T [degC]": new})
-    assert band[["predicted", "low", "high"]].to_numpy().T == pytest.approx(
-        np.array([centre, centre - reach, centre + reach]), rel=1e-5
+    assert (
+        pytest.approx(np.array([centre, centre - reach, centre + reach]), rel=1e-5)
+        == band[["predicted", "low", "high"]].to_numpy().T
     )
     assert band["outside"].tolist() == [True, False, True]
 
@@ -64,6 +67,15 @@ def test_a_dynamic_law_runs_free_in_the_order_of_time_and_never_reads_its_target
     assert band["predicted"].to_numpy() == pytest.approx(RESPONSE)
     assert band["outside"].iloc[0]
     assert not band["outside"].iloc[150:].any()
+
+
+def test_the_slopes_of_a_free_run_match_its_closed_form():
+    law = constant(0.9) * lag("y", 1) + constant(0.5) * symbol("u")
+    series = Series("y", {"u": DRIVE - 2}, np.arange(len(DRIVE)) > 0)
+    by_feedback = signal.lfilter([0, 0.5], [1, -1.8, 0.81], DRIVE - 2)
+    by_drive = signal.lfilter([1], [1, -0.9], DRIVE - 2)
+    slopes = series.slopes(law)(np.arange(len(DRIVE)))
+    assert slopes == pytest.approx(np.column_stack([by_feedback, by_drive]), abs=1e-4)
 
 
 def test_after_a_missing_value_a_dynamic_law_starts_from_the_steady_state(dynamic):

@@ -118,6 +118,14 @@ def test_a_model_with_its_own_lags_is_fitted_running_free():
     assert result.dynamics.gains["u"].value == pytest.approx(5, rel=0.1)
 
 
+def test_a_free_run_starts_from_an_estimated_state():
+    drive = np.random.default_rng(4).standard_normal(80)
+    cooling = signal.lfilter([0.5], [1, -0.98], drive, zi=[40])[0]
+    result = kanphys.fit({"u": drive, "y": cooling}, "y", step="1h", model="a*lag(y, 1) + b*u")
+    assert (result.formula, result.verdict) == ("0.98*lag(y, 1) + 0.5*u", "exact")
+    assert result.dynamics.start_state == pytest.approx([cooling[0]])
+
+
 @pytest.mark.parametrize(
     ("reference", "same"),
     [("T0 + dT*erfc(x/(2*sqrt(alpha*t)))", True), ("T0 + dT*exp(-x/sqrt(alpha*t))", False)],
