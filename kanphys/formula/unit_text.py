@@ -24,7 +24,7 @@ _NAME = re.compile(r"(?:mm|cm|in|m)H2O|[^\W\d]+|[%‰°$€£]")
 _EXPONENT = re.compile(rf"\s*\^\s*(?:({_NUMBER})|[({{]({_NUMBER})(?:/([1-9]\d*))?[)}}])|(-?\d+)")
 _FACTOR = re.compile(r"\d+(?:\.\d+)?(?:e[-+]?\d{1,2})?")
 _TIMES = re.compile(r"[\s*·⋅∙×.-]*")
-_PURE_NUMBER = {"", "-", "--", "/", "none", "unitless", "dimensionless", "fraction", "ratio"}
+_PURE_NUMBER = {"", "-", "--", "/", "-/-", "none", "unitless", "dimensionless", "fraction", "ratio"}
 
 
 def parse_powers(unit: str) -> Powers:
@@ -76,6 +76,7 @@ def _plain(unit: str) -> str:
     text = re.sub("[\u2010-\u2015\u2212]", "-", text).replace("\u2215", "/")
     text = re.sub(r"\s+per\s+", "/", text)
     text = re.sub(r"%\s*r\.?\s*[hf]\.?", "%", text, flags=re.IGNORECASE)
+    text = re.sub(r"(?<=[gt]) ?CO2(-?eq?)?", "", text)
     text = re.sub(r"dB ?(\([ACZ]\)|[ACZ]\b)", "dB", text)
     text = _TEMPERATURE.sub(lambda match: f" deg{(match[1] or match[2]).upper()}", text)
     return re.sub(r"(?:Δ|\bdelta[ _])\s*(?:deg)?([CFK])\b", r"delta_deg\1", text).strip()

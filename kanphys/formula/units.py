@@ -65,6 +65,7 @@ _SPELLINGS = {
     **dict.fromkeys(("ACH", "ach"), "1/h"),
     **dict.fromkeys(("KW", "kw"), "kW"),
     **dict.fromkeys(("KWh", "kwh", "KWH", "kWH"), "kWh"),
+    "ppmv": "ppm",
     "Nm": "N*m",
     "Pas": "Pa*s",
     "mb": "mbar",
@@ -73,6 +74,7 @@ _DEFINITIONS = (
     "cfm = foot ** 3 / minute = CFM",
     "gpm = gallon / minute = GPM",
     "met = 58.15 * watt / meter ** 2",
+    "clo = 0.155 * meter ** 2 * kelvin / watt",
     "ppb = 1e-9",
     "person = count = _ = people = occupant",
 )

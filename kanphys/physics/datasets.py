@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from kanphys.arrays import Array
 from kanphys.physics.conduction import steady_profile, step_response
+from kanphys.physics.slab import Slab, fourier_formula, profile_formula
 from kanphys.physics.sun import sol_air, typical_year, wall_irradiance
-from kanphys.physics.wall import Layer, Wall, periodic_flow, response_factors
+from kanphys.physics.wall import Layer, Wall, fourier_amplitudes, periodic_flow, response_factors
 from kanphys.tables.timeline import DAY, HOUR
 
 Positive = Annotated[float, Field(gt=0, le=1e12)]
@@ -29,6 +30,10 @@ class DataModel(BaseModel):
     def exact_factors(self) -> dict[str, list[float]] | None:
         """The response factors of each input, if the data come from some."""
         return None
+
+    def formulas(self) -> dict[str, str]:
+        """Named formulas that the case's PDE may use."""
+        return {}
 
 
 class SteadyWall(DataModel):
@@ -92,11 +97,20 @@ class DesignDay(_SunlitWall):
     days: int = Field(ge=1, le=1000)
     step: float = Field(ge=0.01, le=24)
 
-    def columns(self) -> dict[str, Array]:
+    def hottest(self) -> Array:
+        """The hourly sol-air temperature [°C] of the hottest day."""
         days = self.outside().reshape(-1, 24)
-        hottest = days[days.mean(axis=1).argmax()]
+        hottest: Array = days[days.mean(axis=1).argmax()]
+        return hottest
+
+    def formulas(self) -> dict[str, str]:
+        outside = fourier_amplitudes(self.hottest(), self.harmonics)
+        slab = Slab(self.L, self.a, self.h_out / self.k, self.h_in / self.k)
+        return {"Te": fourier_formula(outside, 24), "harmonic_method": profile_formula(slab, outside, self.Ti, 24)}
+
+    def columns(self) -> dict[str, Array]:
         hours: Array = self.step * np.arange(round(24 * self.days / self.step), dtype=float)
-        flow = periodic_flow(self.wall(), hottest - self.Ti, DAY, hours * HOUR, self.harmonics)
+        flow = periodic_flow(self.wall(), self.hottest() - self.Ti, DAY, hours * HOUR, self.harmonics)
         return {"t [h]": hours, "q [W/m^2]": flow}
 
 

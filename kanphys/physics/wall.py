@@ -48,15 +48,21 @@ class Wall:
         return np.exp(-growth) / temperature
 
 
+def fourier_amplitudes(cycle: Array, harmonics: int) -> Complex:
+    """The mean of evenly spaced values over one period, then the complex amplitudes of the first `harmonics`."""
+    amplitudes = np.fft.rfft(cycle)[: harmonics + 1] / len(cycle)
+    orders = np.arange(len(amplitudes))
+    amplitudes[(orders > 0) & (2 * orders < len(cycle))] *= 2
+    return amplitudes
+
+
 def periodic_flow(wall: Wall, cycle: Array, period: float, times: Array, harmonics: int) -> Array:
     """Flow [W/m²] at `times` [s] by the harmonic method: the mean and the first `harmonics`.
 
     `cycle` holds evenly spaced values of outside minus inside temperature [K] over one `period` [s], from time 0.
     """
-    amplitudes = np.fft.rfft(cycle)[: harmonics + 1] / len(cycle)
-    orders = np.arange(len(amplitudes))
-    amplitudes[(orders > 0) & (2 * orders < len(cycle))] *= 2
-    s = 2j * np.pi * orders / period
+    amplitudes = fourier_amplitudes(cycle, harmonics)
+    s = 2j * np.pi * np.arange(len(amplitudes)) / period
     return np.real(np.exp(np.outer(times, s)) @ (amplitudes * wall.transmittance(s)))
 
 

@@ -52,7 +52,7 @@ def load_source(
     if case.table:
         table_path = path.parent / case.table
         return Source(path.stem, read_table(table_path), options, case, files=(path, table_path))
-    model = _model(case, path)
+    model = data_model(case, path)
     table = from_frame(_generate(model, case.noise, options.seed), path.stem)
     return Source(path.stem, table, options, case, model, (path,))
 
@@ -64,7 +64,7 @@ def _options(values: Mapping[str, Any], place: str) -> FitOptions:
         raise InputError(f"{place}: {first_problem(error)}") from None
 
 
-def _model(case: Case, path: Path) -> DataModel:
+def data_model(case: Case, path: Path) -> DataModel:
     name = str(case.model)
     if name not in MODELS:
         raise InputError(f'{path} has the unknown model "{name}".{suggestion(name, MODELS)} Use: {", ".join(MODELS)}')

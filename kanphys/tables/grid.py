@@ -56,7 +56,7 @@ def to_table(grid: Grid, source: str) -> Table:
     for index, (name, unit) in zip(kept, split_headers([written[index] for index in kept]), strict=True):
         unit = unit or stated[index] or None
         content = read_cells(cells.iloc[:, index], name, unit, grid.decimal)
-        if _is_counter(content, name, unit):
+        if any(written) and _is_counter(content, name, unit):
             content, unit = replace(content, kind="index"), None
         name = name or {"date": "time", "index": "index"}.get(content.kind, f"column{index + 1}")
         unit = (content.unit or unit) if content.kind in ("number", "clock") else None

@@ -1,6 +1,7 @@
 """Where the names, the units and the data lie among a file's first rows."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kanphys.formula.units import is_unit
@@ -30,7 +31,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_comment(cell: str) -> bool:
-    return cell.startswith("#") and cell.lower() not in MISSING
+    return cell.startswith("#") and not cell[1:2].isdigit() and cell.lower() not in MISSING
 
 
 def find_layout(rows: list[Row]) -> Layout | None:
@@ -40,7 +41,10 @@ def find_layout(rows: list[Row]) -> Layout | None:
     logger's statistics. Whatever lies above it is a title.
     """
     columns = _value_columns(rows)
-    first = next((index for index, row in enumerate(rows) if _is_data(row, columns)), None)
+    # Where the data are bare numbers, a cell such as 5cm is a name.
+    has_units = any(is_measured(cell) and not is_value(cell) for row in rows[1:][-3:] for cell in _cells(row, columns))
+    accepts = is_measured if has_units else is_value
+    first = next((index for index, row in enumerate(rows) if _is_data(row, columns, accepts)), None)
     if first is None:
         return None
     above = [index for index in range(first) if any(rows[index])]
@@ -51,7 +55,7 @@ def find_layout(rows: list[Row]) -> Layout | None:
         row = rows[index := above.pop()]
         if not any(_is_header(rows[higher], columns) for higher in above[-3:]):
             return Layout(row, units, first)
-        if _is_units(row):
+        if any(rows[index - 1]) and _is_units(row):
             units = [_unbracketed(cell) for cell in row]
         elif any(map(looks_numeric, _cells(row, columns))) and not units:
             first = index  # A data row with holes or with text in it.
@@ -81,9 +85,9 @@ def _cells(row: Row, columns: list[int]) -> Row:
     return [row[index] if index < len(row) else "" for index in columns]
 
 
-def _is_data(row: Row, columns: list[int]) -> bool:
+def _is_data(row: Row, columns: list[int], accepts: Callable[[str], bool]) -> bool:
     present = [cell for cell in _cells(row, columns) if cell.lower() not in MISSING]
-    return 2 * len(present) > len(columns) and all(map(is_measured, present)) and not is_comment(row[0])
+    return 2 * len(present) > len(columns) and all(map(accepts, present)) and not is_comment(row[0])
 
 
 def _is_remark(row: Row, columns: list[int]) -> bool:

@@ -75,6 +75,9 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
     if time_name:
         rows = rows[np.argsort(needed[time_name].values[rows], kind="stable")]
         timeline = timeline_of(time_name, needed[time_name], rows, options.step)
+        if repeats := int(np.sum(np.diff(timeline.times) == 0)):
+            effect = "a law with lags restarts at each" if timeline.step else "no law with lags can be found"
+            warnings.append(f"{repeats:,} rows repeat the time of another, so {effect}")
     values = {name: each.values[rows] for name, each in used.items()}
     method, held_out = _held_out(chosen, rows, timeline, options)
     _check_values(table.source, used, values, chosen.target, ~held_out)

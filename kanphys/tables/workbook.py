@@ -1,6 +1,7 @@
 """Spreadsheets: the sheet that holds the table, and its cells."""
 
 import io
+import re
 import zipfile
 from typing import Any
 
@@ -13,13 +14,16 @@ from kanphys.tables.layout import SAMPLE_ROWS, Row, find_layout, is_value
 from kanphys.tables.numbers import decimal_mark
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_CELLS = 30_000_000
+
+_LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
 def read_workbook(content: bytes, source: str) -> Grid:
     """The grid on the sheet with the most numbers."""
     try:
         if zipfile.is_zipfile(io.BytesIO(content)):
-            _check_unpacked_size(content, source)
+            _check_size(content, source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {name: _cells(book, name) for name in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -47,10 +51,21 @@ def _cells(book: CalamineWorkbook, sheet: str) -> list[list[Any]]:
     return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
-def _check_unpacked_size(content: bytes, source: str) -> None:
+def _check_size(content: bytes, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"{source} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB. Save the sheet as CSV")
+        # A sheet is loaded as a full rectangle, so one stray cell far out would take all the memory.
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                corner = _LAST_CELL.search(sheet.read(4096).decode("latin-1"))
+            letters = corner[1][::-1] if corner else ""
+            columns = sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(letters))
+            if corner and columns * int(corner[2]) > MAX_CELLS:
+                raise InputError(
+                    f"a sheet of {source} reaches to cell {corner[1]}{corner[2]}; the limit is {MAX_CELLS:,} cells. "
+                    "Delete the rows and columns beyond the table, or save it as CSV"
+                )
 
 
 def _text(cell: Any) -> str:

@@ -116,6 +116,10 @@ def test_what_is_a_time_series(time, header, options, is_series):
     assert (prepared(PLAIN.assign(**{header: time}), **options).timeline is not None) == is_series
 
 
+def test_repeated_times_are_reported():
+    assert "24 rows repeat the time" in prepared(pd.concat([DATED[:24], DATED[:24]])).warnings[-1]
+
+
 def test_groups_are_held_out_whole():
     data = prepared(PLAIN, group="room")
     assert len(set(data.test % 3)) == 1 and len(data.test) == 16

@@ -6,6 +6,7 @@ import pytest
 import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xlsxwriter import Workbook
 
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
@@ -112,6 +113,15 @@ def test_refusals(text, message):
         table.checked(table.column("y"))
 
 
+def test_a_stray_cell_far_out_is_refused(tmp_path):
+    with Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write("AE1000000", "note")
+    with pytest.raises(InputError, match="reaches to cell AE1000000"):
+        read_table(tmp_path / "a.xlsx")
+
+
 def test_missing_and_broken_files(tmp_path):
     (tmp_path / "wall.xlsx").write_text("x,y")
     with pytest.raises(InputError, match=r'Did you mean "wall.xlsx"'):
@@ -152,6 +162,19 @@ def test_summer_time_and_hour_24_keep_the_step():
             np.diff(read("when,y\n" + "".join(f"{each},1\n" for each in cells)).columns[0].values).tolist()
             == [3600] * 2
         )
+
+
+@pytest.mark.parametrize(
+    ("above", "names"),
+    [("", ["column1", "column2"]), ("5cm,10cm\n", ["5cm", "10cm"]), ("Site,A\n\nt,T\n", ["t", "T"])],
+)
+def test_headers_that_look_like_data_or_units(above, names):
+    table = read(above + "1,2\n2,3\n")
+    assert ([(each.name, each.cells.kind) for each in table.columns], table.rows) == ([(n, "number") for n in names], 2)
+
+
+def test_labels_that_start_with_a_hash_are_no_comments():
+    assert read("id,x\n#1,1.5\n#2,2.5\n").column("x").values.tolist() == [1.5, 2.5]
 
 
 def test_only_units_leave_round_brackets():
