@@ -15,5 +15,5 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 echo "Installing kanphys into $PWD/.venv. This happens once and takes a few minutes."
 "$python" -m venv .venv
-.venv/bin/python -m pip install --quiet --requirement requirements.lock --editable .
+.venv/bin/python -m pip install --quiet --quiet --requirement requirements.lock --editable .
 echo "$wanted" > .venv/installed

@@ -113,7 +113,7 @@ def fit_model(
     rng = np.random.default_rng(seed)
     rows = np.sort(rng.permutation(len(target))[:TRIAL_ROWS])
     some = {name: inputs[name][rows] for name in symbols(template) if name in inputs}
-    trial = _Problem(fitted.residuals(some, target[rows], None), linear, low, high, 1e-24 * (target @ target))
+    trial = _Problem(fitted.residuals(some, target[rows], None), linear, low, high, 1e-24 * float(target @ target))
 
     given = np.array([start.get(name, math.nan) for name in names])
     found = []
