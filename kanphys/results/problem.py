@@ -1,13 +1,21 @@
 """A PDE problem as its file states it."""
 
-from pydantic import BaseModel, ConfigDict, Field
+import math
+from typing import Annotated
 
-Bound = float | str
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+
+def _saved(end: float | str) -> float | str:
+    return str(end) if isinstance(end, float) and math.isinf(end) else end
+
+
+Bound = Annotated[float | str, PlainSerializer(_saved, when_used="json")]
 """A number, or a formula in the parameters. Saved results write an infinite end as "inf"."""
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Guess(_Table):
