@@ -4,25 +4,33 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from kanphys import __version__
-from kanphys.cli import batch, cases, export, fit, generate, inspect, predict, report
+from kanphys.cli import ablate, batch, cases, export, fit, generate, inspect, predict, report, solve
 from kanphys.cli.common import BAD_INPUT, FAILED, INTERRUPTED, tell
 from kanphys.errors import InputError, WorkError
 
 # Help in plain text: rich's renderer takes longer to import than all the rest.
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-app.command()(cases.cases)
-app.command()(generate.generate)
-app.command()(inspect.inspect)
-app.command()(fit.fit)
-app.command()(predict.predict)
-app.command()(export.export)
-app.command()(report.report)
-app.command()(batch.batch)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    fit.fit,
+    predict.predict,
+    export.export,
+    report.report,
+    batch.batch,
+    solve.solve,
+    ablate.ablate,
+    inspect.inspect,
+    cases.cases,
+    generate.generate,
+)
+for command in COMMANDS:
+    # Left to itself, the list of commands would cut each summary off at the line's end.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 @app.callback(invoke_without_command=True)

@@ -123,7 +123,7 @@ def fit_model(
         found = trial.best([*found, trial.solve_projected(first, 1000)])[:1]
     if not found or not trial.pins_down(found[0]):
         shaken = {name: off_grid(column, rng) for name, column in some.items()}
-        guesses = good_starts(template, names, shaken, target[rows], (given, low, high), rng)
+        guesses = good_starts(template, names, shaken, target[rows], (given, low, high), rng, clock)
         guesses += [np.clip(np.nan_to_num(given, nan=neutral), low, high) for neutral in (0.0, 1.0)]
         # Of equally good fits, one with an aliased period does worse between the rows.
         between = replace(trial, linearize=fitted.residuals(shaken, target[rows], None))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kanphys.arrays import Array, Mask
+from kanphys.clock import Clock
 from kanphys.discover.constants import Columns
 from kanphys.discover.dynamic.run import degree
 from kanphys.formula.evaluate import evaluate
@@ -31,6 +32,7 @@ def good_starts(
     target: Array,
     limits: tuple[Array, Array, Array],
     rng: np.random.Generator,
+    clock: Clock,
 ) -> list[Array]:
     """Varied values of the constants `names` that fit well, best first.
 
@@ -65,6 +67,8 @@ def good_starts(
         with np.errstate(divide="ignore"):
             levels, firsts = np.unique(np.round(np.log(np.sort(costs)) * 20), return_index=True)
         best = trials[np.argsort(costs)[firsts[levels < math.inf][:KEPT]]]
+        if clock.stopped():
+            break
     return list(best)
 
 

@@ -147,7 +147,7 @@ def test_predict_adds_its_columns_and_keeps_odd_headers_as_text(table, capsys):
 
 def test_fit_writes_its_rows_with_predictions(table, capsys):
     fitted(capsys, "wall.csv", "--target", "y", "--model", "a*x/z + b", "-o", "rows.xlsx")
-    frame = pd.read_excel("rows.xlsx", engine="calamine")
+    frame = pd.read_excel("rows.xlsx", engine="openpyxl")
     assert frame["predicted"].to_numpy() == pytest.approx(frame["y [W]"])
 
 
