@@ -77,6 +77,7 @@ _MARKUP = Markup(
     digits=str,
     function=lambda op: OPERATORS[op].latex,
     signs={
+        "=": " = ",
         "+": " + ",
         "−": " - ",
         "×": r" \times ",

@@ -1,5 +1,6 @@
 """The layout of a typeset formula, whatever its markup: names, fractions, brackets and where lines may break."""
 
+import keyword
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -46,7 +47,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Markup:
-    """How a language writes each part. `signs` has + − × · , ( ) [ ] | / and a thin space, all of fixed size."""
+    """How a language writes each part. `signs` has = + − × · , ( ) [ ] | / and a thin space, all of fixed size."""
 
     name: Callable[[Name], str]
     digits: Callable[[str], str]
@@ -62,6 +63,8 @@ class Markup:
 def split_name(text: str) -> Name:
     """`text` as a physicist reads it: `T0`, `Tout` and `T_out` have subscripts, `alpha` is α and `dT` is ΔT."""
     text = unicodedata.normalize("NFKC", text)
+    if keyword.iskeyword(text.removesuffix("_")):  # A column called lambda has the symbol lambda_.
+        text = text.removesuffix("_")
     delta = _DIFFERENCE.match(text)
     base, *subscripts = text[delta.end() if delta else 0 :].split("_")
     if not all([base, *subscripts]):
@@ -86,7 +89,7 @@ class Typesetter:
     width: float
 
     def pieces(self, node: Node) -> list[Box]:
-        """`node` in pieces, between which a line may break."""
+        """`node` in pieces, between which a line may break. It may be an equation: `equals` of two sides."""
         if node.op in ("add", "sub") or without_sign(node):
             return self._sum(node)
         match node.op:
@@ -98,6 +101,8 @@ class Typesetter:
             case "lag":
                 index = [*self.pieces(Node("symbol", name="n")), self._sign("−"), self._number(node.value)]
                 return [_join([*self.pieces(node.args[0]), self._sign("["), *index, self._sign("]")])]
+            case "equals":
+                return self.pieces(node.args[0]) + _after(self._sign("="), self.pieces(node.args[1]))
             case "mul":
                 return self._product(*node.args)
             case "div":
@@ -173,7 +178,7 @@ class Typesetter:
         return _before(_after(self._sign("("), pieces), self._sign(")"))
 
     def _sign(self, sign: str) -> Box:
-        return Box(self.markup.signs[sign], 2.5 if sign in "+−×" else 0.4 if sign == " " else 1.2)
+        return Box(self.markup.signs[sign], 2.5 if sign in "=+−×" else 0.4 if sign == " " else 1.2)
 
     def _fits(self, pieces: list[Box]) -> bool:
         return sum(piece.width for piece in pieces) <= self.width

@@ -64,7 +64,7 @@ def cell_directions(result: FitResult, pick: int | None = None) -> str:
 def _label(result: FitResult, name: str) -> str:
     """The column's header, with its unit if the header does not end in it."""
     header, unit = result.symbols[name], result.units.get(name)
-    return f"{header} [{unit}]" if unit and not header.endswith(f"[{unit}]") else header
+    return f"{header} in {unit}" if unit and not header.endswith(f"[{unit}]") else header
 
 
 def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:

@@ -33,7 +33,7 @@ def draw_kan(kan: KanSummary, target: str, figure: FigureBase) -> None:
             left, right = layer + 0.5 - FRAME_WIDTH / 2, layer + 0.5 + FRAME_WIDTH / 2
             _line(axes, node(layer, edge.source), (left, middle), edge.strength)
             _line(axes, (right, middle), node(layer + 1, edge.target), edge.strength)
-            _frame(axes, edge, (left, middle), min(0.24, 0.7 / len(framed)))
+            _frame(axes, edge, (left, middle), min(0.42, 0.7 / len(framed)))
     for layer, width in enumerate(kan.widths):
         axes.plot([layer] * width, [_height(index, width) for index in range(width)], "o", color=INK, markersize=7)
     for index, name in enumerate(kan.inputs):

@@ -29,7 +29,8 @@ def _text(text: str) -> str:
 def _cell(cell: Cell) -> str:
     match cell:
         case Math(node, left, _, omitted):
-            code = f"`{left} = {to_text(node)}`" if left else f"`{to_text(node)}`"
+            sides = map(to_text, node.args if node.op == "equals" else [node])
+            code = f"`{' = '.join([left, *sides] if left else sides)}`"
             return f"{code} and {omitted} more terms" if omitted else code
         case Unit(text):
             return _text(text)

@@ -34,7 +34,7 @@ _MARKUP = Markup(
     name=_name,
     digits="<mn>{}</mn>".format,
     function=_function,
-    signs={sign: f"<mo>{sign}</mo>" for sign in "+−×,/"}
+    signs={sign: f"<mo>{sign}</mo>" for sign in "=+−×,/"}
     | {sign: f'<mo stretchy="false">{sign}</mo>' for sign in "()[]|"}
     | {"·": "<mo>⋅</mo>", " ": '<mspace width="0.17em"></mspace>'},
     fraction="<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",

@@ -8,16 +8,15 @@ from kanphys.formula.text import number_text
 from kanphys.formula.tree import symbol
 from kanphys.report.document import Cell, Document, Math, Section, Table, Unit
 from kanphys.report.facts import (
-    STOPS,
     dynamics_facts,
     fit_facts,
     kan_facts,
     r2_text,
     reference_facts,
-    rounded,
     standard_error,
 )
-from kanphys.report.summary import Result, agreement_table, solution_of, summary_table, titles
+from kanphys.report.solution_terminal import solution_facts
+from kanphys.report.summary import Result, agreement_table, solution_of, stated, summary_table, titles
 from kanphys.results.fit import FitResult
 from kanphys.results.law import Constant, Law
 from kanphys.results.solution import SolveResult
@@ -39,13 +38,13 @@ def outline(results: Sequence[Result], failures: Mapping[str, str] | None = None
 
 def section(title: str, result: Result) -> Section:
     if isinstance(result, SolveResult):
-        return Section(title, None, result.warnings, [_solution("AL-PKAN", result)])
+        return Section(title, None, result.warnings, _solution(result))
     tables = [_facts("Fit", fit_facts(result))]
     if result.constants:
         form = Math(parse(result.template), result.target)
         tables.append(replace(_constant_table("Constants", result.constants), lead=form))
     if solution := solution_of(result):
-        tables.append(_solution("AL-PKAN on the case's PDE", solution))
+        tables += _solution(solution)
     if result.dynamics:
         tables.append(_facts("Dynamics", dynamics_facts(result.dynamics)))
     if reference := result.reference:
@@ -87,21 +86,12 @@ def _constant_table(title: str, constants: Sequence[Constant]) -> Table:
     return Table(title, ("name", "value", "standard error", "unit"), rows, wide=3, numeric=(1, 2))
 
 
-def _solution(title: str, solution: SolveResult) -> Table:
+def _solution(solution: SolveResult) -> list[Table]:
     problem = solution.problem
-    estimates = [
-        (name, f"{rounded(each.value, 6)} ± {rounded(each.stderr, 2)}") for name, each in solution.parameters.items()
+    conditions = [(f"at {condition.at}", stated(condition.equation)) for condition in problem.conditions]
+    statement: list[tuple[str, Cell]] = [
+        ("problem", problem.description),
+        ("equation", stated(problem.equation)),
+        *conditions,
     ]
-    scores = {"relative L2 error": solution.relative_l2, "largest error": solution.max_error}
-    return _facts(
-        title,
-        [
-            ("problem", problem.description),
-            ("equation", problem.equation),
-            *[(f"at {condition.at}", condition.equation) for condition in problem.conditions],
-            *estimates,
-            *[(label, rounded(value, 2)) for label, value in scores.items() if value is not None],
-            ("PDE residual", rounded(solution.residual, 2)),
-            ("time", f"{solution.seconds:.1f} s on {solution.device}, {STOPS[solution.stopped]}"),
-        ],
-    )
+    return [_facts("The PDE", statement), _facts("AL-PKAN's solution", solution_facts(solution))]

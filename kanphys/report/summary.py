@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import terms, total
+from kanphys.formula.tree import call, terms, total
 from kanphys.report.document import Cell, Math, Table
 from kanphys.report.facts import r2_text, rounded
 from kanphys.results.fit import FitResult
@@ -38,6 +39,12 @@ def titles(results: Sequence[Result]) -> list[str]:
 def solution_of(result: Result) -> SolveResult | None:
     """AL-PKAN's part of a result."""
     return result if isinstance(result, SolveResult) else result.solver
+
+
+def stated(equation: str) -> Math:
+    """An equation of a PDE problem, to be typeset."""
+    left, _, right = equation.replace("==", "=").partition("=")
+    return Math(call("equals", parse(left), parse(right)))
 
 
 def summary_table(results: Sequence[Result]) -> Table:
@@ -96,7 +103,7 @@ def _cells(result: Result) -> list[Cell]:
     solution = solution_of(result)
     error, seconds = rounded(solution.relative_l2, 2) if solution else "", f"{result.seconds:.1f}"
     if isinstance(result, SolveResult):
-        return [result.problem.equation, "", r2_text(result.r2), "", error, seconds]
+        return [stated(result.problem.equation), "", r2_text(result.r2), "", error, seconds]
     verdict = f" ({result.verdict})" if result.verdict in ("fails-held-out", "no-law") else ""
     published = ""
     if result.published and result.published.r2 is not None:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -18,8 +17,9 @@ from kanphys.results.problem import ProblemSpec
 from kanphys.results.solution import SolveOptions, SolveResult
 from kanphys.results.store import from_json, to_json
 from kanphys.runs.batch_plan import Run
-from kanphys.runs.case_files import case_path, read_toml, refuse_unknown
+from kanphys.runs.case_files import case_path, read_toml
 from kanphys.runs.cases import Source, load_source
+from kanphys.runs.solve import load_problem
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Job:
 def read_job(run: Run, threads: int) -> Job:
     overrides = {**run.overrides, "threads": threads}
     path = case_path(run.source)
-    if path and "equation" in (document := read_toml(path)):
-        problem = _problem(path, document, run)
+    if path and "equation" in read_toml(path):
+        problem = _problem(run)
         options = SolveOptions(**{key: value for key, value in overrides.items() if key in SolveOptions.model_fields})
         return Job(run, (problem, options), _fingerprint(run, options, problem.model_dump_json()))
     source = replace(load_source(run.source, overrides, run.settings), name=run.name)
@@ -51,7 +51,7 @@ def execute(job: Job) -> str:
         from kanphys.runs.fit import fit_source
 
         return to_json(fit_source(job.work, Clock(job.work.options.time_limit)))
-    from kanphys.runs.solve import solve_problem
+    from kanphys.pde.solver import solve_problem
 
     problem, options = job.work
     return to_json(solve_problem(job.run.name, problem, options, Clock(options.time_limit)))
@@ -74,15 +74,14 @@ def saved_result(job: Job, path: Path) -> FitResult | SolveResult | None:
     return result if json.loads(content).get("fingerprint") == job.fingerprint else None
 
 
-def _problem(path: Path, document: dict[str, Any], run: Run) -> ProblemSpec:
-    refuse_unknown(document, ProblemSpec, f"{path} has the unknown key")
+def _problem(run: Run) -> ProblemSpec:
+    name, problem = load_problem(run.source)
+    if unknown := next((key for key in run.settings if key not in problem.parameters), None):
+        raise InputError(f'{name} has no parameter "{unknown}".{suggestion(unknown, problem.parameters)}')
     try:
-        own = ProblemSpec.model_validate(document).parameters
-        if unknown := next((name for name in run.settings if name not in own), None):
-            raise InputError(f'{path.stem} has no parameter "{unknown}".{suggestion(unknown, own)}')
-        return ProblemSpec.model_validate(document | {"parameters": {**own, **run.settings}})
+        return ProblemSpec.model_validate(dict(problem) | {"parameters": {**problem.parameters, **run.settings}})
     except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from None
+        raise InputError(f"--sweep {first_problem(error)}") from None
 
 
 def _digest(path: Path) -> str:

@@ -2,7 +2,9 @@ import pytest
 
 from kanphys.errors import InputError
 from kanphys.results.options import FitOptions
+from kanphys.runs.batch_job import read_job
 from kanphys.runs.batch_plan import plan
+from kanphys.runs.solve import load_problem
 
 
 def test_sweeps_multiply_and_tell_options_from_parameters():
@@ -14,6 +16,14 @@ def test_sweeps_multiply_and_tell_options_from_parameters():
         "case2.alpha=2e-6.test-fraction=0.1.seed5",
     ]
     assert (runs[3].overrides, runs[3].settings) == ({"seed": 5, "test_fraction": 0.1}, {"alpha": "2e-6"})
+
+
+def test_a_sweep_reaches_the_parameters_of_a_pde_problem():
+    name = next(iter(load_problem("black-scholes")[1].parameters))
+    runs = plan(["black-scholes"], FitOptions(seed=3), {name: ["0.25", "0.5"]})
+    jobs = [read_job(run, threads=1) for run in runs]
+    assert [(job.work[0].parameters[name], job.work[1].seed) for job in jobs] == [(0.25, 3), (0.5, 3)]
+    assert jobs[0].fingerprint != jobs[1].fingerprint
 
 
 def test_tables_of_one_name_get_files_of_their_own(tmp_path, monkeypatch):

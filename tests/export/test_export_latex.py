@@ -28,6 +28,7 @@ LONG = [
         ("Tout", r"T_{\mathrm{out}}"),
         ("alpha", r"\alpha"),
         ("λ", r"\lambda"),
+        ("lambda_", r"\lambda"),
         ("dT", r"\Delta T"),
         ("T0", "T_{0}"),
         ("Te", "T_{e}"),

@@ -8,8 +8,11 @@ import pandas as pd
 from kanphys.clock import Clock
 from kanphys.results.network import KanEdge, KanSummary
 from kanphys.results.options import FitOptions
+from kanphys.results.solution import SolveOptions
+from kanphys.results.store import from_json, to_json
 from kanphys.runs.cases import Source
 from kanphys.runs.fit import fit, fit_source
+from kanphys.runs.solve import solve
 from kanphys.tables.read import from_frame
 
 HOSTILE = ["=cmd()", "<script>document.title='run'</script>", r"\input{x} $a_{$ | % `"]
@@ -42,6 +45,13 @@ def hostile():
     first, second, target = (column.symbol for column in table.columns)
     options = FitOptions(target=target, model=f"p*{first} + q*{second}")
     return fit_source(Source(" ".join(HOSTILE), table, options), Clock()).model_copy(update={"warnings": HOSTILE})
+
+
+@cache
+def solved():
+    """A fit with a solution of its PDE that is hardly trained, as it is read back from a file."""
+    result = static().model_copy(update={"solver": solve("case2", SolveOptions(steps=1, threads=1), Clock())})
+    return from_json(to_json(result), "case2.json")
 
 
 def everything():

@@ -10,11 +10,12 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 from PIL import Image
-from report_results import HOSTILE, dynamic, everything, hostile, static
+from report_results import HOSTILE, dynamic, everything, hostile, solved, static
 
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.report import page as page_module
+from kanphys.report.facts import rounded
 from kanphys.report.mathml import to_mathml
 from kanphys.report.render import render
 
@@ -59,6 +60,14 @@ def test_each_result_has_its_plots(page):
     assert {"The front", "The KAN and its learned edges", "Response factors of q to Te"} <= set(captions)
     drawn = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'xml;base64,([^"]*)"', page)]
     assert {"log(x)", "exp", "exact"} <= {text for svg in drawn for text in svg.itertext()}
+
+
+def test_a_formula_stands_beside_the_solution_of_its_pde():
+    page, error = render([solved()], ".html"), rounded(solved().solver.relative_l2, 2)
+    assert {"Data and formula", "AL-PKAN: solution"} <= set(re.findall(r"<figcaption>(.*?)<", page))
+    rows = [line for line in render([solved(), solved().solver], ".md").splitlines() if line.startswith("| case2 |")]
+    assert ["erfc(" in row for row in rows] == [True, False]
+    assert all(f"| {error} |" in row for row in rows)
 
 
 def test_results_beyond_the_limit_keep_their_tables(monkeypatch):
