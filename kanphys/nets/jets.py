@@ -57,9 +57,7 @@ class Streams:
         rate = 1.702
         z = rate * x[0].detach()
         s0, s1, s2, s3 = _sigmoid(z)
-        return self.chain(
-            x, (z * s0 / rate, s0 + z * s1, rate * (2 * s1 + z * s2), rate**2 * (3 * s2 + z * s3))
-        )
+        return self.chain(x, (z * s0 / rate, s0 + z * s1, rate * (2 * s1 + z * s2), rate**2 * (3 * s2 + z * s3)))
 
 
 def _tanh(x: Tensor) -> tuple[Tensor, ...]:

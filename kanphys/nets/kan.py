@@ -34,9 +34,7 @@ class KanLayer:
         position = (x - self.low) / span
         inside = position.clamp(0, 1)
         values, slopes = basis(inside, self.intervals, self.order, derivatives=1)
-        return values.addcmul((position - inside)[..., None], slopes), slopes / span[
-            :, None
-        ]
+        return values.addcmul((position - inside)[..., None], slopes), slopes / span[:, None]
 
     def nodes(self, splines: Tensor) -> Tensor:
         """The outputs `[rows, outputs]`, from the B-splines' values."""
@@ -61,14 +59,10 @@ def layer_through(x: Tensor, edges: Tensor, intervals: int, order: int) -> KanLa
     low, high = x.amin(0), x.amax(0)
     high = torch.where(high > low, high, low + 1)
     design = basis((x - low) / (high - low), intervals, order)[0].transpose(0, 1)
-    bends = torch.eye(intervals + order, dtype=x.dtype, device=x.device).diff(
-        n=2, dim=0
-    )
+    bends = torch.eye(intervals + order, dtype=x.dtype, device=x.device).diff(n=2, dim=0)
     ridge = 1e-14 * torch.eye(intervals + order, dtype=x.dtype, device=x.device)
     normal = design.mT @ design + len(x) * (1e-10 * bends.T @ bends + ridge)
-    coefficients = torch.linalg.solve(
-        normal, design.mT @ edges.transpose(0, 1)
-    ).contiguous()
+    coefficients = torch.linalg.solve(normal, design.mT @ edges.transpose(0, 1)).contiguous()
     return KanLayer(coefficients, low, high, torch.ones_like(edges[0]), order)
 
 
@@ -77,9 +71,7 @@ def regrid(kan: Kan, x: Tensor, intervals: int) -> Kan:
     layers = []
     for layer in kan:
         edges = layer.edges(layer.splines(x)[0])
-        layers.append(
-            replace(layer_through(x, edges, intervals, layer.order), mask=layer.mask)
-        )
+        layers.append(replace(layer_through(x, edges, intervals, layer.order), mask=layer.mask))
         x = edges.sum(1)
     return tuple(layers)
 
@@ -116,6 +108,5 @@ def with_weights(kan: Sequence[KanLayer], weights: Tensor) -> Kan:
     """The same layers, holding `weights`."""
     parts = weights.split([layer.coefficients.numel() for layer in kan])
     return tuple(
-        replace(layer, coefficients=part.view(layer.coefficients.shape))
-        for layer, part in zip(kan, parts, strict=True)
+        replace(layer, coefficients=part.view(layer.coefficients.shape)) for layer, part in zip(kan, parts, strict=True)
     )

@@ -13,6 +13,9 @@ from torch import Tensor
 from kanphys.nets.jets import Streams
 from kanphys.nets.splines import basis
 
+GATE_GAIN = 1.5
+"""The first weights of the GRU's inputs are this much larger, so that its gates start off their linear part."""
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -68,7 +71,7 @@ class Pass:
     def _gru(self, x: Tensor, width: int) -> Tensor:
         """Two steps of a gated recurrent unit on the same input. The first starts from a zero state."""
         jets = self.streams
-        reset, update, candidate = (self._affine(x, width, GAIN) for _ in range(3))
+        reset, update, candidate = (self._affine(x, width, GATE_GAIN) for _ in range(3))
         state = jets.times(jets.sigmoid(update), jets.tanh(candidate))
         reset = jets.sigmoid(reset + self._linear(state, width))
         update = jets.sigmoid(update + self._linear(state, width))
@@ -83,7 +86,6 @@ class Pass:
         splines = self.streams.chain(position[..., None], table.unbind()).flatten(2)
         return self._linear(self.streams.gelu(x), width, gain) + self._linear(splines, width, gain)
 
-GAIN = 1.5
 
 def initial_weights(
     design: Architecture, features: int, generator: torch.Generator, smaller: Sequence[Tensor] = ()

@@ -71,5 +71,4 @@ def _around(corner: Corner, points: Tensor) -> list[Tensor]:
     width, distance = torch.tanh(along / 2) * 2, torch.tanh(across / 4) * 4
     if corner.order == 0:
         return [step, bump, width * bump]
-    return [distance * step / 2, *(width * bump**k * step**j for k, j in KS)]
-KS=[(1,0),(2,0),(1,1),(3,0)]
+    return [distance * step / 2, *(width * bump * shape for shape in (1, step, bump, bump**2))]

@@ -2,10 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
-
-from kanphys.errors import InputError
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,13 +30,3 @@ PLANS = {
 def work(rows: int, weights: int, *, second_order: bool) -> float:
     """About the multiplications in one step: JᵀJ and its factor if `second_order`, and the passes through the net."""
     return rows * weights * (weights + 1500) + weights**3 / 2 if second_order else 200.0 * rows * weights
-
-
-def pick_device(name: str) -> torch.device:
-    """The device for the option `auto`, `cpu` or `cuda`."""
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if name == "cuda":
-        cause = "this build of torch has no CUDA support" if torch.version.cuda is None else "torch finds none"
-        raise InputError(f"--device cuda needs an NVIDIA GPU, and {cause}. Use --device cpu or auto")
-    return torch.device("cpu")

@@ -72,7 +72,7 @@ def near_corners(problem: Problem, at: Mapping[int, float], count: int, seed: in
     clouds = [torch.zeros(0, len(problem.axes), dtype=torch.float64)]
     for corner in touching if len(at) < len(problem.axes) else ():
         shares = sobol_shares(len(problem.axes) + 1, max(count // len(touching), 1), seed)
-        clouds.append(_towards(corner, problem, laid_out(problem, at, shares), shares[:, -1] ** 1.5, at))
+        clouds.append(_towards(corner, problem, laid_out(problem, at, shares[:, :-1]), shares[:, -1] ** 1.5, at))
     return torch.cat(clouds)
 
 

@@ -127,7 +127,9 @@ def _condition(spec: ConditionSpec, axes: tuple[Axis, ...], scope: Scope, free: 
     for part in re.split(r",| and ", spec.at):
         name, equals, text = (piece.strip() for piece in part.partition("="))
         if not equals or name not in names:
-            raise InputError(f'{place} must fix a coordinate, as in at = "{names[0]} = 0". There are: {", ".join(names)}')
+            raise InputError(
+                f'{place} must fix a coordinate, as in at = "{names[0]} = 0". There are: {", ".join(names)}'
+            )
         index, value = names.index(name), scope.number(text.removeprefix("="), place)
         axis = axes[index]
         if index in at:

@@ -59,9 +59,7 @@ def _response(problem: Problem, equation: Equation, level: float, waves: tuple[t
 
 
 def _stiffness(problem: Problem, slopes: dict[Axes, Tensor], waves: tuple[tuple[float, ...], ...]) -> float:
-    rates = [
-        min(found, default=0.0) or 2 / axis.length for axis, found in zip(problem.axes, waves, strict=True)
-    ]
+    rates = [min(found, default=0.0) or 2 / axis.length for axis, found in zip(problem.axes, waves, strict=True)]
     return max(_typical(slope) * math.prod(rates[axis] for axis in axes) for axes, slope in slopes.items())
 
 

@@ -1,25 +1,23 @@
 """From a problem to its saved solution, and back to a function."""
 
 import hashlib
-import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kanphys import __version__
 from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress
 from kanphys.errors import InputError, WorkError
+from kanphys.nets.device import device_named, using_threads
 from kanphys.nets.pkan import Architecture
 from kanphys.pde.checks import check_problem
 from kanphys.pde.estimates import estimates
 from kanphys.pde.model import Model
 from kanphys.pde.objective import Objective, Term, measured_term
-from kanphys.pde.plan import INTERVALS, ORDER, PLANS, pick_device
+from kanphys.pde.plan import INTERVALS, ORDER, PLANS
 from kanphys.pde.problem import Problem
 from kanphys.pde.reading import read_problem
 from kanphys.pde.reference import Field, errors, exact_field, scoring_grid
@@ -27,6 +25,7 @@ from kanphys.pde.scales import embed
 from kanphys.pde.training import Training
 from kanphys.results.problem import ProblemSpec
 from kanphys.results.solution import LARGE_RESIDUAL, Estimate, Measurements, SavedNetwork, SolveOptions, SolveResult
+from kanphys.results.versions import versions
 
 HISTORY_POINTS = 1500
 
@@ -37,6 +36,7 @@ class Readings:
 
     points: Array
     values: Array
+    warnings: tuple[str, ...] = ()
 
 
 def solve_problem(
@@ -50,8 +50,8 @@ def solve_problem(
     """Train a network on `spec`, from the weights of an `earlier` result if there is one."""
     problem = read_problem(spec)
     exact_field(spec, problem.guesses)  # A mistake in it should show before the work, not after.
-    device = pick_device(options.device)
-    with _threads(options.threads):
+    device = device_named(options.device)
+    with using_threads(options.threads):
         check_problem(problem, measured=readings is not None)
         clock.report(Progress(f"solving on {device.type}"))
         model, weights = restored(earlier) if earlier else _first(problem, options, readings, device)
@@ -65,24 +65,28 @@ def solve_problem(
         objective = Objective(best.model, [*training.terms, *measured])
         parameters = estimates(objective, best.weights)
         exact, grid = exact_field(spec, _values(parameters)), scoring_grid(problem)
-        return SolveResult.model_validate({
-            "name": name,
-            **(errors(best.model.values(best.weights, grid), exact(grid)) if exact else {}),
-            "residual": best.residual,
-            "parameters": parameters,
-            "data": _summary(readings, best.model.values(best.weights, readings.points)) if readings else None,
-            "device": device.type,
-            "steps": training.steps,
-            "stopped": stopped,
-            "warnings": list(_warnings(best.residual, parameters)),
-            "options": options,
-            "versions": {"kanphys": __version__, "python": platform.python_version(), "torch": str(torch.__version__)},
-            "problem": spec,
-            "history": training.history,
-            "multipliers": [values.tolist() for values in training.multipliers.lambdas],
-            "network": SavedNetwork(**asdict(best.model.design), embedding=model.embedding, weights=best.weights.tolist()),
-            "seconds": clock.elapsed(),
-        })
+        return SolveResult.model_validate(
+            {
+                "name": name,
+                **(errors(best.model.values(best.weights, grid), exact(grid)) if exact else {}),
+                "residual": best.residual,
+                "parameters": parameters,
+                "data": _summary(readings, best.model.values(best.weights, readings.points)) if readings else None,
+                "device": device.type,
+                "steps": training.steps,
+                "stopped": stopped,
+                "warnings": [*(readings.warnings if readings else ()), *_warnings(best.residual, parameters)],
+                "options": options,
+                "versions": versions(),
+                "problem": spec,
+                "history": training.history,
+                "multipliers": [values.tolist() for values in training.multipliers.lambdas],
+                "network": SavedNetwork(
+                    **asdict(best.model.design), embedding=model.embedding, weights=best.weights.tolist()
+                ),
+                "seconds": clock.elapsed(),
+            }
+        )
 
 
 def restored(result: SolveResult) -> tuple[Model, Tensor]:
@@ -150,13 +154,3 @@ class _Scorer:
         if self.exact is None:
             return None
         return errors(model.values(weights, self.points), self.exact).get("relative_l2")
-
-
-@contextmanager
-def _threads(count: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

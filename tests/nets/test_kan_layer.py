@@ -20,9 +20,7 @@ def uniform(*shape, seed=0):
 def small_kan(x):
     first = kan.layer_through(x, torch.sin(x[..., None] * uniform(2, 3, seed=1)), 4, 3)
     hidden = kan.activations((first,), x)[-1]
-    return first, kan.layer_through(
-        hidden, hidden[..., None] ** 2 + hidden[..., None], 4, 3
-    )
+    return first, kan.layer_through(hidden, hidden[..., None] ** 2 + hidden[..., None], 4, 3)
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -33,9 +31,7 @@ def test_basis_and_derivatives_match_scipy(order, intervals):
     reference = BSpline(knots, np.eye(intervals + order), order)
     ours = basis(torch.from_numpy(position), intervals, order, derivatives=2)
     for derivative in range(3):
-        np.testing.assert_allclose(
-            ours[derivative], reference(position, derivative), atol=1e-10
-        )
+        np.testing.assert_allclose(ours[derivative], reference(position, derivative), atol=1e-10)
 
 
 def test_derivatives_match_autograd_with_a_pruned_edge_and_beyond_the_grid():

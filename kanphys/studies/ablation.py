@@ -1,0 +1,89 @@
+"""AL-PKAN's ablations: one part changes at a time, and every variant gets the same budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+from kanphys.clock import Clock, Progress, Stopped
+from kanphys.results.fields import Figure
+from kanphys.results.problem import ProblemSpec
+from kanphys.results.solution import Checkpoint, Loss, SolveOptions, SolveResult
+
+NETWORKS = ("gru", "mlp", "kan")
+STUDIES: dict[str, dict[str, dict[str, object]]] = {
+    "network": {f"{a} + {b}": {"encoder": a, "decoder": b} for a in NETWORKS for b in NETWORKS},
+    "layers": {str(layers): {"layers": layers} for layers in range(1, 6)},
+    "loss": {loss: {"loss": loss} for loss in get_args(Loss)},
+}
+STEPS = {"lm": 48, "adam": 1000}
+
+
+class Row(BaseModel):
+    """One variant's run."""
+
+    study: str
+    variant: str
+    encoder: str
+    decoder: str
+    layers: int
+    loss: str
+    weights: int
+    relative_l2: Figure
+    mse: Figure
+    max_error: Figure
+    residual: Figure
+    steps: int
+    seconds: float
+    history: list[Checkpoint]
+
+
+class Ablation(BaseModel):
+    """The result of `ablate`."""
+
+    format: Literal[1] = 1
+    kind: Literal["ablate"] = "ablate"
+    name: str
+    rows: list[Row]
+    options: SolveOptions
+    device: str
+    seconds: float
+    stopped: Stopped
+
+
+def ablate(name: str, spec: ProblemSpec, studies: Sequence[str], options: SolveOptions, clock: Clock) -> Ablation:
+    """Run each variant for the same steps or, under a time limit, for an equal share of the time."""
+    from kanphys.nets.device import device_named
+    from kanphys.pde.solver import solve_problem
+    from kanphys.pde.training import RESERVE
+
+    device = device_named(options.device).type
+    steps = options.steps or (STEPS[options.optimizer] if clock.limit is None else 10**9)
+    shared = options.model_dump() | {"steps": steps}
+    plan = [
+        (study, label, SolveOptions(**shared | change)) for study in studies for label, change in STUDIES[study].items()
+    ]
+    distinct = list(dict.fromkeys(variant for *_, variant in plan))
+    results: dict[SolveOptions, SolveResult] = {}
+    for done, variant in enumerate(distinct):
+        if clock.stopped(RESERVE) and results:
+            break
+        # Each run keeps a reserve to exit, which only the last one needs.
+        share = None if clock.limit is None else (clock.remaining() - RESERVE) / (len(distinct) - done) + RESERVE
+        stage = f"variant {done + 1} of {len(distinct)}"
+        own = replace(
+            clock,
+            limit=share,
+            started=clock.started + clock.elapsed(),
+            report=lambda progress, stage=stage: clock.report(Progress(stage, progress.best)),
+        )
+        results[variant] = solve_problem(name, spec, variant, own)
+    rows = [_row(study, label, results[variant]) for study, label, variant in plan if variant in results]
+    stopped = clock.stopped(2 * RESERVE) or "budget"
+    return Ablation(name=name, rows=rows, options=options, device=device, seconds=clock.elapsed(), stopped=stopped)
+
+
+def _row(study: str, variant: str, result: SolveResult) -> Row:
+    known = dict(result.options) | dict(result) | {"weights": len(result.network.weights)}
+    return Row.model_validate(known | {"study": study, "variant": variant})
