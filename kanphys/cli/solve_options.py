@@ -26,7 +26,7 @@ def solve_options(
         int | None, typer.Option(metavar="N", help="Stop after this many steps, and keep the network's size.")
     ] = None,
     tolerance: Annotated[
-        float | None, typer.Option(metavar="RESIDUAL", help="Stop at this residual.  [default: 3e-7; 3e-9 on a GPU]")
+        float | None, typer.Option(metavar="RESIDUAL", help="Stop at this residual.  [default: 3e-7; 1e-8 on a GPU]")
     ] = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,

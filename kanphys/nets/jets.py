@@ -36,12 +36,12 @@ class Streams:
 
         The third serves only the backward pass. An axis of `x` of length 1 may broadcast.
         """
-        jet: Tensor = _Chain.apply(x, derivatives, self)  # type: ignore[no-untyped-call]
+        jet: Tensor = _Chain.apply(x, derivatives, self)
         return jet
 
     def times(self, a: Tensor, b: Tensor) -> Tensor:
         """The jet of a product."""
-        jet: Tensor = _Product.apply(a, b, self)  # type: ignore[no-untyped-call]
+        jet: Tensor = _Product.apply(a, b, self)
         return jet
 
     def tanh(self, x: Tensor) -> Tensor:

@@ -39,7 +39,9 @@ def tempering(embedding: Embedding, points: Tensor, derivatives: int) -> Tensor:
     for corner in embedding.corners:
         across, along = _offsets(corner, points)
         distance = across**2 + along**2
-        weight = torch.minimum(weight, (distance / (0.25 + distance)) ** (max(derivatives - corner.order, 0) / 2))
+        # At a kink one power to spare keeps the few points nearest to it from dominating the loss.
+        power = max(derivatives - max(corner.order - 1, 0), 0)
+        weight = torch.minimum(weight, (distance / (0.25 + distance)) ** (power / 2))
     return weight
 
 
@@ -58,17 +60,25 @@ def _features(problem: Problem, embedding: Embedding, points: Tensor) -> list[Te
 def _offsets(corner: Corner, points: Tensor) -> tuple[Tensor, Tensor]:
     """The offset from the corner along each of its axes, both as lengths in units of its size."""
     across, along = (points[:, axis] - centre for axis, centre in corner.position.items())
-    along = (corner.rate * along.abs() if corner.diffusive else corner.rate * along**2) / corner.size**2
+    along = (corner.rate * _magnitude(along) if corner.diffusive else corner.rate * along**2) / corner.size**2
     return across / corner.size, (along + TINY).sqrt()
 
 
 def _around(corner: Corner, points: Tensor) -> list[Tensor]:
     across, along = _offsets(corner, points)
     if not corner.diffusive:
-        return [torch.atan2(along, across.abs()) * (4 / torch.pi) - 1]
+        return [torch.atan2(along, _magnitude(across)) * (4 / torch.pi) - 1]
     similarity = (across / (2 * along)).clamp(-SATURATED, SATURATED)
     step, bump = torch.tanh(similarity), 1 / torch.cosh(similarity)
     width, distance = torch.tanh(along / 2) * 2, torch.tanh(across / 4) * 4
     if corner.order == 0:
         return [step, bump, width * bump]
-    return [distance * step / 2, *(width * bump * shape for shape in (1, step, bump, bump**2))]
+    return [
+        (distance / 2) ** corner.order * step,
+        *(width**corner.order * bump * shape for shape in (1, step, bump, bump**2)),
+    ]
+
+
+def _magnitude(x: Tensor) -> Tensor:
+    """|x|. The second derivative of `abs` would load torch's compiler, which takes seconds."""
+    return x * x.detach().sign()

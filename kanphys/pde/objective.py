@@ -10,6 +10,7 @@ from kanphys.nets.pkan import Pass, jacobian
 from kanphys.pde.equations import Residual, bind
 from kanphys.pde.features import tempering
 from kanphys.pde.model import Model
+from kanphys.pde.points import remoteness
 from kanphys.pde.problem import Equation
 
 
@@ -28,6 +29,10 @@ def term_of(model: Model, equation: Equation, scale: float, points: Tensor) -> T
     problem = model.problem
     derivatives = max(len(axes) for axes in problem.used(equation))
     unit = tempering(model.embedding, points, derivatives) / scale
+    if not equation.at:
+        # A point far out stands for a long stretch, along which a faint residual adds up to a large drift.
+        for axis, x in zip(problem.axes, points.T, strict=True):
+            unit = unit * remoteness(axis, x)
     return Term(points, model.features(points, problem.streams), bind(problem, equation, points), unit)
 
 

@@ -22,8 +22,8 @@ class Plan:
 INTERVALS, ORDER = 3, 5
 
 PLANS = {
-    "cpu": Plan(width=10, hidden=5, points=1500, most_weights=2600, most_points=8000, tolerance=3e-7, budget=3e12),
-    "cuda": Plan(width=20, hidden=10, points=8000, most_weights=8000, most_points=40_000, tolerance=3e-9, budget=4e14),
+    "cpu": Plan(width=10, hidden=5, points=1500, most_weights=2600, most_points=8000, tolerance=3e-7, budget=2.5e12),
+    "cuda": Plan(width=20, hidden=10, points=8000, most_weights=8000, most_points=40_000, tolerance=1e-8, budget=4e14),
 }
 
 

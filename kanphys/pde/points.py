@@ -10,6 +10,7 @@ from torch.quasirandom import SobolEngine
 from kanphys.pde.problem import Axis, Problem
 from kanphys.results.embedding import Corner
 
+MOST_REMOTE = 300.0
 FAR = 1e9
 """An infinite end is taken this many view lengths away."""
 
@@ -35,6 +36,12 @@ def squeezed(axis: Axis, x: Tensor) -> Tensor:
         return _reach(axis) / (axis.high - x + _reach(axis))
     centred = (x - sum(axis.view) / 2) / axis.length
     return 0.5 + centred / (1 + 4 * centred**2).sqrt()
+
+
+def remoteness(axis: Axis, x: Tensor) -> Tensor:
+    """1 within the view of an infinite coordinate, and the squared distance beyond it, up to `MOST_REMOTE`."""
+    beyond = (x - x.clamp(*axis.view)).abs() / axis.length
+    return torch.ones_like(x) if axis.finite else (1 + 2 * beyond).square().clamp(max=MOST_REMOTE)
 
 
 def placed(problem: Problem, at: Mapping[int, float], shares: Tensor) -> Tensor:

@@ -27,15 +27,17 @@ class Scope:
         for name in symbols(node):
             if name not in free:
                 names = [*free, *self.known]
+                derivative = any(name.startswith(f"{known}_") for known in free)
+                fix = "Derivatives go up to the second order" if derivative else "Give others under [parameters]"
                 raise InputError(
                     f'{place} uses the unknown name "{name}".{suggestion(name, names)} '
-                    f"It may use: {', '.join(names) or 'only numbers'}. Give other names a value under [parameters]"
+                    f"It may use: {', '.join(names) or 'only numbers'}. {fix}"
                 )
         return node
 
     def number(self, bound: Bound, place: str) -> float:
         if isinstance(bound, str):
-            scope = Scope({"inf": number(math.inf), "Infinity": number(math.inf), **self.known})
+            scope = Scope({"inf": number(math.inf), **self.known})
             bound = float(evaluate(scope.formula(bound, place, ()), {}))
         if math.isnan(bound):
             raise InputError(f"{place} is not a number")

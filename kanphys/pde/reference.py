@@ -1,6 +1,6 @@
 """A problem's exact solution, and a solution's errors against it. They score a run and never steer it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
 from kanphys.pde.problem import Problem
 from kanphys.pde.reading import read_scope
+from kanphys.results.embedding import Corner
 from kanphys.results.problem import ProblemSpec
 
 Field = Callable[[Array], Array]
@@ -50,9 +51,15 @@ def grid(problem: Problem, sizes: list[int], centres: bool = False) -> Array:
     return np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(lines))
 
 
-def scoring_grid(problem: Problem) -> Array:
-    """101 nodes along each coordinate, or 31 where there are three."""
-    return grid(problem, [101 if len(problem.axes) < 3 else 31] * len(problem.axes))
+def scoring_grid(problem: Problem, corners: Sequence[Corner]) -> Array:
+    """101 nodes along each coordinate, or 31 where there are three. The solution has no value on a step's corner."""
+    points = grid(problem, [101 if len(problem.axes) < 3 else 31] * len(problem.axes))
+    lengths = np.array([axis.length for axis in problem.axes])
+    for corner in corners:
+        if corner.order == 0:
+            plane = list(corner.axes)
+            points = points[(np.abs(points[:, plane] - corner.centre) > 1e-9 * lengths[plane]).any(axis=1)]
+    return points
 
 
 def errors(predicted: Array, exact: Array) -> dict[str, float | None]:

@@ -42,7 +42,7 @@ def _stated_values(problem: Problem, measured: Tensor | None) -> Tensor:
             points = sobol(problem, condition.at, PROBES)
             value = torch.ones_like(points[:, 0])
             # Newton's method, since a face may radiate with the fourth power of the temperature.
-            for _ in range(30):
+            for _ in range(100):
                 residual, slopes = linearized(problem, condition, points, value)
                 value = value - (step := residual / slopes[()])
                 if not (step.abs() > 1e-9 * value.abs().max()).any():

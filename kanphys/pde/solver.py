@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress
-from kanphys.errors import InputError, WorkError
+from kanphys.errors import InputError
 from kanphys.nets.device import device_named, using_threads
 from kanphys.nets.pkan import Architecture
 from kanphys.pde.checks import check_problem
@@ -57,14 +57,13 @@ def solve_problem(
         model, weights = restored(earlier) if earlier else _first(problem, options, readings, device)
         measured = [_measured(model, readings, device)] if readings else []
         history = earlier.history if earlier else ()
-        training = Training(model, weights.to(device), measured, options, _Scorer(spec, problem), history)
+        grid = scoring_grid(problem, model.embedding.corners)
+        training = Training(model, weights.to(device), measured, options, _Scorer(spec, problem, grid), history)
         stopped = training.run(clock)
         best = training.best
-        if not np.isfinite(best.residual):
-            raise WorkError("the equation is undefined for every solution tried. Check its roots and logarithms")
         objective = Objective(best.model, [*training.terms, *measured])
         parameters = estimates(objective, best.weights)
-        exact, grid = exact_field(spec, _values(parameters)), scoring_grid(problem)
+        exact = exact_field(spec, _values(parameters))
         return SolveResult.model_validate(
             {
                 "name": name,
@@ -144,8 +143,7 @@ def _warnings(residual: float, parameters: dict[str, Estimate]) -> Iterator[str]
 class _Scorer:
     """The relative error on part of the scoring grid, for the history. None while parameters are unknown."""
 
-    def __init__(self, spec: ProblemSpec, problem: Problem) -> None:
-        grid = scoring_grid(problem)
+    def __init__(self, spec: ProblemSpec, problem: Problem, grid: Array) -> None:
         self.points = np.random.default_rng(0).permutation(grid)[:HISTORY_POINTS]
         exact = None if problem.guesses else exact_field(spec, {})
         self.exact = exact(self.points) if exact else None

@@ -12,6 +12,8 @@ from kanphys.pde.problem import Equation, Problem
 
 SAMPLES = 256
 LINES = 4
+TRENDS = (1, 3, 5)
+MOST_PEAKS = 4
 MOST_WAVES = 8
 MOST_CYCLES = 60
 FAINT = 0.01
@@ -66,42 +68,46 @@ def _harmonics(lines: Array) -> list[float]:
 
 
 def _peaks(lines: Array) -> list[float]:
-    """Sinusoids, added greedily over a quadratic trend. None unless they explain nearly everything."""
+    """The cycles in the shortest description of `lines` as a polynomial plus sinusoids, if there is one."""
+    fits = [(trend + 3 * len(cycles), cycles) for trend in TRENDS if (cycles := _sinusoids(lines, trend)) is not None]
+    return min(fits)[1] if fits else []
 
-    def left(cycles: list[float]) -> Array:
+
+def _sinusoids(lines: Array, trend: int) -> list[float] | None:
+    """Sinusoids added greedily to a polynomial of `trend` terms, until they explain all but a faint rest."""
+
+    def left(cycles: Array) -> Array:
         phases = 2 * np.pi * np.outer(SHARES, cycles)
-        design = np.column_stack([np.vander(SHARES, 3), np.sin(phases), np.cos(phases)])
+        design = np.column_stack([np.vander(SHARES, trend), np.sin(phases), np.cos(phases)])
         return lines - design @ np.linalg.lstsq(design, lines)[0]
 
-    def refined(cycles: list[float]) -> list[float]:
+    def refined(cycles: Array) -> Array:
         for _ in range(6):
             rest = left(cycles).ravel()
-            slopes = [(left(list(cycles + 1e-6 * unit)).ravel() - rest) / 1e-6 for unit in np.eye(len(cycles))]
-            cycles = list(np.abs(cycles - np.linalg.lstsq(np.array(slopes).T, rest)[0].clip(-0.2, 0.2)))
+            slopes = [(left(cycles + 1e-6 * unit).ravel() - rest) / 1e-6 for unit in np.eye(len(cycles))]
+            cycles = np.abs(cycles - np.linalg.lstsq(np.array(slopes).T, rest)[0].clip(-0.2, 0.2))
         return cycles
 
-    cycles: list[float] = []
-    spread = np.linalg.norm(lines - lines.mean(0))
-    fits = [(np.linalg.norm(left([])) / spread, cycles)]
-    while fits[-1][0] > FAINT and len(cycles) < 4:
-        power = np.linalg.norm(np.fft.rfft(left(cycles), 8 * SAMPLES, axis=0), axis=1)
-        cycles = refined([*cycles, max(power.argmax() / 8, 0.4)])
-        fits.append((np.linalg.norm(left(cycles)) / spread, cycles))
+    cycles, before, spread = np.zeros(0), np.inf, np.linalg.norm(lines - lines.mean(0))
+    while (share := float(np.linalg.norm(rest := left(cycles)) / spread)) > FAINT:
+        if len(cycles) == MOST_PEAKS:
+            return None
+        power = np.linalg.norm(np.fft.rfft(rest, 8 * SAMPLES, axis=0), axis=1)
+        cycles, before = refined(np.append(cycles, max(power.argmax() / 8, 0.4))), share
     # A true line takes nearly all that is left; a pulse or a kink gives way slowly.
-    sharp = [n for n in range(1, len(fits)) if fits[n][0] < min(0.1 * fits[n - 1][0], 0.02)]
-    return [float(value) for value in fits[sharp[-1]][1]] if sharp else []
+    return [float(value) for value in cycles] if share < 0.1 * before else None
 
 
 def _dispersion(problem: Problem, time: int, wavenumbers: list[list[float]], level: float) -> list[float]:
     """The frequencies in time at which the PDE carries the waves in space."""
     _, slopes = linearized(problem, problem.pde, sobol(problem, {}, 64), level)
     lowest = {axis: min(found, default=0.0) for axis, found in enumerate(wavenumbers)}
+    others = [lowest | {axis: each} for axis, found in enumerate(wavenumbers) if axis != time for each in found]
     frequencies = []
-    for axis, found in enumerate(wavenumbers):
-        for wavenumber in found if axis != time else []:
-            wave, polynomial = lowest | {axis: wavenumber}, np.zeros(3, dtype=complex)
-            for axes, slope in slopes.items():
-                in_space = math.prod(1j * wave[other] for other in axes if other != time)
-                polynomial[2 - axes.count(time)] += float(slope.nan_to_num(0, 0, 0).mean()) * in_space
-            frequencies += [abs(root.imag) for root in np.roots(polynomial) if abs(root.imag) > abs(root.real)]
+    for wave in [lowest, *others]:
+        polynomial = np.zeros(3, dtype=complex)
+        for axes, slope in slopes.items():
+            in_space = math.prod(1j * wave[axis] for axis in axes if axis != time)
+            polynomial[2 - axes.count(time)] += float(slope.nan_to_num(0, 0, 0).mean()) * in_space
+        frequencies += [float(abs(root.imag)) for root in np.roots(polynomial) if abs(root.imag) > abs(root.real)]
     return frequencies

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from kanphys.clock import Clock, Progress, Stopped
+from kanphys.errors import WorkError
 from kanphys.nets.adam import Adam
 from kanphys.nets.levenberg import LevenbergMarquardt
 from kanphys.pde.losses import FIRST_SIGMA, Multipliers
@@ -19,7 +20,7 @@ from kanphys.pde.model import Model, widened
 from kanphys.pde.objective import Objective, Term
 from kanphys.pde.plan import PLANS, work
 from kanphys.pde.sampling import Sampler, carried_over
-from kanphys.results.solution import Checkpoint, SolveOptions
+from kanphys.results.solution import LARGE_RESIDUAL, Checkpoint, SolveOptions
 
 ROUND_STEPS = {"lm": 8, "adam": 200}
 DATA_WEIGHT = 1e-2
@@ -28,7 +29,6 @@ OVERFIT = 2.0
 """More points are drawn once the residual at new points is this many times that at the old ones."""
 PATIENCE, GAIN = 4, 0.6
 """The network grows once this many rounds fail to bring the residual below this share."""
-SETTLED_RESIDUAL = 3e-5
 RESERVE = 1.2
 """Seconds kept back from a time limit to score the result, print it and exit."""
 
@@ -75,7 +75,11 @@ class Training:
         """Train until there is a reason to stop. The outcome is `best`."""
         while True:
             objective = Objective(self.model, [*self.terms, *self.measured])
-            residual = self._score(objective)
+            self._score(objective)
+            if math.isinf(self.best.score):
+                raise WorkError(
+                    "the equation is undefined at the network's first guess. Check its roots and logarithms"
+                )
             stage = f"training {len(self.weights):,} weights"
             clock.report(Progress(stage, f"step {self.steps}, residual {self.best.residual:.1e}"))
             if self._converged():
@@ -85,13 +89,13 @@ class Training:
             self._descend(objective, clock)
             if not self._stopped(clock):
                 self._update_multipliers(objective)
-                self._grow(residual, clock)
+                self._grow(clock)
             self._redraw()
 
     def _physical(self, violations: Sequence[Tensor]) -> float:
         return math.sqrt(sum(float(values.square().mean()) for values in violations[: len(self.terms)]))
 
-    def _score(self, objective: Objective) -> float:
+    def _score(self, objective: Objective) -> None:
         violations = objective.violations(self.weights)
         residual = self._physical(violations)
         misfit = sum(float(values.square().mean()) for values in violations[len(self.terms) :])
@@ -103,19 +107,18 @@ class Training:
         self.history.append(Checkpoint(step=self.steps, residual=residual, error=error, sigma=self.multipliers.sigma))
         if residual > OVERFIT * self.trained_residual:
             self.points = min(round(1.25 * self.points), self.plan.most_points)
-        return residual
 
     def _stalled(self, gain: float) -> bool:
         return len(self.scores) > PATIENCE and self.scores[-1] > gain * self.scores[-1 - PATIENCE]
 
+    def _noise_limited(self) -> bool:
+        """Whether the misfit to the measurements, and no longer the PDE, makes up the score."""
+        return self.best.residual < min(0.2 * self.best.score, LARGE_RESIDUAL)
+
     def _converged(self) -> bool:
-        tolerance = self.options.tolerance or self.plan.tolerance
-        if not self.measured:
-            return self.best.residual <= tolerance
         # Noise keeps the score from falling further, and only its standing still shows that the estimates do.
-        return self.best.residual <= max(tolerance, SETTLED_RESIDUAL) and (
-            self._stalled(0.999) or self.best.score <= tolerance
-        )
+        tolerance = self.options.tolerance or self.plan.tolerance
+        return self.best.score <= tolerance or (self._noise_limited() and self._stalled(0.998))
 
     def _stopped(self, clock: Clock) -> Stopped | None:
         if self.options.steps:
@@ -156,11 +159,11 @@ class Training:
         if math.isfinite(self.trained_residual):
             self.multipliers.update(inside, violations, lambda: objective.spreads(self.weights)[: len(self.terms)])
 
-    def _grow(self, residual: float, clock: Clock) -> None:
+    def _grow(self, clock: Clock) -> None:
         """Widen a network that has stalled, unless too little of the run is left to pay for it."""
         spent = self.work / self.plan.budget if clock.limit is None else clock.elapsed() / clock.limit
-        settled = self.measured and residual < SETTLED_RESIDUAL
-        if self.options.optimizer == "adam" or self.options.steps or settled or spent > 0.7 or not self._stalled(GAIN):
+        fixed = self.options.optimizer == "adam" or self.options.steps
+        if fixed or self._noise_limited() or spent > 0.7 or not self._stalled(GAIN):
             return
         model, weights = widened(self.model, self.weights, self.generator)
         if len(weights) <= self.plan.most_weights:

@@ -66,7 +66,7 @@ def _header(spec: ProblemSpec, name: str) -> str:
 
 def _columns(spec: ProblemSpec, table: Table, names: list[str]) -> tuple[Array, list[str]]:
     sources = {name: ColumnSource(header=_header(spec, name), name=name, unit=spec.units.get(name)) for name in names}
-    derived = apply(Recipe(columns=sources), table, names)
+    derived = apply(Recipe(columns=sources, step=None), table, names)
     return np.column_stack([derived.values[name] for name in names]), derived.warnings
 
 

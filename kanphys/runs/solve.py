@@ -1,5 +1,6 @@
 """From what a user names to a solved problem, and from a solution to tables."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,7 +79,9 @@ def _spec(document: dict[str, Any], place: str) -> ProblemSpec:
     try:
         return ProblemSpec.model_validate(document)
     except ValidationError as error:
-        raise InputError(f"{place}: {first_problem(error)}") from None
+        # Pydantic names the branch of a union that it tried, which means nothing to the file's author.
+        problem = re.sub(r"\.(float|str):", ":", first_problem(error))
+        raise InputError(f"{place}: {problem}") from None
 
 
 def _resumed(earlier: SolveResult, spec: ProblemSpec, options: SolveOptions) -> SolveOptions:
@@ -95,5 +98,5 @@ def _resumed(earlier: SolveResult, spec: ProblemSpec, options: SolveOptions) -> 
 
 def _comparable(spec: ProblemSpec, key: str) -> object:
     """Order matters in the tables, since it is that of the network's inputs and parameters."""
-    value = getattr(spec, key)
+    value = spec.model_dump(mode="json")[key]
     return list(value.items()) if isinstance(value, dict) else value

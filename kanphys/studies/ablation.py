@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, get_args
+from functools import partial
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -12,7 +13,7 @@ from kanphys.results.problem import ProblemSpec
 from kanphys.results.solution import Checkpoint, Loss, SolveOptions, SolveResult
 
 NETWORKS = ("gru", "mlp", "kan")
-STUDIES: dict[str, dict[str, dict[str, object]]] = {
+STUDIES: dict[str, dict[str, dict[str, Any]]] = {
     "network": {f"{a} + {b}": {"encoder": a, "decoder": b} for a in NETWORKS for b in NETWORKS},
     "layers": {str(layers): {"layers": layers} for layers in range(1, 6)},
     "loss": {loss: {"loss": loss} for loss in get_args(Loss)},
@@ -76,12 +77,16 @@ def ablate(name: str, spec: ProblemSpec, studies: Sequence[str], options: SolveO
             clock,
             limit=share,
             started=clock.started + clock.elapsed(),
-            report=lambda progress, stage=stage: clock.report(Progress(stage, progress.best)),
+            report=partial(_report, clock, stage),
         )
         results[variant] = solve_problem(name, spec, variant, own)
     rows = [_row(study, label, results[variant]) for study, label, variant in plan if variant in results]
     stopped = clock.stopped(2 * RESERVE) or "budget"
     return Ablation(name=name, rows=rows, options=options, device=device, seconds=clock.elapsed(), stopped=stopped)
+
+
+def _report(clock: Clock, stage: str, progress: Progress) -> None:
+    clock.report(Progress(stage, progress.best))
 
 
 def _row(study: str, variant: str, result: SolveResult) -> Row:
