@@ -7,19 +7,15 @@ With no part named, all four run. Each prints its time beside its limit.
 
 import argparse
 import json
-import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import run
 
-KANPHYS = shutil.which("kanphys", path=Path(sys.executable).parent) or "kanphys"
 FORMATS = ("latex", "python", "excel", "c", "modelica", "energyplus")
 SHAPES = (
     lambda x, z, a, b: a * x + b,
@@ -31,11 +27,7 @@ SHAPES = (
 
 
 def timed(*arguments: str) -> float:
-    start = time.perf_counter()
-    done = subprocess.run([KANPHYS, *arguments], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"kanphys {' '.join(arguments)} failed:\n{done.stderr}")
-    return time.perf_counter() - start
+    return run(*arguments)[0]
 
 
 def show(what: str, value: float, limit: float, unit: str = " s") -> None:

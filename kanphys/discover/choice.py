@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Indices
 from kanphys.discover.constants import fit_constants, round_constants
 from kanphys.discover.gp.hall import Hall
 from kanphys.discover.gp.snapping import FLOOR
@@ -13,10 +13,10 @@ from kanphys.discover.length import description_length
 from kanphys.discover.outcome import Candidate, Samples
 from kanphys.discover.poles import is_regular
 from kanphys.discover.printing import digits
-from kanphys.discover.residuals import outliers
+from kanphys.discover.residuals import Residuals
 from kanphys.discover.simple import with_simple_constants
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, complexity, constant, constants, symbols
+from kanphys.formula.tree import Node, complexity, constant, constants
 
 MAX_FRONT = 14
 DIGIT_COST = 0.5
@@ -40,7 +40,7 @@ def spread_over(samples: Samples, most: int, rng: np.random.Generator) -> Sample
 def choose(hall: Hall, samples: Samples, rng: np.random.Generator) -> tuple[list[Candidate], Candidate, Indices]:
     """The front, the chosen formula, and the rows that it leaves out as outliers."""
     formula = next(_regular(hall, _preferred(hall), samples), constant(float(samples.target.mean())))
-    left_out = _outliers(formula, samples, hall.correlated)
+    left_out = np.flatnonzero(Residuals.of(formula, samples).outliers(hall.correlated))
     kept = subset(samples, np.setdiff1d(np.arange(len(samples.target)), left_out)) if len(left_out) else samples
     worth = hall.worth * (len(samples.target) / len(hall.left_out) if samples.independent else 1)
     chosen = _candidate(formula, spread_over(kept, CHOSEN_ROWS, rng), worth, simplest=True)
@@ -75,15 +75,6 @@ def _regular(hall: Hall, members: Indices, samples: Samples) -> Iterator[Node]:
     return (formula for formula in formulas if is_regular(formula, samples.inputs))
 
 
-def _outliers(formula: Node, samples: Samples, patterned: bool) -> Indices:
-    points = np.array([samples.inputs[name] for name in sorted(symbols(formula) or samples.inputs)]).T
-    return np.flatnonzero(outliers(_errors(formula, samples), points, float(np.std(samples.target)), patterned))
-
-
-def _errors(formula: Node, samples: Samples) -> Array:
-    return samples.target - evaluate(formula, samples.inputs)
-
-
 def _candidate(formula: Node, samples: Samples, rows: float, simplest: bool = False) -> Candidate:
     fitted = fit_constants(formula, samples.inputs, samples.target, steps=50 if simplest else 5)
     if simplest:
@@ -92,5 +83,5 @@ def _candidate(formula: Node, samples: Samples, rows: float, simplest: bool = Fa
         printed = round_constants(fitted, samples.inputs, samples.target)
     if simplest and not is_regular(printed, samples.inputs):
         printed = formula
-    rmse = float(np.sqrt(np.mean(_errors(printed, samples) ** 2)))
+    rmse = float(np.sqrt(np.mean((samples.target - evaluate(printed, samples.inputs)) ** 2)))
     return Candidate(printed, rmse, description_length(printed, rmse, float(np.std(samples.target)), rows))

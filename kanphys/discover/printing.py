@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import reduce
 
 from kanphys.discover.language import Language
-from kanphys.discover.sums import PLAIN, Factor, Group, Product, Sum, Term, plus, raised, scaled
+from kanphys.discover.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised, scaled
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.tree import Node, call, constant, number
 
@@ -15,6 +15,7 @@ _SYMMETRY = dict.fromkeys((PLAIN, "sin", "tan", "sinh", "tanh", "erf", "asin", "
 
 def to_node(terms: Sum, language: Language) -> Node:
     """A positive term comes first, and among those the constant."""
+    terms = _with_offset_apart(terms[0]) if len(terms) == 1 else terms
     first, *rest = sorted(terms, key=lambda term: (term.coefficient < 0, len(term.factors) > 0))
     node = _term(first, language)
     for term in rest:
@@ -32,6 +33,16 @@ def fraction_node(value: Fraction) -> Node:
     if value.denominator in (1, 2, 4, 5, 10):
         return number(float(value))
     return number(value.numerator) / number(value.denominator)
+
+
+def _with_offset_apart(term: Term) -> Sum:
+    """a·(1 + x) as a + a·x, and a·log(b·x) as c + a·log(x): an offset and a slope are measured separately."""
+    match term:
+        case Term(slope, [Factor(Group("add", [Term(_, ()), _] | [_, Term(_, ())] as inside), 1)], True):
+            return scaled(tuple(inside), slope)
+        case Term(slope, [Factor(Group("log", [Term(scale, [_, *_] as inside, True)]), 1)], True) if scale > 0:
+            return Term(slope * math.log(scale)), Term(slope, (applied("log", [plus(*inside)]),))
+    return (term,)
 
 
 def _term(term: Term, language: Language) -> Node:

@@ -36,6 +36,9 @@ def _of_term(term: Term) -> Iterator[Sum]:
         if group.function in ("erf", "erfc") and factor.exponent == 1:
             twin = applied("erf" if group.function == "erfc" else "erfc", group.terms)
             yield Term(term.coefficient, others), Term(-term.coefficient, (*others, twin))
+        if group.function == "erfc" and factor.exponent == 1:
+            mirrored = applied("erfc", scaled(group.terms, -1))
+            yield Term(2 * term.coefficient, others), Term(-term.coefficient, (*others, mirrored))
 
 
 def _cancelled(coefficient: float, outside: Product, group: Group, exponent: float) -> Iterator[Sum]:
@@ -50,7 +53,7 @@ def _cancelled(coefficient: float, outside: Product, group: Group, exponent: flo
 
 def _rebalanced(coefficient: float, outside: Product, group: Group, exponent: float) -> Iterator[Sum]:
     """Divide a bracket by a part of one of its terms, or take in a factor from outside it."""
-    divisors = [(abs(term.coefficient), ()) for term in group.terms if term.free]
+    divisors: list[tuple[float, Product]] = [(abs(term.coefficient), ()) for term in group.terms if term.free]
     divisors += [(1.0, term.factors) for term in group.terms if len(term.factors) > 1]
     divisors += [(1.0, (factor,)) for term in group.terms for factor in term.factors]
     divisors += [(1.0, raised((factor,), -1 / exponent)) for factor in outside]

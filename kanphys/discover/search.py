@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 from threadpoolctl import threadpool_limits
 
+from kanphys.arrays import Indices
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.discover.choice import choose, constant_law, spread_over
@@ -150,7 +151,7 @@ class _Run:
     def _printed(self, formula: Node) -> Node:
         return round_constants(formula, self.hall.space.samples.inputs, self.hall.space.samples.target)
 
-    def _rows(self) -> np.ndarray:
+    def _rows(self) -> Indices:
         return self.workers.rng.permutation(np.flatnonzero(~self.hall.left_out))
 
     def _try(self, batches: Iterable[list[Sum]]) -> None:
@@ -196,7 +197,7 @@ class _Run:
         self.network = network_of(found, formula and self._printed(formula), matcher, list(space.samples.inputs))
         if narrow and not hall.exact and len(found.variables) < len(space.inputs):
             variables = list(found.variables)
-            hall.widen(space_for(space.samples, space.language, space.focus, hints_for(variables, space.language)))
+            hall.reopen(space_for(space.samples, space.language, space.focus, hints_for(variables, space.language)))
             batches = sparse_formulas(reduced(space, variables), self._rows())
             self._try([with_atoms(terms, variables) for terms in formulas] for formulas in batches)
             narrow(variables)

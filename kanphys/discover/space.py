@@ -68,7 +68,8 @@ def _most_related(values: Array, target: Array) -> list[int]:
     ranks = np.argsort(np.argsort(np.vstack([values, target]), axis=1), axis=1) / len(target) - 0.5
     powers = ranks[:-1, :, None] ** np.arange(1, 4)
     bases = np.linalg.qr(powers - powers.mean(axis=1, keepdims=True))[0]
-    residual, chosen = ranks[-1], []
+    residual = ranks[-1]
+    chosen: list[int] = []
     for _ in range(MAX_FOCUS):
         gains = np.sum((residual @ bases) ** 2, axis=1)
         gains[chosen] = -1

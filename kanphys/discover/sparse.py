@@ -61,7 +61,7 @@ def _leading_power(space: Space, rows: Indices) -> list[Product]:
     """The product of powers, in whole or half exponents, that follows the size of the target best."""
     atoms = [index for index in space.focus if space.values[index, rows].min() > 0]
     size = np.abs(space.samples.target[rows])
-    design = np.vstack([np.log(space.values[np.ix_(atoms, rows)]), np.ones(len(rows))]).T
+    design = np.vstack([np.log(space.values[atoms][:, rows]), np.ones(len(rows))]).T
     exponents = np.linalg.lstsq(design, np.log(size + 1e-6 * size.max() + 1e-300))[0][:-1].clip(-6, 6)
     grids = (1, 2) if space.language.roots else (1,)
     return [tuple(Factor(a, e) for a, e in zip(atoms, np.round(exponents * g) / g, strict=True) if e) for g in grids]

@@ -122,7 +122,7 @@ def complexity(node: Node) -> int:
 
 def terms(node: Node) -> list[Node]:
     """The additive terms, a subtracted one wrapped in `neg`."""
-    found = []
+    found: list[Node] = []
     while node.op in ("add", "sub"):
         node, last = node.args[0], terms(node.args[1]) if node.op == "add" else [-t for t in terms(node.args[1])]
         found.extend(reversed(last))

@@ -7,7 +7,18 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.discover import sums
-from kanphys.discover.gp.genes import CODES, FIRST_MACRO, GENE, GROUP, MAX_GENES, PLAIN, POWER, TERM, Genes
+from kanphys.discover.gp.genes import (
+    CODES,
+    FIRST_MACRO,
+    GENE,
+    GROUP,
+    MAX_GENES,
+    PLAIN,
+    POWER,
+    TERM,
+    Genes,
+)
+from kanphys.discover.gp.shapes import shapes_of
 from kanphys.discover.gp.state import ARGUMENT, LITERAL, Grammar, Pieces, Pool, Rows
 from kanphys.discover.language import Language, dimension_key
 from kanphys.discover.space import Space
@@ -68,7 +79,6 @@ def grammar_of(language: Language, values: Array) -> Grammar:
     names = _names(language)
     costs = np.array([OPERATORS[name].cost if name in OPERATORS else MACRO_COST for name in names])
     costs[PLAIN] = 1.0
-    allowed = [names.index(name) for name in language.functions] or [PLAIN]
     programs = [list(_postfix(macro.body)) for macro in language.macros.values()]
     steps = np.full((len(programs), max(map(len, programs), default=1), 2), float(FIRST_MACRO))
     for row, program in zip(steps, programs, strict=True):
@@ -78,7 +88,7 @@ def grammar_of(language: Language, values: Array) -> Grammar:
         dimensions=np.array([dimension_key(atom.dimension) for atom in language.atoms], float),
         positive=values.min(axis=1) >= 0,
         target_dimension=float(dimension_key(language.target_dimension)),
-        functions=np.repeat(allowed, np.ceil(14 * 0.45 ** (costs[allowed] - 3)).astype(int).clip(1, 20)),
+        shapes=shapes_of(language.functions, names),
         function_costs=costs,
         scalable=np.array([name in _SCALABLE for name in names]),
         macro_codes=steps[..., 0].astype(np.int64),

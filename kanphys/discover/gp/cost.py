@@ -4,7 +4,7 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.discover.gp.genes import GROUP, PLAIN, POWER, TERM, Genes, end, parent
-from kanphys.discover.gp.jit import compiled
+from kanphys.discover.gp.jit import compiled, shared
 from kanphys.discover.gp.state import Grammar
 
 
@@ -18,7 +18,7 @@ def exponent_cost(exponent: float, free: bool, grammar: Grammar) -> float:
     return grammar.root_cost + size - 0.5 if size % 0.5 == 0 else 0.75 * grammar.power_cost
 
 
-@compiled
+@shared
 def find_dimensions(genes: Genes, grammar: Grammar, dimensions: Array) -> None:
     """For a term, the dimension of its factors; for a group, the one that its terms should have."""
     for k in range(len(genes)):
@@ -49,6 +49,7 @@ def cost(genes: Genes, start: int, grammar: Grammar, dimensions: Array) -> float
         if gene.kind == TERM:
             unit = carries_unit(genes, k, dimensions)
             total += grammar.term_cost + grammar.constant_cost * (gene.free or unit) + grammar.unit_cost * unit
+            total += 0.01 * (gene.value < 0)
         elif gene.kind == POWER:
             total += grammar.atom_costs[gene.index] + exponent_cost(gene.value, gene.free, grammar)
         else:

@@ -9,9 +9,11 @@ import numpy as np
 from kanphys.discover.gp.coding import decode, encode
 from kanphys.discover.gp.genes import POWER, Genes
 from kanphys.discover.gp.hall import Hall
-from kanphys.discover.gp.population import TUNE, Breeding, Population
+from kanphys.discover.gp.population import Breeding, Population
 from kanphys.discover.gp.snapping import FLOOR
 from kanphys.discover.gp.workers import Workers
+from kanphys.discover.printing import to_node
+from kanphys.discover.residuals import Residuals
 from kanphys.discover.space import MAX_FOCUS, Space, reduced, refocused
 from kanphys.discover.sums import Factor, Sum, Term, with_atoms
 
@@ -19,6 +21,11 @@ from kanphys.discover.sums import Factor, Sum, Term, with_atoms
 HALL_SHARE = 0.12
 USUAL_ROWS = 64
 ENTRANTS = 3
+# A new population draws its number of rows and its limit on cost from these. Noise needs more rows.
+FEW_ROWS, NOISY_ROWS = (40, 64, 96), (96, 128, 256)
+DEAREST = (35, 42, 50, 60, 75, 100)
+# Its shortest life [generations]. Every second lives longer, every fourth longer still, and so on.
+LIFE = 18
 
 
 @dataclass
@@ -78,7 +85,8 @@ class Evolution:
         cost = self.hall.best_of("cost")
         if self.hall.exact:
             return self.quiet >= (max(cost - 20, 0) / 7) ** 2
-        return not self.hall.patterned and self.quiet >= patience * (10 + (cost / 3.5) ** 2)
+        unexplained = self.hall.best_of("error") ** 0.5
+        return not self.hall.patterned and self.quiet >= patience * (10 + 40 * unexplained + (cost / 3.5) ** 2)
 
     def _chance(self, probability: float) -> bool:
         return bool(self._workers.rng.random() < probability)
@@ -104,21 +112,19 @@ class Evolution:
         rng, hall = self._workers.rng, self.hall
         self._epochs += 1
         noisy = not hall.patterned and not hall.exact
-        rows = rng.permutation(np.flatnonzero(~hall.left_out))[: rng.choice([96, 128, 256] if noisy else TUNE["rows"])]
+        rows = rng.permutation(np.flatnonzero(~hall.left_out))[: rng.choice(NOISY_ROWS if noisy else FEW_ROWS)]
         space = reduced(hall.space, variables) if variables else self._space()
         size = np.abs(space.samples.target[rows])
         # Errors relative to the target's size let its small values speak too, down to where noise drowns them.
         least = np.median(size) * rng.choice([0.1, 1]) + 20 * noisy * np.sqrt(hall.best_of("error")) * size.std()
         weight = 1 / np.hypot(size, least) if least > 0 and self._chance(0.6) else np.ones(len(rows))
-        dearest = hall.best_of("cost") + 12 if noisy or hall.exact else rng.choice(TUNE["caps"])
+        dearest = hall.best_of("cost") + 12 if noisy or hall.exact else rng.choice(DEAREST)
         breeding = replace(
             self._breeding, size=self._breeding.size // 2, appetite=rng.choice([4, 8, 14]), max_cost=max(dearest, 35)
         )
         population = Population(space, rows, weight, breeding, self._workers)
         population.admit([*seeds, *(encode(terms, space.language) for terms in plain_seeds(space))], 20, steps=15)
-        return _Explorer(
-            population, int(TUNE["life"] * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables
-        )
+        return _Explorer(population, int(LIFE * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables)
 
     def _space(self) -> Space:
         """Among many atoms, attend to those that the hall's formulas use, and to a few others."""
@@ -134,7 +140,7 @@ class Evolution:
         """Send the hall the explorer's best new formulas, if they stand a chance there."""
         population, known = explorer.population, self.hall.population.members
         front = population.front()
-        entrants = []
+        entrants: list[Genes] = []
         for member in front[np.argsort(population.lengths(len(population.chosen) / 2)[front], kind="stable")]:
             plan = population.members[member]
             key = (int(plan["shape"]), round(np.log(plan["error"] + FLOOR)))
@@ -145,4 +151,7 @@ class Evolution:
         if explorer.variables:
             formulas = [with_atoms(decode(genes, population.space.language), explorer.variables) for genes in entrants]
             entrants = [encode(terms, self.hall.space.language) for terms in formulas]
+        if entrants:
+            language = self.hall.space.language
+            self.hall.sift(Residuals.of(to_node(decode(entrants[0], language), language), self.hall.space.samples))
         self.hall.population.admit(entrants, self.hall.evidence, steps=25)

@@ -128,8 +128,8 @@ def fit(genes: Genes, rows: Rows, grammar: Grammar, work: Work, steps: int, bar:
             if not step:
                 forward(genes, rows, grammar, work)
         ratio = error / before
-        if step and (ratio == 1 or (ratio > 1 - tolerance and (damping < 1e-5 or step > 4))):
+        if step and (ratio == 1 or (ratio > 1 - tolerance and (damping < 1e-5 or step > 5))):
             break
-        if step >= 3 and error * ratio ** (steps - step) > bar:
+        if step >= 4 and error * ratio ** (steps - step) > bar:
             break
     return error

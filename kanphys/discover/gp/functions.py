@@ -9,7 +9,7 @@ from numba.extending import overload
 from kanphys.arrays import Array
 from kanphys.discover.gp import vector
 from kanphys.discover.gp.genes import COS, EXP, FIRST_MACRO, LOG, SIN
-from kanphys.discover.gp.jit import compiled
+from kanphys.discover.gp.jit import compiled, shared
 from kanphys.discover.gp.state import ARGUMENT, LITERAL, Grammar
 from kanphys.formula import operators
 from kanphys.formula.operators import OPERATORS, Operator
@@ -33,14 +33,14 @@ def _switch(rows: Sequence[Operator], first: int) -> Callable[[int, float, float
 _operate = _switch(list(OPERATORS.values()), 0)
 
 
-@compiled
+@shared
 def apply(code: int, argument: Array, out: Array, grammar: Grammar, stack: Array) -> None:
     """out = f(argument), for the function with `code`."""
     if code == EXP:
         vector.exp(argument, out)
     elif code == LOG:
         vector.log(argument, out)
-    elif code == SIN or code == COS:  # noqa: SIM109
+    elif code == SIN or code == COS:
         vector.sin(argument, 0.5 * (code == COS), out)
     elif code < FIRST_MACRO:
         for i in range(len(out)):
@@ -57,7 +57,7 @@ def _run_macro(macro: int, argument: float, grammar: Grammar, stack: Array) -> f
         code = grammar.macro_codes[macro, step]
         if code >= FIRST_MACRO:
             break
-        if code == ARGUMENT or code == LITERAL:  # noqa: SIM109
+        if code == ARGUMENT or code == LITERAL:
             top += 1
             stack[top] = argument if code == ARGUMENT else grammar.macro_values[macro, step]
         else:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kanphys.discover.gp.jit import allocating, compiled
 from kanphys.formula.operators import OPERATORS
 
-TERM, POWER, GROUP = range(3)
+TERM, POWER, GROUP, ANY = range(4)
 MAX_GENES = 64
 
 # `value` is a term's coefficient or a factor's exponent, and is fitted if `free`. `index` names the atom or function.
@@ -60,14 +60,14 @@ def count_children(genes: Genes, at: int) -> int:
 
 
 @compiled
-def random_child(genes: Genes, at: int) -> int:
-    """A child of `at`, or 0 if it has none."""
-    if end(genes, at) == at + 1:
-        return 0
-    child = at + 1
-    for _ in range(below(count_children(genes, at))):
-        child = end(genes, child)
-    return child
+def random_child(genes: Genes, at: int, kind: int) -> int:
+    """A child of `at` that is of `kind`, or 0 if it has none."""
+    found = seen = 0
+    for k in range(at + 1, end(genes, at)):
+        if genes[k].depth == genes[at].depth + 1 and (kind == ANY or genes[k].kind == kind):
+            seen += 1
+            found = k if below(seen) == 0 else found
+    return found
 
 
 @compiled

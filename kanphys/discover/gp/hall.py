@@ -6,20 +6,18 @@ from itertools import islice
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Indices, Mask
 from kanphys.discover.gp.coding import decode, encode
 from kanphys.discover.gp.genes import Genes
 from kanphys.discover.gp.population import Breeding, Population
 from kanphys.discover.gp.snapping import FLOOR
 from kanphys.discover.gp.workers import Workers
-from kanphys.discover.length import effective_rows
 from kanphys.discover.printing import to_node
-from kanphys.discover.residuals import neighbours, outliers
+from kanphys.discover.residuals import Patterns, Residuals, is_pattern
 from kanphys.discover.rewrites import rewrites
 from kanphys.discover.space import Space
 from kanphys.discover.sums import Factor, Sum, Term, plus, with_atoms
-from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, symbols
+from kanphys.formula.tree import Node
 
 SIZE = 150
 MAX_REWRITES = 60
@@ -39,7 +37,7 @@ class Hall:
         self.population = self._populate()
         self._judged = (0, 0.0)
         self._rewritten: set[int] = set()
-        self._nearest: dict[tuple[str, ...], np.ndarray] = {}
+        self._patterns, self._closest = Patterns(), np.inf
 
     @property
     def evidence(self) -> float:
@@ -53,15 +51,14 @@ class Hall:
     @property
     def correlated(self) -> bool:
         """Whether the best formula's errors are more alike at neighbouring rows than chance would have it."""
-        rows = len(self.left_out)
-        return self.worth < rows * (1 - min(7 / rows**0.5, 0.39))
+        return is_pattern(self.worth, len(self.left_out))
 
     @property
     def patterned(self) -> bool:
         """Whether the best formula leaves more than noise and rounding."""
         return self.correlated and self.best_of("error") > FINE
 
-    def ranking(self) -> np.ndarray:
+    def ranking(self) -> Indices:
         """The members, shortest description first."""
         lengths = self.population.lengths(self.evidence)
         return np.lexsort((lengths, self.population.members["error"] > FLOOR))
@@ -95,8 +92,8 @@ class Hall:
         members = dict.fromkeys([*self.ranking()[:10], *self.population.front()])
         return [self.population.genes(member) for member in members]
 
-    def widen(self, space: Space) -> None:
-        """Go on in a `space` with the same rows and more atoms, other pieces or another focus."""
+    def reopen(self, space: Space) -> None:
+        """Go on with the best formulas, on the rows that are not left out, and with the pieces of `space`."""
         self.population.collect()
         leaders, self.space = self.leaders(), space
         self.population = self._populate()
@@ -104,28 +101,29 @@ class Hall:
         self.population.collect()
 
     def collect(self) -> None:
-        """Take in the newcomers. A new best formula decides anew on the outliers and on the rows' worth."""
+        """Take in the newcomers. A new best formula decides anew on the rows' worth, and perhaps on the outliers."""
         self.population.collect()
         for _ in range(5):
             best = self.ranking()[0]
             judged = (self.population.members["shape"][best], round(np.log(self.best_of("error") + FLOOR), 2))
             if judged == self._judged:
                 return
-            self._judged, formula = judged, self.formula(best)
-            errors, points = self.errors(formula)
-            self._weigh(errors, points, tuple(sorted(symbols(formula))))
-            spread = float(np.std(self.space.samples.target[~self.left_out]))
-            left_out = outliers(errors, points, spread, self.correlated)
-            if np.array_equal(left_out, self.left_out):
-                return
-            self.left_out = left_out
-            self.widen(self.space)
+            self._judged, residuals = judged, Residuals.of(self.formula(best), self.space.samples)
+            self.worth = self._patterns.worth(residuals)
+            self.sift(residuals)
 
-    def errors(self, formula: Node) -> tuple[Array, Array]:
-        """The errors on every row, and the rows' places: the formula's inputs, or else all of them."""
-        samples = self.space.samples
-        points = np.array([samples.inputs[name] for name in sorted(symbols(formula) or samples.inputs)]).T
-        return samples.target - evaluate(formula, samples.inputs), points
+    def sift(self, residuals: Residuals) -> None:
+        """Let a formula name the outliers, if it fits the bulk of the rows about as well as any so far.
+
+        The best one here may not: until they are left out, it is paid for bending towards them.
+        """
+        if residuals.typical > 1.3 * self._closest:
+            return
+        self._closest = min(self._closest, max(residuals.typical, 1e-9 * float(np.std(residuals.samples.target))))
+        left_out = residuals.outliers(is_pattern(self._patterns.worth(residuals), len(self.left_out)))
+        if not np.array_equal(left_out, self.left_out):
+            self.left_out = left_out
+            self.reopen(self.space)
 
     def rewrite(self, members: Iterable[int]) -> bool:
         """Start on other ways to write `members`. False if all of them had their turn."""
@@ -144,13 +142,3 @@ class Hall:
     def _populate(self) -> Population:
         rows = np.flatnonzero(~self.left_out)
         return Population(self.space, rows, np.ones(len(rows)), self._breeding, self._workers)
-
-    def _weigh(self, errors: Array, points: Array, names: tuple[str, ...]) -> None:
-        if names not in self._nearest:
-            self._nearest[names] = neighbours(points, np.arange(len(points)), 1)[:, 0]
-        # Clipped, so that a few large errors neither fake a pattern nor hide one.
-        errors = np.nan_to_num(errors - np.median(errors))
-        errors = errors.clip(*np.quantile(errors, [0.05, 0.95]))
-        self.worth = effective_rows(errors, errors[self._nearest[names]])
-        if not self.space.samples.independent:
-            self.worth = min(self.worth, effective_rows(errors))

@@ -5,11 +5,11 @@ import numpy as np
 from kanphys.discover.gp import vector
 from kanphys.discover.gp.functions import apply
 from kanphys.discover.gp.genes import EXP, GROUP, PLAIN, POWER, TERM, Genes, parent
-from kanphys.discover.gp.jit import compiled
+from kanphys.discover.gp.jit import compiled, shared
 from kanphys.discover.gp.state import Grammar, Rows, Work
 
 
-@compiled
+@shared
 def forward(genes: Genes, rows: Rows, grammar: Grammar, work: Work) -> float:
     """Evaluate every gene. Returns the weighted sum of squared errors, infinite for an undefined formula."""
     work.counts[0] += 1
@@ -51,7 +51,7 @@ def forward(genes: Genes, rows: Rows, grammar: Grammar, work: Work) -> float:
     return error if error < 1e200 else np.inf
 
 
-@compiled
+@shared
 def backward(genes: Genes, rows: Rows, grammar: Grammar, work: Work) -> None:
     """Fill `work.slope`, after `forward`."""
     vector.scale(rows.weight, 1.0, work.slope[0])

@@ -10,20 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.arrays import Array
-from kanphys.discover.gp import growth, variation, vector
+from kanphys.discover.gp import calls, growth, variation, vector
 from kanphys.discover.gp.cost import cost, find_dimensions
 from kanphys.discover.gp.fitting import SAVED, fit
-from kanphys.discover.gp.genes import MAX_GENES, POWER, TERM, Genes, chance, clone, random_gene
+from kanphys.discover.gp.genes import (
+    MAX_GENES,
+    POWER,
+    TERM,
+    Genes,
+    chance,
+    clone,
+    random_gene,
+)
 from kanphys.discover.gp.guidance import FORMER, project
 from kanphys.discover.gp.interpreter import backward, forward
-from kanphys.discover.gp.jit import allocating, compiled
+from kanphys.discover.gp.jit import OPTIONS, compiled, inlined
 from kanphys.discover.gp.normal import digest, simplify
 from kanphys.discover.gp.reference import by_reference
 from kanphys.discover.gp.snapping import FLOOR, snap
 from kanphys.discover.gp.state import Grammar, Pieces, Pool, Problem, Rows, Work
 from kanphys.formula import operators
 
-KEEP, CROSS, ADD_TERM, ADD_FACTOR, ADD_BINOMIAL, SHIFT, ADD_FUNCTION, WRAP, MEAN, CHANGE, PRUNE, MULTIPLY = range(12)
+KEEP, CROSS, ADD_TERM, ADD_FACTOR, ADD_BINOMIAL, SHIFT, ADD_CALL = range(7)
+WRAP, RESHAPE, MEAN, CHANGE, PRUNE, MULTIPLY = range(7, 13)
 POLE_COST = 6.0
 
 # How to make one child, and what became of it. It is tidied, for up to `rounds`, if its error gets below `bar`.
@@ -34,17 +43,17 @@ PLAN = np.dtype(
 Plans = NDArray[np.void]
 
 
-@allocating
+@inlined
 def _vary(genes: Genes, mate: Genes, move: int, rows: Rows, grammar: Grammar, pieces: Pieces, work: Work) -> Genes:
     at = random_gene(genes, TERM)
-    borrowed = growth.borrow(mate, rows, grammar, work) if move == ADD_FUNCTION else mate
+    borrowed = calls.borrow(mate, rows, grammar, work) if move == ADD_CALL else mate
     if move != ADD_TERM and move < CHANGE and len(genes) + 2 <= MAX_GENES and chance(0.25):
         genes, at = variation.enclose(genes, at)
     if forward(genes, rows, grammar, work) == np.inf:
         return genes[:0]
     vector.scale(work.value[at], 1.0, work.spare[FORMER])
     basis, siblings = 0, _count_terms(genes, genes[at].depth)
-    if ADD_TERM <= move <= ADD_FUNCTION:
+    if ADD_TERM <= move <= ADD_CALL:
         backward(genes, rows, grammar, work)
         basis = project(genes, rows, work)
     if move == ADD_TERM:
@@ -62,10 +71,12 @@ def _vary(genes: Genes, mate: Genes, move: int, rows: Rows, grammar: Grammar, pi
         genes = growth.add_factor(genes, at, basis, pieces, work)
     elif move == ADD_BINOMIAL:
         genes = growth.add_binomial(genes, at, basis, grammar, pieces, work)
-    elif move == ADD_FUNCTION:
-        genes = growth.add_function(genes, at, borrowed, basis, grammar, pieces, work)
+    elif move == ADD_CALL:
+        genes = calls.add_call(genes, at, borrowed, basis, grammar, pieces, work)
     elif move == WRAP:
-        genes = variation.wrap(genes, at, rows, grammar, work)
+        genes = calls.wrap(genes, at, rows, grammar, work)
+    elif move == RESHAPE:
+        genes = calls.reshape(genes, at, grammar, work)
     elif move == CHANGE:
         genes = variation.change_factor(genes, at, grammar, pieces)
     else:
@@ -83,7 +94,7 @@ def _count_terms(genes: Genes, depth: int) -> int:
     return count
 
 
-@compiled
+@inlined
 def _restore_size(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Work) -> None:
     """Rescale a changed term to its former size, so that the functions around it see what they saw before."""
     forward(genes, rows, grammar, work)
@@ -106,7 +117,7 @@ def _price(genes: Genes, rows: Rows, grammar: Grammar, work: Work) -> float:
     return total
 
 
-@allocating
+@inlined
 def _settle(genes: Genes, plan: Any, rows: Rows, grammar: Grammar, work: Work) -> Genes:
     """Fit, then snap and refit for as long as the description gets shorter. Records the outcome in `plan`."""
     best, shortest, most, snapped = genes[:0], np.inf, MAX_GENES, 0
@@ -137,7 +148,7 @@ def _settle(genes: Genes, plan: Any, rows: Rows, grammar: Grammar, work: Work) -
 
 def _compile(sources: int) -> Callable[..., None]:
     # numba checks only this file for changes, but it does key its cache on the closure: hence `sources`.
-    @numba.njit(cache=True, nogil=True, error_model="numpy")
+    @numba.njit(cache=True, nogil=True, **OPTIONS)
     def breed(
         plans: Plans,
         parents: Pool,
@@ -163,7 +174,8 @@ def _compile(sources: int) -> Callable[..., None]:
             for _ in range(3):
                 genes = clone(parents.genes[plan.parent][: parents.lengths[plan.parent]])
                 if plan.move != KEEP:
-                    genes = simplify(_vary(genes, mate, plan.move, rows, grammar, pieces, work), grammar, work.slots)
+                    varied = _vary(genes, mate, plan.move, rows, grammar, pieces, work)
+                    genes = simplify(varied, grammar, work.slots)
                 if len(genes) == 0:
                     continue
                 find_dimensions(genes, grammar, work.vectors[SAVED])
@@ -186,7 +198,7 @@ def _compile(sources: int) -> Callable[..., None]:
 
 
 def _fingerprint() -> int:
-    driver = ("__init__.py", "coding.py", "evolution.py", "hall.py", "population.py", "workers.py")
+    driver = ("__init__.py", "coding.py", "evolution.py", "hall.py", "population.py", "shapes.py", "workers.py")
     sources = [path for path in sorted(Path(__file__).parent.glob("*.py")) if path.name not in driver]
     sources += [Path(operators.__file__)]
     text = b"".join(path.read_bytes() for path in sources)

@@ -18,40 +18,22 @@ from kanphys.discover.space import Space
 BAND = 3.0
 SEEN_SLOTS = 2**19
 MUTATIONS = {
-    kernel.KEEP: 3,
     kernel.ADD_TERM: 16,
     kernel.ADD_FACTOR: 7,
     kernel.ADD_BINOMIAL: 12,
     kernel.SHIFT: 7,
-    kernel.ADD_FUNCTION: 14,
-    kernel.WRAP: 8,
+    kernel.ADD_CALL: 14,
+    kernel.WRAP: 5,
+    kernel.RESHAPE: 14,
     kernel.MEAN: 3,
     kernel.CHANGE: 12,
     kernel.PRUNE: 9,
     kernel.MULTIPLY: 4,
 }
 # How often a child is loosened to level 0, 1, ... before it is fitted.
-LOOSENESS = (0.3, 0.35, 0.15, 0.12, 0.08)
-
-
-import os
-
-TUNE = dict(
-    crude=0.4,
-    steps=16,
-    steps2=30,
-    ev=8,
-    floor=1e-6,
-    T=12,
-    rank=1.5,
-    uses=30,
-    barrank=5,
-    bar=2,
-    life=12,
-    caps=[35, 42, 50, 60, 75, 100],
-    rows=[48, 64, 96],
-)
-exec(os.environ.get("TUNE", ""))
+LOOSENESS = (0.27, 0.3, 0.23, 0.12, 0.08)
+# The weight, beside crossover and mutation, of children that are only loosened.
+REFITS = 0.03
 
 
 @dataclass(frozen=True)
@@ -113,24 +95,21 @@ class Population:
             return
         rng, breeding = self._workers.rng, self.breeding
         plans = np.zeros(count, PLAN)
+        parents, mates = self._draw(2 * count, breeding.appetite).reshape(2, count)
         # A law is often one good step from a crude formula, and many from an accurate imitation.
-        crude = rng.random(count) < TUNE["crude"]
-        plans["parent"] = np.where(
-            crude, self._draw(count, breeding.appetite / 4), self._draw(count, breeding.appetite)
-        )
-        plans["mate"] = np.where(rng.random(count) < 0.2, plans["parent"], self._draw(count, breeding.appetite))
-        shares = np.array([*MUTATIONS.values(), 0.0]) * (breeding.mutation / sum(MUTATIONS.values()))
-        shares[0] += 1e-9
-        shares[-1] = breeding.crossover
-        plans["move"] = rng.choice([*MUTATIONS, kernel.CROSS], count, p=shares / shares.sum())
-        plans["looseness"] = rng.choice(len(LOOSENESS), count, p=LOOSENESS)
-        plans["looseness"][plans["move"] == kernel.KEEP] = rng.integers(2, len(LOOSENESS))
-        plans["steps"], plans["rounds"] = np.where(plans["looseness"] >= 2, TUNE["steps2"], TUNE["steps"]), 3
+        plans["parent"] = np.where(rng.random(count) < 0.3, self._draw(count, breeding.appetite / 4), parents)
+        plans["mate"] = np.where(rng.random(count) < 0.2, plans["parent"], mates)
+        weights = np.array([*MUTATIONS.values()]) * breeding.mutation / sum(MUTATIONS.values())
+        weights = np.array([*weights, breeding.crossover, REFITS])
+        plans["move"] = rng.choice([*MUTATIONS, kernel.CROSS, kernel.KEEP], count, p=weights / weights.sum())
+        looseness = rng.choice(len(LOOSENESS), count, p=LOOSENESS)
+        plans["looseness"] = np.where(plans["move"] == kernel.KEEP, 2 + looseness % 3, looseness)
+        plans["steps"], plans["rounds"] = np.where(plans["looseness"] >= 2, 30, 16), 3
+        plans["evidence"] = 8 * (max(evidence, 8) / 8) ** rng.random(count)
         plans["tolerance"] = min(0.5 / evidence, 0.02)
-        plans["evidence"] = TUNE["ev"] * (max(evidence, 8) / TUNE["ev"]) ** rng.random(count)
         self._uses += np.bincount(plans["parent"], minlength=len(self._uses))
-        parents = Pool(self._genes, self.members["length"].copy())
-        self._broods.append(self._workers.start(plans, parents, self._seen, self._bars(), self._problem))
+        pool = Pool(self._genes, self.members["length"].copy())
+        self._broods.append(self._workers.start(plans, pool, self._seen, self._bars(), self._problem))
 
     def collect(self) -> None:
         """Wait for the children and newcomers, and keep the fittest."""
@@ -148,20 +127,18 @@ class Population:
 
     def _draw(self, count: int, appetite: float) -> Indices:
         """Members at random: the short and accurate ones more often, the much-used ones less."""
-        # Beyond three digits, a better approximation is seldom any closer to the law.
+        # Beyond a few digits, a better approximation is seldom any closer to the law.
         errors = self.members["error"]
-        merit = self.members["cost"] + 0.5 * appetite * np.log(np.where(errors < FLOOR, 1e-12, errors + TUNE["floor"]))
-        weights = (
-            np.exp(-(merit - merit.min()) / TUNE["T"]) / (TUNE["rank"] + self.ranks) / (1 + self._uses / TUNE["uses"])
-        )
+        merit = self.members["cost"] + 0.5 * appetite * np.log(np.where(errors < FLOOR, 1e-12, errors + 1e-7))
+        weights = np.exp(-(merit - merit.min()) / 9) / (1 + self.ranks) / (1 + self._uses / 30)
         return self._workers.rng.choice(len(weights), count, p=weights / weights.sum())
 
     def _bars(self) -> Array:
         """For each cost, the error of a middling member that is no dearer."""
         bars = np.full(int(self.breeding.max_cost) + 1, np.inf)
-        middling = self.members[self.ranks == TUNE["barrank"]]
+        middling = self.members[self.ranks == 5]
         np.minimum.at(bars, middling["cost"].astype(np.int64), middling["error"])
-        return TUNE["bar"] * np.minimum.accumulate(bars) + FLOOR
+        return 2 * np.minimum.accumulate(bars) + FLOOR
 
 
 def _survivors(members: Plans, breeding: Breeding) -> tuple[Indices, Indices]:

@@ -4,16 +4,23 @@ numba passes a tuple field by field and counts a reference to each array at ever
 tuples of many arrays, that doubles the time to compile it.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+from numba.extending import (
+    infer_getattr,
+    intrinsic,
+    lower_getattr_generic,
+    models,
+    register_model,
+)
 
 
 class Reference(types.Type):
-    def __init__(self, target: types.BaseNamedTuple) -> None:
+    def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"Reference({target})")
 
@@ -28,7 +35,7 @@ class _Model(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, reference: Reference, name: str) -> Any:
+    def generic_resolve(self, reference: Reference, name: str) -> Any:  # type: ignore[override]
         return reference.target[reference.target.fields.index(name)]
 
 
@@ -39,7 +46,9 @@ def _load_field(context: Any, builder: Any, reference: Reference, address: Any, 
     return impl_ret_borrowed(context, builder, reference.target[index], field)
 
 
-@intrinsic
-def by_reference(_: Any, value: Any) -> Any:
+def _by_reference(_: Any, value: Any) -> Any:
     """A stand-in with the fields of `value`, which must be an argument of the function that Python called."""
     return Reference(value)(value), lambda context, builder, _, args: cgutils.alloca_once_value(builder, args[0])
+
+
+by_reference: Callable[[Any], Any] = intrinsic(_by_reference)

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 class Grammar(NamedTuple):
     """What formulas may hold, and its cost [nats]. A dimension is one number, NaN where it is unknown.
 
-    `functions` lists the allowed codes, the cheap ones many times over. `scalable` functions have
+    `shapes` lists the ways to apply the allowed functions, the usual ones many times over. `scalable` functions have
     f(c·x) = c·f(x) for c > 0. Each row of `macro_codes` is a postfix program, with its literals in `macro_values`.
     """
 
@@ -35,7 +35,7 @@ class Grammar(NamedTuple):
     dimensions: Array
     positive: Mask
     target_dimension: float
-    functions: Indices
+    shapes: np.ndarray
     function_costs: Array
     scalable: Mask
     macro_codes: Indices

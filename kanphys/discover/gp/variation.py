@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kanphys.discover.gp import vector
 from kanphys.discover.gp.genes import (
+    ANY,
     GROUP,
     MAX_GENES,
     PLAIN,
@@ -24,10 +24,9 @@ from kanphys.discover.gp.genes import (
     subtree,
     term,
 )
-from kanphys.discover.gp.growth import random_function, random_scale
-from kanphys.discover.gp.guidance import PRODUCT, piece
+from kanphys.discover.gp.guidance import piece
 from kanphys.discover.gp.jit import allocating
-from kanphys.discover.gp.state import Grammar, Pieces, Rows, Work
+from kanphys.discover.gp.state import Grammar, Pieces
 
 _EXPONENT_STEPS = (1.0, -1.0, 1.0, -1.0, 0.5, -0.5)
 _OUTER_EXPONENTS = (-1.0, -1.0, 0.5, 0.5, 0.5, -0.5, 2.0)
@@ -55,27 +54,8 @@ def cross(genes: Genes, at: int, mate: Genes) -> Genes:
         given = given[1:]
     elif chance(0.25):
         given = subtree(GROUP, given[0].index, -given[0].value, given[0].free, given[1:])
-    factor = random_child(genes, at)
+    factor = random_child(genes, at, ANY)
     return replace(genes, factor, given) if factor and chance(0.5) else adopt(genes, at, given)
-
-
-@allocating
-def wrap(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Work) -> Genes:
-    """Move or copy some factors of a term into a function."""
-    function, exponent = random_function(grammar)
-    argument, taking, copying = work.spare[PRODUCT], 1.0 if chance(0.5) else 0.5, chance(0.25)
-    vector.fill(argument, 1.0)
-    inner = term(1.0, genes[:0])
-    for k in range(end(genes, at) - 1, at, -1):
-        if work.parents[k] == at and chance(taking):
-            factor = genes[k : end(genes, k)]
-            inner = adopt(inner, 0, factor)
-            base = rows.values[factor[0].index] if factor[0].kind == POWER else work.base[k]
-            vector.multiply_power(base, max(min(np.floor(2 * factor[0].value + 0.5) / 2, 8.0), -8.0), argument)
-            genes = genes if copying else remove(genes, k)
-    inner[0].value = genes[at].value if taking == 1 and chance(0.3) else random_scale(function, argument)
-    inner[0].free = abs(inner[0].value) != 1
-    return adopt(genes, at, group(function, exponent, inner))
 
 
 @allocating
@@ -94,7 +74,7 @@ def change_mean(genes: Genes, at: int) -> Genes:
 @allocating
 def change_factor(genes: Genes, at: int, grammar: Grammar, pieces: Pieces) -> Genes:
     """Give one factor of a term another exponent, atom or function, or replace it by a piece."""
-    factor = random_child(genes, at)
+    factor = random_child(genes, at, ANY)
     if not factor:
         return genes[:0]
     gene, how = genes[factor], below(5)
@@ -106,33 +86,30 @@ def change_factor(genes: Genes, at: int, grammar: Grammar, pieces: Pieces) -> Ge
     elif gene.kind == POWER:
         gene.index = below(len(grammar.atom_costs))
     else:
-        function, exponent = random_function(grammar)
-        gene.index = PLAIN if chance(0.15) else function
+        shape = grammar.shapes[below(len(grammar.shapes))]
+        gene.index = PLAIN if chance(0.15) else shape.function
         if chance(0.3):
-            gene.value, gene.free = exponent, False
+            gene.value, gene.free = shape.exponent, False
     return genes
 
 
 @allocating
 def prune(genes: Genes, at: int) -> Genes:
     """Drop a term, or one of its factors."""
-    factor = random_child(genes, at)
+    factor = random_child(genes, at, ANY)
     return remove(genes, factor if factor and chance(0.55) else at)
 
 
 @allocating
 def multiply_out(genes: Genes, at: int) -> Genes:
     """Move factors of a term into a bracket beside them, or a factor out of the bracket's terms."""
-    bracket = 0
-    for k in range(at + 1, end(genes, at)):
-        if genes[k].depth == genes[at].depth + 1 and genes[k].kind == GROUP and genes[k].index == PLAIN:
-            bracket = k if not bracket or chance(0.5) else bracket
-    if not bracket:
+    bracket = random_child(genes, at, GROUP)
+    if not bracket or genes[bracket].index != PLAIN:
         return genes[:0]
     inside, rest = genes[bracket : end(genes, bracket)], remove(genes, bracket)
-    source, factor = rest, random_child(rest, at)
+    source, factor = rest, random_child(rest, at, ANY)
     if not factor or chance(0.4):
-        source, factor = inside, random_child(inside, random_child(inside, 0))
+        source, factor = inside, random_child(inside, random_child(inside, 0, ANY), ANY)
         if not factor:
             return genes[:0]
     whole = source is rest and chance(0.5)

@@ -54,7 +54,7 @@ class Matcher:
             return
         edges = network.edges(0, nodes[0])[:, :, 0]
         edges = edges - edges.mean(axis=0)
-        live = np.flatnonzero(edges.std(axis=0) > tolerance * edges.sum(axis=1).std())
+        live = np.flatnonzero(edges.std(axis=0) > tolerance * edges.sum(axis=1).std()).tolist()
         for rate in (None, *_rates(values, edges, predicted)):
             curves = edges if rate is None else np.exp(rate * edges)
             parts = [
@@ -92,7 +92,7 @@ def _powers(x: Array, language: Language) -> Iterator[Sum]:
         yield one, Term(1.0, (Factor(0, exponent, free=language.powers),))
     if "log" in language.functions:
         yield one, Term(1.0, (applied("log", [plus(_X)]),))
-    yield from ((Term(1.0, (applied(macro, [plus(_X)]),)), one) for macro in language.macros)
+    yield from ((Term(1.0, (applied(macro, [Term(1.0, (_X,))]),)), one) for macro in language.macros)
     for shift in (np.ptp(x) / 4 - x.min(), -np.ptp(x) / 4 - x.max()):
         sign = 1.0 if shift + x.min() > 0 else -1.0
         for exponent in (-1.0, 0.5) if language.roots else (-1.0,):

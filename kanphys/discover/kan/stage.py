@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.discover.kan.learning import Learned
+from kanphys.discover.kan.learning import GOOD, Learned
 from kanphys.discover.kan.matching import Matcher
 from kanphys.discover.language import Language
 from kanphys.discover.outcome import Network
@@ -33,12 +33,13 @@ class Findings:
 
 def findings(networks: Sequence[Learned], matcher: Matcher) -> Findings:
     lowest = min(each.network.error for each in networks)
-    good = [each for each in networks if each.network.error <= SLACK * lowest + 1e-4] or [networks[0]]
+    good = [each for each in networks if each.network.error <= SLACK * lowest + GOOD] or [networks[0]]
     chains = [each for each in networks if each.is_chain]
     read = [each for each in chains if any(each is other for other in good)][-2:] or [
         min(chains, key=lambda each: each.network.error)
     ]
-    shown = min(good, key=lambda each: (len(each.network.kan) > 2, len(each.variables) == 1, len(each.variables)))
+    telling = [each for each in networks if each.network.error <= SLACK * lowest + 3 * GOOD] or good
+    shown = min(telling, key=lambda each: (not each.is_chain, len(each.variables) == 1, len(each.variables)))
     formulas = [terms for each in read for terms in matcher.formulas(each)]
     return Findings(networks[-1].variables, formulas, shown)
 
@@ -85,7 +86,8 @@ def _sentences(found: Findings, language: Language, inputs: Sequence[str]) -> It
 def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
     network = learned.network
     for layer, seen in enumerate(network.nodes(learned.values)[:-1]):
-        grid = np.linspace(*np.quantile(seen, [0.01, 0.99], axis=0), CURVE_POINTS)
+        low, high = np.quantile(seen, [0.01, 0.99], axis=0)
+        grid = np.linspace(low, high, CURVE_POINTS)
         curves, at_rows = network.edges(layer, grid), network.edges(layer, seen)
         spreads, weights = at_rows.std(axis=0), network.kan[layer].coefficients.cpu().numpy()
         for source, target in np.argwhere(spreads > 0).tolist():
