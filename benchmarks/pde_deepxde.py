@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 ADAM_SHARE = 0.15
-# Each residual is divided by the size of its source. These weights of the conditions did best among 1, 10 and 100.
-WEIGHTS = {"helmholtz": 1, "burgers": 1, "klein-gordon": 1}
+# Each residual is divided by the size of its source. These weights of the conditions did best in a sweep of decades.
+WEIGHTS = {"helmholtz": 0.1, "burgers": 10, "klein-gordon": 0.1}
 
 
 def first(u, points, axis):
