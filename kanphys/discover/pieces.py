@@ -95,6 +95,11 @@ def _functions_of(index: int, language: Language, values: Array) -> Iterator[Pie
     if np.abs(values).max() < 20:
         for function in (name for name in ("sin", "cos") if name in language.functions):
             yield Piece((applied(function, [plus(x)]),), cost + (1.5 if known else 3), 0.0, 2 if known else 1)
+        if known and {"sin", "cos"} <= set(language.functions):
+            sine, secant = applied("sin", [plus(x)]), applied("cos", [plus(x)], -1)
+            # Over x, the sine turns a small angle that a formula has already into the sine of it.
+            for factors in ((secant,), (sine, secant), (sine, Factor(index, -1)), raised((sine,), -1)):
+                yield Piece(factors, cost + 4, 0.0)
         for exponent in (1, -1):
             yield Piece((applied(PLAIN, [plus(), minus(x)], exponent),), cost + 3, 0.0)
             yield Piece((applied(PLAIN, [plus(), plus(x)], exponent),), cost + 3.5, 0.0)
@@ -106,15 +111,18 @@ def _pairs(first: int, second: int, language: Language, values: Array) -> Iterat
     known = one.dimension is not None and other.dimension is not None
     sizes = np.abs(values[[first, second]]).mean(axis=1)
     alike = one.dimension == other.dimension if known else sizes.max() < 10 * sizes.min()
-    if not alike or one.surcharge != other.surcharge or (one.surcharge and known and one.dimension):
+    if not alike or one.surcharge != other.surcharge:
         return
     a, b = (Factor(index) for index in sorted((first, second), key=lambda index: -values[index].mean()))
-    key, cost = dimension_key(one.dimension), 3.5 if known else 5.5
+    key, cost = dimension_key(one.dimension), (3.5 if known else 5.5) + one.surcharge
     for exponent in (1, -1, 2):
         yield Piece((applied(PLAIN, [plus(a), minus(b)], exponent),), cost + abs(exponent) - 1, exponent * key)
     if known:
         for exponent in (1, -1):
             yield Piece((applied(PLAIN, [plus(a), plus(b)], exponent),), cost + 1, exponent * key)
+        for power in (-1, 2, 4):
+            powers = [plus(a._replace(exponent=power)), minus(b._replace(exponent=power))]
+            yield Piece((applied(PLAIN, powers),), cost + 3, power * key)
         if "log" in language.functions:
             ratio = plus(a, b._replace(exponent=-1))
             yield from (Piece((applied("log", [ratio], exponent),), cost + 3, 0.0) for exponent in (1, -1))

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from functools import reduce
+from itertools import permutations
 
 from kanphys.discover.language import Language
 from kanphys.discover.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised, scaled
@@ -47,7 +48,7 @@ def _with_offset_apart(term: Term) -> Sum:
 
 def _term(term: Term, language: Language) -> Node:
     term = _with_rounder_constants(_with_positive_brackets(term))
-    factors = sorted(term.factors, key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base))
+    factors = sorted(_with_shared_exponents(term.factors), key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base))
     roots = [factor for factor in factors if abs(factor.exponent) == 0.5 and not factor.free]
     upper = [_power(f, language) for f in factors if f not in roots and (f.exponent > 0 or f.free)]
     lower = [_power(f._replace(exponent=-f.exponent), language) for f in factors if f not in roots and _divides(f)]
@@ -65,6 +66,16 @@ def _term(term: Term, language: Language) -> Node:
 
 def _divides(factor: Factor) -> bool:
     return factor.exponent < 0 and not factor.free
+
+
+def _with_shared_exponents(factors: Product) -> Product:
+    """a^p·b^−p as (a/b)^p."""
+    for one, other in permutations(factors, 2):
+        if one.free and other.free and one.exponent > 0 and math.isclose(one.exponent, abs(other.exponent)):
+            both = plus(Factor(one.base), Factor(other.base, math.copysign(1, other.exponent)))
+            rest = (factor for factor in factors if factor is not one and factor is not other)
+            return (*rest, one._replace(base=Group(PLAIN, (both,))))
+    return factors
 
 
 def _with_positive_brackets(term: Term) -> Term:
@@ -119,6 +130,11 @@ def _power(factor: Factor, language: Language) -> Node:
 
 
 def _group(group: Group, language: Language) -> Node:
+    if group.function == "exp" and len(group.terms) == 1 and language.powers:
+        for factor in (only := group.terms[0]).factors:
+            if isinstance(log := factor.base, Group) and log.function == "log" and factor.exponent == 1:
+                exponent = only._replace(factors=tuple(other for other in only.factors if other is not factor))
+                return to_node(log.terms, language) ** _term(exponent, language)
     inner = to_node(group.terms, language)
     if group.function == PLAIN:
         return inner

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -19,11 +20,12 @@ MAX_TERMS = 14
 KEPT_SIZES = (1, 2, 3, 4, 6)
 UNIT_CHARGE = 4.0
 EXACT = 1e-20
+KNOTS, TURNS, PHASES = np.linspace(0.06, 0.94, 15), np.arange(1, 12, 0.25), np.linspace(0.1, 2.7, 4)
 
 
 @dataclass(frozen=True)
 class _Library:
-    """Each column of `values` (columns, rows) is the product of the three `factors` that `members` lists."""
+    """Each column of `values` (columns, rows) is the product of the `factors` that `members` lists."""
 
     factors: Sequence[Product]
     members: Indices
@@ -34,7 +36,7 @@ class _Library:
 
 
 def sparse_formulas(space: Space, rows: Indices) -> Iterator[list[Sum]]:
-    """Short formulas for y, then y², 1/y, 1/y², log y and y·Q = P, a list for each."""
+    """Short formulas for y, then y², 1/y, 1/y², log y, y·Q = P, and y by kinks and waves: a list for each."""
     rows = rows[:ROWS]
     y, language = space.samples.target[rows], space.language
     key = dimension_key(language.target_dimension)
@@ -55,6 +57,28 @@ def sparse_formulas(space: Space, rows: Indices) -> Iterator[list[Sum]]:
         sums = _sums(pure, pure.values, np.log(np.abs(y)))
         yield [_exponential(terms, np.sign(y[0])) for terms in sums]
     yield list(_ratios(numerator, pure, y))
+    bends = _bends(space, rows)
+    yield _sums(bends, bends.values, y)
+
+
+def _bends(space: Space, rows: Indices) -> _Library:
+    """Lines, kinks and waves in each input, on a grid of places and periods that fitting then refines."""
+    factors: list[Product] = [()]
+    columns = [np.ones(len(rows))]
+    for index in space.inputs:
+        x, values = Factor(index), space.values[index, rows]
+        factors.append((x,))
+        columns.append(values)
+        knots = np.quantile(values, KNOTS) if "Max" in space.language.functions else ()
+        for knot, sign in product(knots, (1.0, -1.0)):
+            factors.append((applied("Max", [Term(sign, (x,), free=False), Term(-sign * knot)]),))
+            columns.append(np.maximum(sign * (values - knot), 0))
+        rates = 2 * np.pi * TURNS / np.ptp(space.values[index]) if "sin" in space.language.functions else ()
+        for rate, phase in product(rates, PHASES):
+            factors.append((applied("sin", [Term(rate, (x,)), Term(phase)]),))
+            columns.append(np.sin(rate * values + phase))
+    usable = np.flatnonzero(np.any(columns, axis=1))
+    return _Library(factors, usable[:, None], np.array(columns)[usable])
 
 
 def _leading_power(space: Space, rows: Indices) -> list[Product]:

@@ -18,9 +18,9 @@ from kanphys.discover.space import MAX_FOCUS, Space, reduced, refocused
 from kanphys.discover.sums import Factor, Sum, Term, with_atoms
 
 # The hall's share of a generation's work, and the rows that the others' shares are reckoned on.
-HALL_SHARE = 0.12
+HALL_SHARE, NOISY_HALL_SHARE = 0.12, 0.35
 USUAL_ROWS = 64
-ENTRANTS = 3
+ENTRANTS, NOISY_ENTRANTS = 3, 8
 # A new population draws its number of rows and its limit on cost from these. Noise needs more rows.
 FEW_ROWS, NOISY_ROWS = (40, 64, 96), (96, 128, 256)
 DEAREST = (35, 42, 50, 60, 75, 100)
@@ -58,6 +58,7 @@ class Evolution:
 
     def step(self) -> None:
         """One generation. While one population is sorted here, the cores are busy with the others' children."""
+        share = NOISY_HALL_SHARE if self.hall.noisy else HALL_SHARE
         for place, explorer in enumerate(self._explorers):
             explorer.population.collect()
             self._enter(explorer)
@@ -66,13 +67,13 @@ class Evolution:
                 self._explorers[place] = self._successor(place)
             else:
                 rows = len(explorer.population.chosen)
-                explorer.population.breed(self._children((1 - HALL_SHARE) / 2, rows**0.5 * USUAL_ROWS**0.5), rows)
+                explorer.population.breed(self._children((1 - share) / 2, rows**0.5 * USUAL_ROWS**0.5), rows)
         self.hall.collect()
         self._note_progress()
         if self.quiet == 2 or self.hall.exact:
             self.hall.rewrite(self.hall.ranking()[:1])
         rows = len(self.hall.population.chosen)
-        self.hall.population.breed(self._children(HALL_SHARE, rows * 0.6), self.hall.evidence)
+        self.hall.population.breed(self._children(share, rows * 0.6), self.hall.evidence)
         self.generation += 1
 
     def narrow(self, variables: Sequence[Sum]) -> None:
@@ -111,7 +112,7 @@ class Evolution:
         """A new population, with its own rows, weights, temper and length of life."""
         rng, hall = self._workers.rng, self.hall
         self._epochs += 1
-        noisy = not hall.patterned and not hall.exact
+        noisy = hall.noisy
         rows = rng.permutation(np.flatnonzero(~hall.left_out))[: rng.choice(NOISY_ROWS if noisy else FEW_ROWS)]
         space = reduced(hall.space, variables) if variables else self._space()
         size = np.abs(space.samples.target[rows])
@@ -139,13 +140,16 @@ class Evolution:
     def _enter(self, explorer: _Explorer) -> None:
         """Send the hall the explorer's best new formulas, if they stand a chance there."""
         population, known = explorer.population, self.hall.population.members
-        front = population.front()
+        lengths, hopeful, most = population.lengths(len(population.chosen) / 2), population.front(), ENTRANTS
+        if self.hall.noisy:
+            # Within the noise a few rows cannot tell the law from its neighbours, and all rows may.
+            hopeful, most = np.flatnonzero(lengths < lengths.min(initial=np.inf) + 15), NOISY_ENTRANTS
         entrants: list[Genes] = []
-        for member in front[np.argsort(population.lengths(len(population.chosen) / 2)[front], kind="stable")]:
+        for member in hopeful[np.argsort(lengths[hopeful], kind="stable")]:
             plan = population.members[member]
             key = (int(plan["shape"]), round(np.log(plan["error"] + FLOOR)))
             to_beat = known["error"][known["cost"] <= plan["cost"]].min(initial=1)
-            if len(entrants) < ENTRANTS and key not in explorer.entered and plan["error"] < 2 * to_beat + FLOOR:
+            if len(entrants) < most and key not in explorer.entered and plan["error"] < 2 * to_beat + FLOOR:
                 explorer.entered.add(key)
                 entrants.append(population.genes(member))
         if explorer.variables:

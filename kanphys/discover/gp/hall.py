@@ -58,6 +58,11 @@ class Hall:
         """Whether the best formula leaves more than noise and rounding."""
         return self.correlated and self.best_of("error") > FINE
 
+    @property
+    def noisy(self) -> bool:
+        """Whether the best formula leaves errors that no other will explain."""
+        return not self.patterned and not self.exact
+
     def ranking(self) -> Indices:
         """The members, shortest description first."""
         lengths = self.population.lengths(self.evidence)
