@@ -18,6 +18,8 @@ CELLS = {1: 1024, 2: 90, 3: 20}
 CORNER_SHARE = 0.25
 FACE_SHARE = {1: 0.0, 2: 0.04, 3: 0.1}
 """Points on each condition, as a share of those inside."""
+ALL_FACES = 0.6
+"""The most for all conditions together, which bounds the Jacobian's memory."""
 
 
 class Sampler:
@@ -32,7 +34,7 @@ class Sampler:
     def terms(self, inside: int) -> list[Term]:
         """The PDE at `inside` points, then each condition."""
         problem = self.model.problem
-        face = round(FACE_SHARE[len(problem.axes)] * inside)
+        face = round(min(FACE_SHARE[len(problem.axes)], ALL_FACES / max(len(problem.conditions), 1)) * inside)
         counts = [inside, *[face] * len(problem.conditions)]
         return [self._term(*parts) for parts in zip(problem.equations, self.scales, counts, strict=True)]
 

@@ -63,7 +63,9 @@ def ablate(name: str, spec: ProblemSpec, studies: Sequence[str], options: SolveO
     steps = options.steps or (STEPS[options.optimizer] if clock.limit is None else 10**9)
     shared = options.model_dump() | {"steps": steps}
     plan = [
-        (study, label, SolveOptions(**shared | change)) for study in studies for label, change in STUDIES[study].items()
+        (study, label, SolveOptions.model_validate(shared | change))
+        for study in studies
+        for label, change in STUDIES[study].items()
     ]
     distinct = list(dict.fromkeys(variant for *_, variant in plan))
     results: dict[SolveOptions, SolveResult] = {}
