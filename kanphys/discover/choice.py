@@ -84,4 +84,4 @@ def _candidate(formula: Node, samples: Samples, rows: float, simplest: bool = Fa
     if simplest and not is_regular(printed, samples.inputs):
         printed = formula
     rmse = float(np.sqrt(np.mean((samples.target - evaluate(printed, samples.inputs)) ** 2)))
-    return Candidate(printed, rmse, description_length(printed, rmse, float(np.std(samples.target)), rows))
+    return Candidate(printed, rmse, description_length(printed, rmse, float(np.std(samples.target)) or 1.0, rows))

@@ -21,6 +21,8 @@ from kanphys.results.options import FitOptions
 Dimension = Mapping[str, float]
 
 MAX_MACRO_ATOMS = 24
+# A column whose range is this small a share of its values, such as years or timestamps, has a distant origin.
+NARROW = 0.02
 _POWERS = ("pow", "power", "powers", "^", "**")
 _SIGNS = ("+", "-", "*", "/", *ARITHMETIC)
 
@@ -29,7 +31,7 @@ _SIGNS = ("+", "-", "*", "/", *ARITHMETIC)
 class Atom:
     """A variable of the search: an input or a formula of inputs, which costs `surcharge` nats more than one.
 
-    An absolute temperature is the atom before it plus `shift`.
+    One with a `shift`, such as an absolute temperature, is the atom before it plus that.
     """
 
     node: Node
@@ -101,17 +103,19 @@ def _allowed(names: tuple[str, ...] | None, macros: Mapping[str, Macro]) -> set[
 
 
 def _atoms(name: str, samples: Samples) -> list[Atom]:
-    """The input, and also its absolute temperature or its angle in radians."""
-    if name not in samples.units:
-        return [Atom(symbol(name), None)]
-    quantity = describe(samples.units[name])
-    atoms = [Atom(symbol(name), quantity.dimensions)]
-    if quantity.offset:
+    """The input, and also its absolute temperature, its angle in radians, or its rise above a distant origin."""
+    quantity = describe(samples.units[name]) if name in samples.units else None
+    plain = Atom(symbol(name), quantity.dimensions if quantity else None)
+    low, span = float(samples.inputs[name].min()), float(np.ptp(samples.inputs[name]))
+    if quantity and quantity.offset:
         shift = round(quantity.offset / quantity.scale, 6)
-        atoms.append(Atom(symbol(name) + number(shift), quantity.dimensions, 2.5, shift))
-    if quantity.degrees:
-        atoms.append(Atom(PI * symbol(name) / number(180), quantity.dimensions, 0.5))
-    return atoms
+        return [plain, Atom(plain.node + number(shift), plain.dimension, 2.5, shift)]
+    if quantity and quantity.degrees:
+        return [plain, Atom(PI * plain.node / number(180), plain.dimension, 0.5)]
+    if span < NARROW * low:
+        origin = round(low, 1 - math.floor(math.log10(span)))
+        return [plain, Atom(plain.node - number(origin), plain.dimension, 2.5, -origin)]
+    return [plain]
 
 
 def _macro_atoms(macros: Mapping[str, Macro], samples: Samples) -> list[Atom]:

@@ -24,7 +24,7 @@ from kanphys.discover.outcome import Candidate, Discovery, Network, Samples
 from kanphys.discover.pieces import hints_for
 from kanphys.discover.space import reduced, space_for
 from kanphys.discover.sparse import sparse_formulas
-from kanphys.discover.sums import Sum, Term, with_atoms
+from kanphys.discover.sums import Sum, with_atoms
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node
 from kanphys.results.options import FitOptions
@@ -66,7 +66,6 @@ def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate
             front, chosen, outliers = choose(hall, samples, rng)
     finally:
         executor.shutdown(cancel_futures=True)
-    search.info = (run.cheap, *run.gens, hall.best_of("cost"), hall.best_of("error"), len(outliers))
     return Discovery(front, chosen, stopped, run.network, outliers)
 
 
@@ -88,7 +87,7 @@ class _Compiling(event.Listener):
 def _load_kernel(hall: Hall, clock: Clock) -> Clock:
     """Fit the first formula. Returns the clock, with its limit moved by any time spent compiling."""
     with event.install_listener("numba:compile", compiling := _Compiling(clock)):
-        hall.admit([(Term(1.0),)])
+        hall.admit(plain_seeds(hall.space)[:1])
         hall.collect()
     if compiling.began and clock.limit is not None:
         return replace(clock, limit=clock.limit + time.monotonic() - compiling.began)
@@ -102,8 +101,6 @@ class _Run:
     options: FitOptions
     clock: Clock
     network: Network | None = None
-    cheap = False
-    gens = (0, 0)
 
     def all_stages(self, breeding: Breeding, rival: Candidate | None) -> Stopped:
         hall, options = self.hall, self.options
@@ -111,7 +108,6 @@ class _Run:
         self._try([plain_seeds(hall.space)])
         self._try(sparse_formulas(hall.space, self._rows()))
         learning = None
-        self.cheap = hall.exact
         if hall.exact:
             self.polish(1)
         elif options.engine == "kan+gp" and not self.clock.stopped(KAN_SECONDS):
@@ -123,7 +119,6 @@ class _Run:
                 self._use_kan(learning, evolution.narrow)
                 learning = None
             elif stopped:
-                self.gens = (evolution.generation, evolution.generation - evolution.quiet)
                 return stopped
             else:
                 evolution.step()

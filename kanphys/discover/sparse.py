@@ -77,8 +77,7 @@ def _bends(space: Space, rows: Indices) -> _Library:
         for rate, phase in product(rates, PHASES):
             factors.append((applied("sin", [Term(rate, (x,)), Term(phase)]),))
             columns.append(np.sin(rate * values + phase))
-    usable = np.flatnonzero(np.any(columns, axis=1))
-    return _Library(factors, usable[:, None], np.array(columns)[usable])
+    return _Library(factors, np.arange(len(factors))[:, None], np.array(columns))
 
 
 def _leading_power(space: Space, rows: Indices) -> list[Product]:
@@ -111,9 +110,7 @@ def _library(space: Space, rows: Indices, leads: list[Product], dimension: float
         members = np.column_stack([members[cheap // len(costs)], cheap % len(costs)])
         distinct = np.sort(np.unique(np.round(marks[members].sum(axis=1), 9), return_index=True)[1])
         members = members[distinct[: COLUMNS if last else COLUMNS // 2]]
-    columns = values[members].prod(axis=1)
-    usable = np.all(np.abs(columns) < 1e100, axis=1) & columns.any(axis=1)
-    return _Library(factors, members[usable], columns[usable])
+    return _Library(factors, members, values[members].prod(axis=1))
 
 
 def _smallest(values: Array, count: int) -> Indices:
@@ -150,13 +147,16 @@ def _ratios(numerator: _Library, denominator: _Library, y: Array) -> Iterator[Su
 def _select(columns: Array, target: Array) -> list[list[tuple[int, float]]]:
     """Fits of a few sizes, as (column, coefficient). Too many columns are taken, and the weakest swapped out."""
     lengths, scale = np.linalg.norm(columns, axis=1), np.linalg.norm(target)
-    columns, target = columns / lengths[:, None], target / scale
+    if not 0 < scale < np.inf:
+        return []
+    # A column that overflows or vanishes becomes zeros, and is never picked.
+    columns, target = np.nan_to_num(columns / lengths[:, None], posinf=0, neginf=0), target / scale
     most = max(min(MAX_TERMS, len(target) // 3), 1)
     best: dict[int, tuple[float, list[int], Array]] = {}
     chosen: list[int] = []
     for keep in (4, 2, 1):
         chosen = _forward(columns, target, chosen, most)
-        while True:
+        while chosen:
             basis, triangle = np.linalg.qr(columns[chosen].T)
             inverse, reach = np.linalg.pinv(triangle), target @ basis
             error, values = float(np.sum((target - basis @ reach) ** 2)), inverse @ reach
@@ -175,7 +175,7 @@ def _forward(columns: Array, target: Array, start: list[int], most: int) -> list
     """Add to `start` the column that lowers the error most, again and again. A tie goes to the cheaper one."""
     chosen: list[int] = []
     basis, residual = np.zeros((0, len(target))), target.copy()
-    remaining, overlap = np.ones(len(columns)), columns @ target
+    remaining, overlap = np.sum(columns**2, axis=1), columns @ target
     thrift = 1 - 0.02 * np.arange(len(columns)) / len(columns)
     while len(chosen) < most and (residual @ residual > EXACT or not chosen):
         gains = np.where(remaining > 1e-12, thrift * overlap**2 / np.maximum(remaining, 1e-12), -1)

@@ -124,3 +124,22 @@ def test_an_interrupt_keeps_the_best_so_far():
     discovery = found(samples, clock)
     assert discovery.stopped == "interrupted"
     assert discovery.chosen.rmse < 0.3 * samples.target.std()
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_the_size_of_the_numbers_does_not_matter(scale):
+    x = np.random.default_rng(0).uniform(1, 2, 200)
+    discovery = found(Samples({"x": scale * x}, scale * np.exp(x)), engine="kan+gp")
+    assert discovery.chosen.rmse < 1e-5 * scale
+    assert complexity(discovery.chosen.formula) <= 6
+
+
+def test_a_timestamp_is_counted_from_its_start():
+    seconds = 60.0 * np.arange(200)
+    discovery = found(Samples({"t": 1.7e9 + seconds}, 20 + 5 * np.exp(-seconds / 4000)))
+    assert to_text(discovery.chosen.formula) == "20 + 5*exp(-0.00025*(t - 1700000000))"
+
+
+def test_a_few_rows_are_not_interpolated():
+    x, y = np.random.default_rng(0).uniform(1, 2, (2, 5))
+    assert found(Samples({"x": x}, y)).chosen.rmse > 0.1 * y.std()

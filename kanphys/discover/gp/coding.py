@@ -40,7 +40,8 @@ def encode(terms: Sum, language: Language) -> Genes:
 def decode(genes: Genes, language: Language) -> Sum:
     names = _names(language)
     children: dict[int, list] = {}
-    for value, index, depth, kind, free in reversed(genes[1:].tolist()):
+    for raw, index, depth, kind, free in reversed(genes[1:].tolist()):
+        value = np.float64(raw)  # which overflows to infinity, where Python's own floats raise
         inside = tuple(reversed(children.pop(depth + 1, [])))
         base = Group(names[index], inside) if kind == GROUP else index
         children.setdefault(depth, []).append(Term(value, inside, free) if kind == TERM else Factor(base, value, free))

@@ -40,10 +40,10 @@ class _Explorer:
 
 def plain_seeds(space: Space) -> list[Sum]:
     """A constant, a plane, and a product of powers with every exponent open."""
-    atoms = space.inputs
-    plane = (Term(1.0), *(Term(1.0, (Factor(index),)) for index in atoms))
+    atoms, level = space.inputs, Term(float(np.abs(space.samples.target).mean()))
+    plane = (level, *(Term(level.coefficient / np.abs(space.values[i]).mean(), (Factor(i),)) for i in atoms))
     product = tuple(Factor(index, 0.0, free=True) for index in atoms if space.values[index].min() > 0)
-    return [(Term(1.0),), plane, (Term(1.0, product),)]
+    return [(level,), plane, (level._replace(factors=product),)]
 
 
 class Evolution:

@@ -31,7 +31,10 @@ class Hall:
     """`left_out` marks the outliers. `worth` is how many independent rows the best formula's errors amount to."""
 
     def __init__(self, space: Space, breeding: Breeding, workers: Workers) -> None:
-        self.space, self._breeding, self._workers = space, replace(breeding, size=SIZE, appetite=20), workers
+        self.space, self._workers = space, workers
+        # On a handful of rows a dear formula is exact by its constants alone.
+        dearest = min(breeding.max_cost, 4.0 + 4 * len(space.samples.target))
+        self._breeding = replace(breeding, size=SIZE, appetite=20, max_cost=dearest)
         self.left_out: Mask = np.zeros(len(space.samples.target), bool)
         self.worth = float(len(self.left_out))
         self.population = self._populate()

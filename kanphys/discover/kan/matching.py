@@ -13,7 +13,7 @@ from kanphys.discover.kan.learning import Learned
 from kanphys.discover.language import Atom, Language
 from kanphys.discover.outcome import Samples
 from kanphys.discover.space import space_for
-from kanphys.discover.sums import PLAIN, Factor, Sum, Term, applied, minus, plus, with_atoms
+from kanphys.discover.sums import PLAIN, Factor, Sum, Term, applied, minus, plus, scaled, with_atoms
 from kanphys.formula.tree import symbol
 
 POINTS = 40
@@ -29,11 +29,11 @@ class Matcher:
     def matches(self, x: Array, y: Array, tolerance: float) -> list[Sum]:
         """The best few formulas in one atom for the curve. Errors below `tolerance` of its spread are as good."""
         points = np.argsort(x)[np.linspace(0.02 * len(x), 0.98 * (len(x) - 1), POINTS).astype(int)]
-        x, y = x[points], y[points]
-        if not (np.all(np.abs([x, y]) < 1e100) and np.ptp(x) and np.ptp(y)):
+        x, y, size = x[points], y[points], float(np.abs(y[points]).max())
+        if not (np.all(np.abs([x, y]) < 1e150) and np.ptp(x) and np.ptp(y)):
             return [(Term(float(np.nan_to_num(y.mean())) or 1.0),)]
         language = replace(self.language, atoms=(Atom(symbol("x"), None),), target_dimension=None)
-        space = space_for(Samples({"x": x}, y), language, focus=())
+        space = space_for(Samples({"x": x}, y / size), language, focus=())
         population = Population(space, np.arange(POINTS), np.ones(POINTS), Breeding(60, 0, 0), self.workers)
         for templates in (_powers(x, language), _calls(x, language)):
             population.admit([encode(terms, language) for terms in templates], EVIDENCE, steps=25, rounds=3)
@@ -42,7 +42,8 @@ class Matcher:
                 break
         members = population.members
         lengths = members["cost"] + 0.5 * EVIDENCE * np.log(members["error"] + tolerance**2)
-        return [decode(population.genes(member), language) for member in np.argsort(lengths, kind="stable")[:4]]
+        best = np.argsort(lengths, kind="stable")[:4]
+        return [scaled(decode(population.genes(member), language), size) for member in best]
 
     def formulas(self, learned: Learned) -> Iterator[Sum]:
         """g(Σ φ(x)), and the same network read as g(Π ψ(x)) with ψ = exp(κ·φ)."""
