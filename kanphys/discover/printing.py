@@ -48,7 +48,9 @@ def _with_offset_apart(term: Term) -> Sum:
 
 def _term(term: Term, language: Language) -> Node:
     term = _with_rounder_constants(_with_positive_brackets(term))
-    factors = sorted(_with_shared_exponents(term.factors), key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base))
+    factors = sorted(
+        _with_shared_exponents(term.factors), key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base)
+    )
     roots = [factor for factor in factors if abs(factor.exponent) == 0.5 and not factor.free]
     upper = [_power(f, language) for f in factors if f not in roots and (f.exponent > 0 or f.free)]
     lower = [_power(f._replace(exponent=-f.exponent), language) for f in factors if f not in roots and _divides(f)]

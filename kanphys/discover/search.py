@@ -1,19 +1,18 @@
 """The search for a static law: cheap exact answers, then the KAN beside the genetic search, then the choice."""
 
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numba.core import event
 from threadpoolctl import threadpool_limits
 
 from kanphys.arrays import Indices
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.discover.choice import choose, constant_law, spread_over
+from kanphys.discover.compiling import load_kernel
 from kanphys.discover.constants import round_constants
 from kanphys.discover.gp.evolution import Evolution, plain_seeds
 from kanphys.discover.gp.hall import Hall
@@ -37,7 +36,7 @@ SEARCH_ROWS = 1200
 KAN_GENERATION = 20
 # Seconds kept for the choice, and those that the KAN stage needs to be worth starting.
 RESERVE, KAN_SECONDS = 0.7, 2.5
-# With a time limit, a formula that leaves only noise must hold its lead this many times longer.
+# With a time limit, the best formula must hold its lead this many times longer.
 TIMED_PATIENCE = 2.5
 
 
@@ -59,7 +58,7 @@ def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate
             breeding = Breeding(options.population, options.crossover, options.mutation)
             workers = Workers(executor, rng)
             hall = Hall(space_for(few, language), breeding, workers)
-            run = _Run(hall, workers, options, _load_kernel(hall, clock))
+            run = _Run(hall, workers, options, load_kernel(hall, clock))
             stopped = run.kan_alone() if options.engine == "kan" else run.all_stages(breeding, rival)
             run.clock.report(Progress("choosing", run.best()))
             run.polish(3)
@@ -69,33 +68,10 @@ def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate
     return Discovery(front, chosen, stopped, run.network, outliers)
 
 
-class _Compiling(event.Listener):
-    """Says once that numba has begun to compile, which it does only when its cache has no kernel."""
-
-    def __init__(self, clock: Clock) -> None:
-        self.clock, self.began = clock, 0.0
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.began:
-            self.began = time.monotonic()
-            self.clock.report(Progress("compiling the search: this happens once, and takes up to a minute"))
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-def _load_kernel(hall: Hall, clock: Clock) -> Clock:
-    """Fit the first formula. Returns the clock, with its limit moved by any time spent compiling."""
-    with event.install_listener("numba:compile", compiling := _Compiling(clock)):
-        hall.admit(plain_seeds(hall.space)[:1])
-        hall.collect()
-    if compiling.began and clock.limit is not None:
-        return replace(clock, limit=clock.limit + time.monotonic() - compiling.began)
-    return clock
-
-
 @dataclass
 class _Run:
+    """The stages of one search. Each leaves what it finds in the `hall`."""
+
     hall: Hall
     workers: Workers
     options: FitOptions

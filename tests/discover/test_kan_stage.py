@@ -4,7 +4,7 @@ import torch
 from law_samples import assert_same_law, found, sample
 
 from kanphys.discover.kan.structure import reduced_variables
-from kanphys.discover.sums import Factor, Term, applied, plus
+from kanphys.discover.sums import Factor, Term, applied, minus, plus
 
 STEP = "5 + 12*erfc(0.8*x/sqrt(t))", {"x": (0.05, 3), "t": (0.5, 9)}
 
@@ -40,6 +40,6 @@ def test_exact_gradients_give_the_joint_variables():
     wave, slope, growth = np.sin(a - 2 * b), np.cos(a - 2 * b), np.exp(c / d**2)
     gradients = np.array([slope, -2 * slope, wave / d**2, -2 * wave * c / d**3, 0 * a]).T * growth[:, None]
     assert set(reduced_variables(values, gradients, 1e-4)) == {
-        (plus(applied("add", [plus(Factor(0)), Term(-2, (Factor(1),))])),),
+        (plus(applied("add", [minus(Factor(0)), Term(2, (Factor(1),))])),),
         (plus(Factor(2), Factor(3, -2)),),
     }

@@ -1,1 +1,1 @@
-"""The genetic search. All but `population` and `evolution` is compiled into the one kernel in `kernel`."""
+"""The genetic search. `evolution`, `hall` and `population` steer; the work is done by the compiled `kernel`."""

@@ -85,7 +85,7 @@ class Evolution:
         """Whether nothing is left to gain: the errors are noise, and a shorter formula has had its chance."""
         cost = self.hall.best_of("cost")
         if self.hall.exact:
-            return self.quiet >= (max(cost - 20, 0) / 7) ** 2
+            return self.quiet >= patience * (max(cost - 22, 0) / 7) ** 2
         unexplained = self.hall.best_of("error") ** 0.5
         return not self.hall.patterned and self.quiet >= patience * (10 + 40 * unexplained + (cost / 3.5) ** 2)
 

@@ -64,7 +64,7 @@ class Hall:
     @property
     def noisy(self) -> bool:
         """Whether the best formula leaves errors that no other will explain."""
-        return not self.patterned and not self.exact
+        return not self.correlated and not self.exact
 
     def ranking(self) -> Indices:
         """The members, shortest description first."""

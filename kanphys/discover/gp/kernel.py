@@ -10,29 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.arrays import Array
-from kanphys.discover.gp import calls, growth, variation, vector
+from kanphys.discover.gp import variation, vector
 from kanphys.discover.gp.cost import cost, find_dimensions
 from kanphys.discover.gp.fitting import SAVED, fit
-from kanphys.discover.gp.genes import (
-    MAX_GENES,
-    POWER,
-    TERM,
-    Genes,
-    chance,
-    clone,
-    random_gene,
-)
-from kanphys.discover.gp.guidance import FORMER, project
-from kanphys.discover.gp.interpreter import backward, forward
+from kanphys.discover.gp.genes import MAX_GENES, POWER, TERM, Genes, chance, clone
+from kanphys.discover.gp.interpreter import forward
 from kanphys.discover.gp.jit import OPTIONS, compiled, inlined
+from kanphys.discover.gp.moves import KEEP, vary
 from kanphys.discover.gp.normal import digest, simplify
 from kanphys.discover.gp.reference import by_reference
 from kanphys.discover.gp.snapping import FLOOR, snap
-from kanphys.discover.gp.state import Grammar, Pieces, Pool, Problem, Rows, Work
+from kanphys.discover.gp.state import Grammar, Pool, Problem, Rows, Work
 from kanphys.formula import operators
 
-KEEP, CROSS, ADD_TERM, ADD_FACTOR, ADD_BINOMIAL, SHIFT, ADD_CALL = range(7)
-WRAP, RESHAPE, MEAN, CHANGE, PRUNE, MULTIPLY = range(7, 13)
 POLE_COST = 6.0
 
 # How to make one child, and what became of it. It is tidied, for up to `rounds`, if its error gets below `bar`.
@@ -41,68 +31,6 @@ PLAN = np.dtype(
     + [(name, "f8") for name in ("bar", "evidence", "tolerance", "error", "cost")]
 )
 Plans = NDArray[np.void]
-
-
-@inlined
-def _vary(genes: Genes, mate: Genes, move: int, rows: Rows, grammar: Grammar, pieces: Pieces, work: Work) -> Genes:
-    at = random_gene(genes, TERM)
-    borrowed = calls.borrow(mate, rows, grammar, work) if move == ADD_CALL else mate
-    if move != ADD_TERM and move < CHANGE and len(genes) + 2 <= MAX_GENES and chance(0.25):
-        genes, at = variation.enclose(genes, at)
-    if forward(genes, rows, grammar, work) == np.inf:
-        return genes[:0]
-    vector.scale(work.value[at], 1.0, work.spare[FORMER])
-    basis, siblings = 0, _count_terms(genes, genes[at].depth)
-    if ADD_TERM <= move <= ADD_CALL:
-        backward(genes, rows, grammar, work)
-        basis = project(genes, rows, work)
-    if move == ADD_TERM:
-        return growth.add_term(genes, at, basis, rows, pieces, work)
-    if move == SHIFT:
-        return growth.shift_atom(genes, basis, rows, pieces, work)
-    if move == MEAN:
-        return variation.change_mean(genes, at)
-    if move == MULTIPLY:
-        return variation.multiply_out(genes, at)
-    depth = genes[at].depth
-    if move == CROSS:
-        genes = variation.cross(genes, at, mate)
-    elif move == ADD_FACTOR:
-        genes = growth.add_factor(genes, at, basis, pieces, work)
-    elif move == ADD_BINOMIAL:
-        genes = growth.add_binomial(genes, at, basis, grammar, pieces, work)
-    elif move == ADD_CALL:
-        genes = calls.add_call(genes, at, borrowed, basis, grammar, pieces, work)
-    elif move == WRAP:
-        genes = calls.wrap(genes, at, rows, grammar, work)
-    elif move == RESHAPE:
-        genes = calls.reshape(genes, at, grammar, work)
-    elif move == CHANGE:
-        genes = variation.change_factor(genes, at, grammar, pieces)
-    else:
-        genes = variation.prune(genes, at)
-    if depth > 1 and at < len(genes) <= MAX_GENES and _count_terms(genes, depth) == siblings and chance(0.7):
-        _restore_size(genes, at, rows, grammar, work)
-    return genes
-
-
-@compiled
-def _count_terms(genes: Genes, depth: int) -> int:
-    count = 0
-    for gene in genes:
-        count += gene.depth == depth
-    return count
-
-
-@inlined
-def _restore_size(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Work) -> None:
-    """Rescale a changed term to its former size, so that the functions around it see what they saw before."""
-    forward(genes, rows, grammar, work)
-    former, now = work.spare[FORMER], work.value[at]
-    ratio = np.sqrt(vector.dot(former, former) / vector.dot(now, now))
-    if 0 < ratio < np.inf:
-        genes[at].value *= ratio if vector.dot(former, now) >= 0 else -ratio
-        genes[at].free = True
 
 
 @compiled
@@ -174,7 +102,7 @@ def _compile(sources: int) -> Callable[..., None]:
             for _ in range(3):
                 genes = clone(parents.genes[plan.parent][: parents.lengths[plan.parent]])
                 if plan.move != KEEP:
-                    varied = _vary(genes, mate, plan.move, rows, grammar, pieces, work)
+                    varied = vary(genes, mate, plan.move, rows, grammar, pieces, work)
                     genes = simplify(varied, grammar, work.slots)
                 if len(genes) == 0:
                     continue

@@ -60,7 +60,7 @@ def simplify(genes: Genes, grammar: Grammar, contents: Indices) -> Genes:
                 _standardise(genes, at, grammar)
             if genes[at].kind != TERM and not genes[at].free:
                 twelfths = np.floor(12 * genes[at].value + 0.5)
-                genes[at].free = abs(12 * genes[at].value - twelfths) > 1e-9
+                genes[at].free = not abs(12 * genes[at].value - twelfths) <= 1e-9
                 genes[at].value = genes[at].value if genes[at].free else _TWELFTHS[int(twelfths % 12)] + twelfths // 12
             at -= 1
             continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.arrays import Array, Indices
-from kanphys.discover.gp import kernel
+from kanphys.discover.gp import moves
 from kanphys.discover.gp.coding import grammar_of, pieces_of, pool_of, rows_of
 from kanphys.discover.gp.genes import GENE, MAX_GENES, Genes
 from kanphys.discover.gp.kernel import PLAN, Plans
@@ -18,17 +18,17 @@ from kanphys.discover.space import Space
 BAND = 3.0
 SEEN_SLOTS = 2**19
 MUTATIONS = {
-    kernel.ADD_TERM: 16,
-    kernel.ADD_FACTOR: 7,
-    kernel.ADD_BINOMIAL: 12,
-    kernel.SHIFT: 7,
-    kernel.ADD_CALL: 14,
-    kernel.WRAP: 5,
-    kernel.RESHAPE: 14,
-    kernel.MEAN: 3,
-    kernel.CHANGE: 12,
-    kernel.PRUNE: 9,
-    kernel.MULTIPLY: 4,
+    moves.ADD_TERM: 16,
+    moves.ADD_FACTOR: 7,
+    moves.ADD_BINOMIAL: 12,
+    moves.SHIFT: 7,
+    moves.ADD_CALL: 14,
+    moves.WRAP: 5,
+    moves.RESHAPE: 14,
+    moves.MEAN: 3,
+    moves.CHANGE: 12,
+    moves.PRUNE: 9,
+    moves.MULTIPLY: 4,
 }
 # How often a child is loosened to level 0, 1, ... before it is fitted.
 LOOSENESS = (0.27, 0.3, 0.23, 0.12, 0.08)
@@ -84,7 +84,7 @@ class Population:
         formulas = [genes for genes in formulas if 1 < len(genes) <= MAX_GENES]
         plans = np.zeros(len(formulas), PLAN)
         plans["parent"] = plans["mate"] = np.arange(len(formulas))
-        plans["move"], plans["looseness"], plans["steps"], plans["rounds"] = kernel.KEEP, looseness, steps, rounds
+        plans["move"], plans["looseness"], plans["steps"], plans["rounds"] = moves.KEEP, looseness, steps, rounds
         plans["evidence"], plans["tolerance"] = evidence, min(0.1 / evidence, 1e-3)
         unseen, no_bar = np.zeros(1, np.uint8), np.full(1, np.inf)
         self._broods.append(self._workers.start(plans, pool_of(formulas), unseen, no_bar, self._problem))
@@ -101,9 +101,9 @@ class Population:
         plans["mate"] = np.where(rng.random(count) < 0.2, plans["parent"], mates)
         weights = np.array([*MUTATIONS.values()]) * breeding.mutation / sum(MUTATIONS.values())
         weights = np.array([*weights, breeding.crossover, REFITS])
-        plans["move"] = rng.choice([*MUTATIONS, kernel.CROSS, kernel.KEEP], count, p=weights / weights.sum())
+        plans["move"] = rng.choice([*MUTATIONS, moves.CROSS, moves.KEEP], count, p=weights / weights.sum())
         looseness = rng.choice(len(LOOSENESS), count, p=LOOSENESS)
-        plans["looseness"] = np.where(plans["move"] == kernel.KEEP, 2 + looseness % 3, looseness)
+        plans["looseness"] = np.where(plans["move"] == moves.KEEP, 2 + looseness % 3, looseness)
         plans["steps"], plans["rounds"] = np.where(plans["looseness"] >= 2, 30, 16), 3
         plans["evidence"] = 8 * (max(evidence, 8) / 8) ** rng.random(count)
         plans["tolerance"] = min(0.5 / evidence, 0.02)

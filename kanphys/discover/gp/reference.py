@@ -4,7 +4,6 @@ numba passes a tuple field by field and counts a reference to each array at ever
 tuples of many arrays, that doubles the time to compile it.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils, types
@@ -51,4 +50,4 @@ def _by_reference(_: Any, value: Any) -> Any:
     return Reference(value)(value), lambda context, builder, _, args: cgutils.alloca_once_value(builder, args[0])
 
 
-by_reference: Callable[[Any], Any] = intrinsic(_by_reference)
+by_reference: Any = intrinsic(_by_reference)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.discover.sums import PLAIN, Factor, Sum, Term, applied, plus
+from kanphys.discover.sums import PLAIN, Factor, Sum, Term, applied, plus, scaled
 
 _RATIOS = np.array([1, 2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 3 / 2, 2 / 3])
 # Two slopes count as proportional if their ratio varies less than this, and less than the network's error allows.
@@ -40,7 +40,7 @@ def reduced_variables(values: Array, gradients: Array, error: float) -> list[Sum
             families.setdefault(link.first, []).append(link)
             taken |= {link.first, link.second}
     alone: list[Sum] = [(plus(Factor(index)),) for index in relevant if index not in taken]
-    return [*(_joined(first, links) for first, links in families.items()), *alone]
+    return [*(_joined(first, links, values.mean(axis=0)) for first, links in families.items()), *alone]
 
 
 def _links(values: Array, gradients: Array, relevant: list[int], tolerance: float) -> Iterator[_Link]:
@@ -59,10 +59,11 @@ def _links(values: Array, gradients: Array, relevant: list[int], tolerance: floa
                     yield _Link(scatter, first, second, nearest if simple else ratio, product, simple)
 
 
-def _joined(first: int, links: list[_Link]) -> Sum:
+def _joined(first: int, links: list[_Link], means: Array) -> Sum:
     if not links[0].product:
         others = (Term(e.ratio, (Factor(e.second),), abs(e.ratio) != 1) for e in links)
-        return (plus(applied(PLAIN, [plus(Factor(first)), *others])),)
+        sign = -1.0 if means[first] + sum(e.ratio * means[e.second] for e in links) < 0 else 1.0
+        return (plus(applied(PLAIN, scaled((plus(Factor(first)), *others), sign))),)
     # Whole exponents where that is possible, as in L²·h/k.
     whole = (by for by in (1, 2, 3, 4) if all(not e.simple or np.isclose(e.ratio * by % 1, 0) for e in links))
     by = next(whole, 1)
