@@ -14,7 +14,7 @@ from kanphys.tables import split
 from kanphys.tables.names import listed
 from kanphys.tables.recipe import ColumnSource, Recipe
 from kanphys.tables.selection import Selection, select
-from kanphys.tables.table import Table
+from kanphys.tables.table import Column, Table
 from kanphys.tables.timeline import Timeline
 from kanphys.tables.timing import increasing_time, timeline_of
 from kanphys.tables.variables import Variable
@@ -85,9 +85,7 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
     columns = {name: each.column for name, each in needed.items() if each.column}
     notes = [f'column "{column.header}" {column.cells.note}' for column in columns.values() if column.cells.note]
     recipe = Recipe(
-        columns={
-            name: ColumnSource(header=c.header, name=c.name, unit=needed[name].unit) for name, c in columns.items()
-        },
+        columns={name: _source(column, needed[name].unit, table) for name, column in columns.items()},
         calendar=timing.calendar,
         counter=timing.counter,
         time=time_name,
@@ -111,6 +109,11 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
         digest=_digest(values),
         warnings=[*chosen.warnings, *filter(None, [timing.note]), *notes, *warnings],
     )
+
+
+def _source(column: Column, unit: str | None, table: Table) -> ColumnSource:
+    alike = [each.symbol for each in table.columns if each.header == column.header]
+    return ColumnSource(header=column.header, name=column.name, unit=unit, repeat=alike.index(column.symbol))
 
 
 def _complete_rows(chosen: Selection, needed: dict[str, Variable], least: int) -> tuple[Indices, list[str]]:

@@ -18,11 +18,15 @@ class _Stored(BaseModel):
 
 
 class ColumnSource(_Stored):
-    """A column by its `header` and its `name`, and the `unit` in which the fit saw it."""
+    """A column by its `header` and its `name`, and the `unit` in which the fit saw it.
+
+    `repeat` counts the columns before it that have the same header.
+    """
 
     header: str
     name: str
     unit: str | None = None
+    repeat: int = Field(0, ge=0)
 
 
 class Calendar(_Stored):
@@ -136,15 +140,22 @@ def _source(recipe: Recipe, symbol: str) -> ColumnSource:
 
 def _find(recipe: Recipe, table: Table, symbol: str) -> Column | None:
     source = _source(recipe, symbol)
-    exact = table.find(source.header) or table.find(source.name) or table.find(symbol)
-    return exact or table.find(source.name, loosely=True)
+    alike = [column for column in table.columns if column.header == source.header]
+    if alike or source.repeat:
+        return alike[source.repeat] if source.repeat < len(alike) else table.find(symbol)
+    if exact := table.find(source.name) or table.find(symbol):
+        return exact
+    # A fit that had both dt and dT must not take one for the other.
+    close = table.find(source.name, loosely=True)
+    return None if close and any(close.name == each.name for each in recipe.columns.values()) else close
 
 
 def _from_column(recipe: Recipe, table: Table, symbol: str, warnings: list[str]) -> Array:
     source, column = _source(recipe, symbol), _find(recipe, table, symbol)
     if column is None and recipe.calendar and symbol not in recipe.columns:
         raise InputError(f'{table.source} has no dates, from which the law takes "{symbol}". Add a column of them')
-    column = column or table.column(source.name)
+    if column is None:
+        raise table.no_column(symbol if source.repeat else source.name)
     values, unit = table.checked(column), table.unit_of(column)
     if column.cells.kind == "date":
         raise InputError(f'{table.source}, column "{column.header}", holds dates where the fit had numbers. Convert it')

@@ -88,8 +88,11 @@ class Table:
         """The column that a user means by `name`."""
         if found := self.find(name, loosely=True):
             return found
+        raise self.no_column(name)
+
+    def no_column(self, name: str) -> InputError:
         names = [column.name for column in self.columns]
-        raise InputError(
+        return InputError(
             f'{self.source} has no column "{name}".{suggestion(name, names)} Its columns are: {listed(names)}'
         )
 

@@ -93,3 +93,17 @@ def test_a_dynamic_law_refuses_another_step(dynamic):
 def test_a_pick_beyond_the_front_is_refused(line):
     with pytest.raises(InputError, match="from 1 to 1"):
         line.predict({"T": X}, pick=2)
+
+
+def test_columns_with_one_header_keep_their_places():
+    frame = pd.DataFrame(np.c_[X, Y, X - 2 * Y], columns=["T", "T", "q"])
+    law = kanphys.fit(frame, "q", model="a*T + b*T_2")
+    assert law.predict(frame)["predicted"].to_numpy() == pytest.approx(frame["q"])
+    with pytest.raises(InputError, match='no column "T_2"'):
+        law.predict({"T": X})
+
+
+def test_a_column_does_not_stand_in_for_one_that_differs_in_case():
+    law = kanphys.fit({"dT": Y, "dt": X, "q": Y / X}, "q", model="a*dT/dt")
+    with pytest.raises(InputError, match='no column "dt"'):
+        law.predict({"dT": Y})
