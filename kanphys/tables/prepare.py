@@ -85,7 +85,7 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
     columns = {name: each.column for name, each in needed.items() if each.column}
     notes = [f'column "{column.header}" {column.cells.note}' for column in columns.values() if column.cells.note]
     recipe = Recipe(
-        columns={name: _source(column, needed[name].unit, table) for name, column in columns.items()},
+        columns={name: _source(column, needed[name].unit, variables.table) for name, column in columns.items()},
         calendar=timing.calendar,
         counter=timing.counter,
         time=time_name,
@@ -113,7 +113,8 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
 
 def _source(column: Column, unit: str | None, table: Table) -> ColumnSource:
     alike = [each.symbol for each in table.columns if each.header == column.header]
-    return ColumnSource(header=column.header, name=column.name, unit=unit, repeat=alike.index(column.symbol))
+    repeat, overridden = alike.index(column.symbol), column.overridden or None
+    return ColumnSource(header=column.header, name=column.name, unit=unit, repeat=repeat, overridden=overridden)
 
 
 def _complete_rows(chosen: Selection, needed: dict[str, Variable], least: int) -> tuple[Indices, list[str]]:

@@ -20,13 +20,14 @@ class _Stored(BaseModel):
 class ColumnSource(_Stored):
     """A column by its `header` and its `name`, and the `unit` in which the fit saw it.
 
-    `repeat` counts the columns before it that have the same header.
+    `repeat` counts the columns before it that have the same header. `overridden` is a wrong unit in the file.
     """
 
     header: str
     name: str
     unit: str | None = None
     repeat: int = Field(0, ge=0)
+    overridden: str | None = None
 
 
 class Calendar(_Stored):
@@ -156,6 +157,9 @@ def _from_column(recipe: Recipe, table: Table, symbol: str, warnings: list[str])
         raise InputError(f'{table.source} has no dates, from which the law takes "{symbol}". Add a column of them')
     if column is None:
         raise table.no_column(symbol if source.repeat else source.name)
+    if source.unit and source.overridden and column.unit == source.overridden and column.overridden is None:
+        warnings.append(f'column "{column.header}" is taken to be in {source.unit}, as --unit said for the fit')
+        column = column.with_unit(source.unit)
     values, unit = table.checked(column), table.unit_of(column)
     if column.cells.kind == "date":
         raise InputError(f'{table.source}, column "{column.header}", holds dates where the fit had numbers. Convert it')

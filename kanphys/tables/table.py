@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError, suggestion
-from kanphys.formula.units import standard
+from kanphys.formula.units import is_unit, standard
 from kanphys.tables.names import listed, safe_symbol
 
 if TYPE_CHECKING:
@@ -36,13 +36,17 @@ class Cells:
 
 @dataclass(frozen=True)
 class Column:
-    """A column: its `header` as written, its `name` without the unit, and its `symbol` in formulas."""
+    """A column: its `header` as written, its `name` without the unit, and its `symbol` in formulas.
+
+    Where an option gave the `unit`, `overridden` is the different one in the file, or else empty.
+    """
 
     header: str
     name: str
     symbol: str
     unit: str | None
     cells: Cells
+    overridden: str | None = None
 
     @property
     def values(self) -> Array:
@@ -51,6 +55,11 @@ class Column:
     @property
     def is_numeric(self) -> bool:
         return self.cells.kind in ("number", "clock")
+
+    def with_unit(self, unit: str) -> Column:
+        """The column in a `unit` of standard spelling, whatever the file says."""
+        written = self.unit or ""
+        return replace(self, unit=unit, overridden="" if is_unit(written) and standard(written) == unit else written)
 
 
 @dataclass(frozen=True)
@@ -118,5 +127,5 @@ class Table:
     def with_units(self, units: Mapping[str, str]) -> Table:
         """The table with the `units` of some columns stated or corrected."""
         stated = {self.column(name).symbol: standard(unit) for name, unit in units.items()}
-        columns = tuple(replace(column, unit=stated.get(column.symbol, column.unit)) for column in self.columns)
+        columns = tuple(each.with_unit(stated[each.symbol]) if each.symbol in stated else each for each in self.columns)
         return replace(self, columns=columns)

@@ -107,3 +107,12 @@ def test_a_column_does_not_stand_in_for_one_that_differs_in_case():
     law = kanphys.fit({"dT": Y, "dt": X, "q": Y / X}, "q", model="a*dT/dt")
     with pytest.raises(InputError, match='no column "dt"'):
         law.predict({"dT": Y})
+
+
+def test_a_unit_that_was_corrected_for_the_fit_stays_corrected():
+    frame = pd.DataFrame({"x [m]": X, "y": 2 * X})
+    law = kanphys.fit(frame, "y", model="a*x", units={"x": "mm"})
+    band = law.predict(frame)
+    assert band["predicted"].to_numpy() == pytest.approx(2 * X)
+    assert band.attrs["warnings"] == ['column "x [m]" is taken to be in mm, as --unit said for the fit']
+    assert law.predict(frame, units={"x": "m"})["predicted"].to_numpy() == pytest.approx(2000 * X)
