@@ -61,7 +61,7 @@ def export(
     for path, content in zip(outputs, contents, strict=True):
         write_atomic(path, content)
     text = export_text(fits, to, pick, part) if to and not outputs else None
-    warn(f"{fit.name} has the verdict {fit.verdict}" for fit in fits if fit.verdict in ("fails-held-out", "no-law"))
+    warn(f"{fit.name} has the verdict {fit.verdict}" for fit in fits if fit.has_failed)
     if as_json:
         print(json.dumps({"format": 1, "kind": "export", "to": to, "text": text, "files": [*map(str, outputs)]}))
     elif text:

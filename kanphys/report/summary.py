@@ -104,7 +104,7 @@ def _cells(result: Result) -> list[Cell]:
     error, seconds = rounded(solution.relative_l2, 2) if solution else "", f"{result.seconds:.1f}"
     if isinstance(result, SolveResult):
         return [stated(result.problem.equation), "", r2_text(result.r2), "", error, seconds]
-    verdict = f" ({result.verdict})" if result.verdict in ("fails-held-out", "no-law") else ""
+    verdict = f" ({result.verdict})" if result.has_failed else ""
     published = ""
     if result.published and result.published.r2 is not None:
         published = f"{result.published.r2:.2f}{'' if result.published.like_for_like else ' †'}"

@@ -143,6 +143,11 @@ class FitResult(Law, _Header):
                 raise ValueError(f'a formula uses "{min(unknown)}", which is not among the inputs')
         return self
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the verdict is one that anyone who uses the law has to be told."""
+        return self.verdict in ("fails-held-out", "no-law")
+
     def pick(self, number: int | None = None) -> Law:
         """The chosen law, or formula `number` of the front, counted from 1."""
         if number is None:

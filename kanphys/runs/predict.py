@@ -12,7 +12,7 @@ from kanphys.arrays import Array, Mask
 from kanphys.discover.constants import BLOCK_ROWS, coverage_factor
 from kanphys.discover.sensitivity import Series, longest_lag
 from kanphys.errors import InputError
-from kanphys.results.fit import FitResult
+from kanphys.results.fit import VERDICTS, FitResult
 from kanphys.results.law import Law
 from kanphys.tables.names import unique
 from kanphys.tables.recipe import apply
@@ -96,7 +96,20 @@ def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
         (unsettled, "follow the start or a gap, where the law starts from the steady state, and are marked outside"),
     )
     outside = beyond | undefined | unsettled
-    return Prediction(predicted, predicted - reach, predicted + reach, outside, derived.warnings + warnings)
+    warnings = [*_cautions(result, law, table), *derived.warnings, *warnings]
+    return Prediction(predicted, predicted - reach, predicted + reach, outside, warnings)
+
+
+def _cautions(result: FitResult, law: Law, table: Table) -> list[str]:
+    """What the columns of numbers cannot show: a law that failed its test, and a target in another unit."""
+    cautions = []
+    if law is result and result.has_failed:
+        cautions.append(f"the fit has the verdict {result.verdict}: {VERDICTS[result.verdict]}")
+    unit = result.units.get(result.target)
+    for column in table.columns:
+        if unit and column.symbol == result.target and column.with_unit(unit).overridden:
+            cautions.append(f'the predictions are in {unit}, as the fit was, unlike the column "{column.header}"')
+    return cautions
 
 
 def _reach(law: Law, series: Series) -> Array:

@@ -83,7 +83,7 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
     _check_values(table.source, used, values, chosen.target, ~held_out)
 
     columns = {name: each.column for name, each in needed.items() if each.column}
-    notes = [f'column "{column.header}" {column.cells.note}' for column in columns.values() if column.cells.note]
+    notes = [note for column in columns.values() for note in column.warnings]
     recipe = Recipe(
         columns={name: _source(column, needed[name].unit, variables.table) for name, column in columns.items()},
         calendar=timing.calendar,
@@ -107,7 +107,7 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
         timeline=timeline,
         recipe=recipe,
         digest=_digest(values),
-        warnings=[*chosen.warnings, *filter(None, [timing.note]), *notes, *warnings],
+        warnings=[*chosen.warnings, *timing.warnings, *notes, *warnings],
     )
 
 

@@ -100,7 +100,9 @@ def apply(recipe: Recipe, table: Table, needed: Collection[str], *, lagged: bool
     Without a time column, the rows are taken to be one step apart.
     """
     warnings = list(table.notes)
-    made = _made_from_time(recipe, table, [*needed, recipe.time] if lagged else needed)
+    made = _made_from_time(recipe, table, [*needed, recipe.time] if lagged else needed, warnings)
+    if recipe.counter and recipe.counter.t in made and recipe.counter.t in needed:
+        warnings.append(f"{table.source} has no column {recipe.counter.t}, so the time starts at 0 in its first row")
     values = {name: made[name] if name in made else _from_column(recipe, table, name, warnings) for name in needed}
     rows = np.arange(table.rows)
     if not lagged or recipe.time is None:
@@ -119,7 +121,9 @@ def apply(recipe: Recipe, table: Table, needed: Collection[str], *, lagged: bool
     return Derived(values, order, follows, warnings)
 
 
-def _made_from_time(recipe: Recipe, table: Table, needed: Collection[str | None]) -> Mapping[str, Array]:
+def _made_from_time(
+    recipe: Recipe, table: Table, needed: Collection[str | None], warnings: list[str]
+) -> Mapping[str, Array]:
     if recipe.counter and table.find(recipe.counter.t) is None:
         return {recipe.counter.t: recipe.counter.times(table.rows)}
     calendar = recipe.calendar
@@ -130,6 +134,7 @@ def _made_from_time(recipe: Recipe, table: Table, needed: Collection[str | None]
         return {}
     dates = next((column for column in dated if column.header == calendar.column), dated[0])
     table.checked(dates)
+    warnings += dates.warnings
     return calendar.variables(dates)
 
 
@@ -163,8 +168,7 @@ def _from_column(recipe: Recipe, table: Table, symbol: str, warnings: list[str])
     values, unit = table.checked(column), table.unit_of(column)
     if column.cells.kind == "date":
         raise InputError(f'{table.source}, column "{column.header}", holds dates where the fit had numbers. Convert it')
-    if column.cells.note:
-        warnings.append(f'column "{column.header}" {column.cells.note}')
+    warnings += column.warnings
     if source.unit is None or unit == source.unit:
         return values
     if unit is None:

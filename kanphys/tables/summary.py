@@ -68,8 +68,7 @@ def _column(table: Table, column: Column, warnings: list[str]) -> ColumnSummary:
             table.checked(column)
     except InputError as error:
         warnings.append(str(error))
-    if cells.note:
-        warnings.append(f'column "{column.header}" {cells.note}')
+    warnings += column.warnings
     missing = int((table.text(column) == "").sum()) if cells.kind == "text" else table.rows - len(present)
     summary = ColumnSummary(header=column.header, symbol=column.symbol, type=cells.kind, unit=unit, missing=missing)
     if len(present) and cells.kind != "text":

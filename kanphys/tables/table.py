@@ -56,6 +56,11 @@ class Column:
     def is_numeric(self) -> bool:
         return self.cells.kind in ("number", "clock")
 
+    @property
+    def warnings(self) -> list[str]:
+        """What a job that uses the column has to say about how it was read."""
+        return [f'column "{self.header}" {self.cells.note}'] if self.cells.note else []
+
     def with_unit(self, unit: str) -> Column:
         """The column in a `unit` of standard spelling, whatever the file says."""
         written = self.unit or ""

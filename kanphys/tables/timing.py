@@ -33,7 +33,7 @@ class Timing:
     time: str | None = None
     calendar: Calendar | None = None
     counter: Counter | None = None
-    note: str | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def made(self) -> list[str]:
@@ -103,4 +103,4 @@ def _add_calendar(variables: Variables, dates: Column) -> Timing:
     }
     for name, values in calendar.variables(dates).items():
         variables.added[name] = Variable(*described[name], values)
-    return Timing(calendar.t, calendar, note=dates.cells.note and f'column "{dates.header}" {dates.cells.note}')
+    return Timing(calendar.t, calendar, warnings=tuple(dates.warnings))

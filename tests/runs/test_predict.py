@@ -116,3 +116,18 @@ def test_a_unit_that_was_corrected_for_the_fit_stays_corrected():
     assert band["predicted"].to_numpy() == pytest.approx(2 * X)
     assert band.attrs["warnings"] == ['column "x [m]" is taken to be in mm, as --unit said for the fit']
     assert law.predict(frame, units={"x": "m"})["predicted"].to_numpy() == pytest.approx(2000 * X)
+
+
+def test_a_failed_law_and_a_target_in_another_unit_are_pointed_out():
+    law = kanphys.fit({"x": X, "q [W]": np.where(X < 26, Y, -Y)}, "q", model="a + b*x", split="time")
+    assert law.predict({"x": X, "q [kW]": Y}).attrs["warnings"] == [
+        "the fit has the verdict fails-held-out: the formula does not hold on the held-out rows",
+        'the predictions are in W, as the fit was, unlike the column "q [kW]"',
+    ]
+
+
+def test_guesses_about_the_time_are_pointed_out():
+    dated = kanphys.fit({"when": pd.date_range("2024-01-01", periods=40, freq="h"), "y": Y}, "y", model="a + b*t")
+    assert "day first" in dated.predict({"when": ["1/2/2024 3:00", "1/2/2024 4:00"]}).attrs["warnings"][0]
+    counted = kanphys.fit({"y": Y}, "y", model="a + b*t", step="1h")
+    assert "starts at 0" in counted.predict({"y": Y}).attrs["warnings"][0]
