@@ -49,9 +49,8 @@ def fit(
 def _write_rows(result: "FitResult", table: "Table", path: Path) -> None:
     """The fitted table as `predict` would return it."""
     from kanphys.runs.predict import predict, with_prediction
+    from kanphys.tables.selection import with_stated_units
     from kanphys.tables.write import table_file
 
-    table = table.with_units(
-        {name: unit for name, unit in result.options.units.items() if table.find(name, loosely=True)}
-    )
+    table = with_stated_units(table, result.options)
     write_atomic(path, table_file(with_prediction(table, predict(result, table)), path.suffix))

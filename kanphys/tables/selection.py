@@ -33,7 +33,7 @@ def select(table: Table, options: FitOptions) -> Selection:
     """Carry out the options that name, derive and filter: all but those of the split."""
     table = with_stated_units(table, options)
     variables, warnings = Variables(table), list(table.notes)
-    timing = add_time(variables, options.time, options.step)
+    timing = add_time(variables, options.time and _old_name(options.time, table, options), options.step)
     named = None if options.inputs is None else [variables.rename(entry) for entry in options.inputs]
     wanted = variables.rename(options.target) if options.target else _default_target(table, named, warnings)
     macros = parse_macros(options.define)
@@ -64,7 +64,15 @@ def select(table: Table, options: FitOptions) -> Selection:
 def with_stated_units(table: Table, options: FitOptions) -> Table:
     """`table` with the units that `options` give its columns. They may also give those of features."""
     features = {feature.partition("=")[0].strip() for feature in options.features}
-    return table.with_units({name: unit for name, unit in options.units.items() if name not in features})
+    units = {_old_name(name, table, options): unit for name, unit in options.units.items() if name not in features}
+    return table.with_units(units)
+
+
+def _old_name(name: str, table: Table, options: FitOptions) -> str:
+    """`name`, or the column that an entry NEW=COL of the options calls so."""
+    entries = (entry.partition("=") for entry in (*(options.inputs or ()), options.target or ""))
+    renamed = {new.strip(): old for new, _, old in entries if old and not table.find(f"{new}={old}")}
+    return renamed.get(name, name)
 
 
 def _default_target(table: Table, inputs: list[str] | None, warnings: list[str]) -> str:

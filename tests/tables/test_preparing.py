@@ -174,3 +174,9 @@ def test_metrics_agree_with_scikit_learn():
     assert (found.rmse, found.mae) == pytest.approx((rmse, metrics.mean_absolute_error(measured, predicted)))
     assert (found.cv_rmse, found.nmbe) == pytest.approx((rmse / 24.5, 1 - predicted.sum() / measured.sum()))
     assert score(measured, predicted * np.nan).rmse is None and score(N[:1], N[:1]).r2 is None
+
+
+def test_a_new_name_serves_in_the_unit_and_time_options():
+    frame = pd.DataFrame({"elapsed": N, "ambient": N % 5, "y": N**2})
+    data = prepared(frame, inputs=("t=elapsed", "Ta=ambient"), units={"t": "min", "Ta": "C"}, time="t")
+    assert (data.units, data.timeline.symbol, data.timeline.step_seconds) == ({"t": "min", "Ta": "degC"}, "t", 60)
