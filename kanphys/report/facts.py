@@ -43,7 +43,7 @@ def fit_facts(result: FitResult) -> Facts:
     rows += f"; {data.missing:,} left out for missing values" if data.missing else ""
     rows += f"; {data.outliers:,} outliers" if data.outliers else ""
     used = {result.target, *result.variables()}
-    renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not header.startswith(s)]
+    renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not _names(header, s)]
     published = result.published
     return [
         ("verdict", f"{result.verdict}: {VERDICTS[result.verdict]}"),
@@ -75,6 +75,11 @@ def dynamics_facts(dynamics: Dynamics) -> Facts:
 
 def kan_facts(kan: KanSummary) -> Facts:
     return [("held-out R²", r2_text(kan.r2)), ("read as", kan.formula), *(("found", each) for each in kan.findings)]
+
+
+def _names(header: str, symbol: str) -> bool:
+    """Whether `header` is only `symbol`, with or without a unit."""
+    return header.startswith(symbol) and header.removeprefix(symbol).lstrip()[:1] in ("", "[", "(")
 
 
 def _note(note: str) -> str:

@@ -184,3 +184,9 @@ def test_ctrl_c_prints_and_saves_the_best_formula_so_far(table):
     with open("law.json", encoding="utf-8") as file:
         assert json.load(file) == json.loads(out)
     assert json.loads(out)["stopped"] == "interrupted"
+
+
+def test_the_origin_of_the_time_and_new_names_are_shown(table, capsys):
+    data = table({"when": pd.date_range("2024-03-01 06:00", periods=200, freq="h"), "Temp": X, "y": X + Z})
+    assert run(["fit", data, "--target", "y", "--inputs", "t,T=Temp", "--model", "a*t + b*T"]) == 0
+    assert 't is "time since 2024-03-01 00:00 [h]"; T is "Temp"' in capsys.readouterr().out
