@@ -1,6 +1,7 @@
 """Users' files: read within a limit. Outputs are checked before the work starts, and written whole or not at all."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -40,13 +41,21 @@ def check_outputs(outputs: Iterable[Path], suffixes: Collection[str], inputs: It
             raise InputError(f"cannot write {path}: the folder {path.parent} is read-only. Choose another")
         if path.exists() and any(path.samefile(source) for source in sources):
             raise InputError(f"cannot write {path}: it is an input of this command. Choose another name")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only. Choose another name")
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
-    """Replace `path` by `content` (text as UTF-8), so that a crash never leaves half a file."""
+    """Replace `path` by `content` (text as UTF-8), so that a crash never leaves half a file.
+
+    A file that is there keeps its permissions, and a link keeps pointing to it.
+    """
+    path = path.resolve()
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
