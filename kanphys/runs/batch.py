@@ -54,10 +54,11 @@ def run_batch(
                 return
             try:
                 job = read_job(run, workers.threads)
+                result = saved_result(job, file_of(run))
             except (InputError, WorkError, OSError) as error:
                 record(Outcome(run, "failed", error=str(error)))
                 continue
-            if result := saved_result(job, file_of(run)):
+            if result:
                 record(Outcome(run, "kept", file_of(run), result))
             else:
                 yield job

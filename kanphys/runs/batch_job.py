@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -65,13 +66,18 @@ def save_result(job: Job, text: str, path: Path) -> FitResult | SolveResult:
 
 
 def saved_result(job: Job, path: Path) -> FitResult | SolveResult | None:
-    """The result in `path`, if it is whole and this very job made it."""
+    """The result in `path`, if it is whole and this very job made it. Another program's JSON there is refused."""
     try:
         content = path.read_bytes()
-        result = from_json(content, str(path))
-    except (OSError, InputError):
+        fields = json.loads(content)
+    except (OSError, ValueError, RecursionError):
         return None
-    return result if json.loads(content).get("fingerprint") == job.fingerprint else None
+    if not isinstance(fields, dict) or (fields and fields.get("kind") not in ("fit", "solve")):
+        raise InputError(f"{path} is no result of kanphys, and would be overwritten. Choose another folder with -o")
+    with suppress(InputError):
+        if fields.get("fingerprint") == job.fingerprint:
+            return from_json(content, str(path))
+    return None
 
 
 def _problem(run: Run) -> ProblemSpec:

@@ -131,3 +131,12 @@ def test_a_cluster_without_the_files_loses_a_worker_and_ends_as_an_undisturbed_b
                 process.kill()
                 process.wait()
     assert results() == results(undisturbed / "out")
+
+
+def test_a_tables_own_json_file_is_not_overwritten(tmp_path, capsys):
+    with chdir(tmp_path):
+        write_table("wall.csv", slope=1)
+        Path("wall.json").write_text('{"sensor": "A7"}')
+        assert run(["batch", "wall.csv", "--model", "a*x + b", "-o", "."]) == 1
+        assert Path("wall.json").read_text() == '{"sensor": "A7"}'
+        assert "would be overwritten" in capsys.readouterr().err
