@@ -14,6 +14,8 @@ Row = list[str]
 SAMPLE_ROWS = 400
 
 _STATISTICS = {"avg", "min", "max", "smp", "tot", "std", "wvc", "tmx", "tmn", "mean", "sum", "average", "total"}
+# As units these are the tonne, the tesla, the poise and the like.
+_MOSTLY_NAMES = set("abcekprtuyBDEGHMPRSTU")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,;|][^\s,;|]{0,8}")
 
 
@@ -70,7 +72,7 @@ def _value_columns(rows: list[Row]) -> list[int]:
     last = next((index for index in reversed(range(len(filled))) if any(map(is_measured, filled[index]))), -1)
     tail = filled[max(last - max(min(last // 8, 50), 2), min(last, 1)) : last + 1] if last >= 0 else []
     votes: dict[int, int] = {}
-    for row in tail:
+    for row in (row for row in tail if any(map(is_measured, row))):
         for index, cell in enumerate(row):
             votes[index] = votes.get(index, 0) + (1 if is_measured(cell) else 0 if cell.lower() in MISSING else -1)
     return [index for index, vote in votes.items() if vote > 0]
@@ -113,7 +115,8 @@ def _is_units(row: Row) -> bool:
         return False
     if "1" in cells and not any(is_unit(_unbracketed(cell)) for cell in cells if cell != "1" and cell not in MISSING):
         return False
-    known = sum(cell.startswith("[") or cell == "RN" or is_unit(_unbracketed(cell)) for cell in cells)
+    likely = [cell for cell in cells if cell not in _MOSTLY_NAMES]
+    known = sum(cell.startswith("[") or cell == "RN" or is_unit(_unbracketed(cell)) for cell in likely)
     return 2 * known >= len(cells)
 
 

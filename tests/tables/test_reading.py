@@ -254,3 +254,12 @@ def test_real_files(name, rows, column, unit, first):
     table = read_table(SHARED / name)
     assert (table.rows, table.unit_of(table.column(column))) == (rows, unit)
     assert table.column(column).values[0] == pytest.approx(first, nan_ok=True)
+
+
+def test_one_row_under_a_row_of_units():
+    assert [(each.unit, *each.values) for each in read("x,t\nm,s\n0.1,100\n").columns] == [("m", 0.1), ("s", 100)]
+
+
+@pytest.mark.parametrize("title", ["Site,Oslo", "# wall 3, north face"])
+def test_short_names_under_a_title_are_no_units(title):
+    assert [(each.name, each.unit) for each in read(f"{title}\nt,T\n{ROWS}").columns] == [("t", None), ("T", None)]
