@@ -68,11 +68,14 @@ def _read_body(body: io.BytesIO, separator: str, decimal: str, sample: list[Row]
     # Markers are named here so that their columns parse at full speed. In text, "None" or "NA" is a word.
     markers = {spelling(marker) for marker in MISSING for spelling in (str.lower, str.upper, str.title)} | {"NaN"}
     worded = {at for row in sample for at, cell in enumerate(row) if not is_value(cell) and cell.lower() not in MISSING}
+    # A code such as 007 goes back out with its zeros.
+    padded = {at: "string" for row in sample for at, cell in enumerate(row) if re.fullmatch(r"0\d+", cell)}
     return pd.read_csv(
         body,
         sep=r"\s+" if separator == " " else separator,
         header=None,
         names=range(width),
+        dtype=padded,
         decimal=decimal,
         keep_default_na=False,
         na_values={index: {""} if index in worded else markers for index in range(width)},

@@ -263,3 +263,9 @@ def test_one_row_under_a_row_of_units():
 @pytest.mark.parametrize("title", ["Site,Oslo", "# wall 3, north face"])
 def test_short_names_under_a_title_are_no_units(title):
     assert [(each.name, each.unit) for each in read(f"{title}\nt,T\n{ROWS}").columns] == [("t", None), ("T", None)]
+
+
+def test_codes_keep_their_leading_zeros():
+    table = read("room,T\n007,20.5\n012,21.5\n,22.5\n")
+    assert csv_text(table.frame) == "room,T\n007,20.5\n012,21.5\n,22.5\n"
+    assert table.checked(table.column("room"))[:2].tolist() == [7, 12]
