@@ -56,9 +56,9 @@ def parse(text: str, macros: Mapping[str, Macro] | None = None, variables: Colle
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(
-            f'cannot read the formula "{shown}". Check its parentheses, and write every product with *, as in 2*x'
-        ) from None
+        slips = "Check its parentheses, and write every product with *, as in 2*x"
+        fix = "Write only the right side of the =" if "=" in text else slips
+        raise InputError(f'cannot read the formula "{shown}". {fix}') from None
     return _Reader(shown, names, macros or {}, variables).read(body, 0)
 
 

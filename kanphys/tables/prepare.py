@@ -80,6 +80,11 @@ def prepare(table: Table, options: FitOptions) -> Dataset:
             warnings.append(f"{repeats:,} rows repeat the time of another, so {effect}")
     values = {name: each.values[rows] for name, each in used.items()}
     method, held_out = _held_out(chosen, rows, timeline, options)
+    if (left := int(np.sum(~held_out))) < (least := 2 if options.model else MIN_ROWS // 2):
+        raise InputError(
+            f"{table.source} has too few rows to fit: {left} of its {len(rows):,} are not held out, where at least "
+            f"{least} are needed. Add rows, or lower --test-fraction, to 0 if need be"
+        )
     _check_values(table.source, used, values, chosen.target, ~held_out)
 
     columns = {name: each.column for name, each in needed.items() if each.column}

@@ -51,6 +51,9 @@ def select(table: Table, options: FitOptions) -> Selection:
         law = parse(options.model, macros, [column.name for column in table.columns])
         used = [variables.symbol_of(name) for name in symbols(law) if variables.knows(name)]
         inputs = [name for name in used if name != target]
+        if not inputs and not features:
+            others = listed([*timing.made, *(each.symbol for each in table.columns if each.symbol != target)])
+            raise InputError(f"--model uses no input of {table.source}. Write it in some of: {others}")
     elif named is None:
         inputs = _default_inputs(variables, timing, target, rows, options.group, warnings)
     else:
