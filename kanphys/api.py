@@ -73,9 +73,7 @@ def fit(
     `options` are the fields of `FitOptions`: those of `kanphys fit`, with underscores. The first Ctrl-C ends the
     search and returns its best law.
     """
-    given = {name: value for name, value in {"target": target, **options}.items() if value is not None}
-    lists = {name: [given[name]] for name in ("inputs", "features", "define", "operators") if _is_text(given, name)}
-    checked = _checked(FitOptions, given | lists)
+    checked = fit_options(target=target, **options)
     clock = Clock(checked.time_limit, report=progress or Clock.report)
     with clock.catching_interrupts():
         if isinstance(data, str | Path):
@@ -108,8 +106,11 @@ def load(path: str | Path) -> Fit | Solution:
     return (Fit if isinstance(result, FitResult) else Solution).model_construct(**dict(result))
 
 
-def _is_text(options: Mapping[str, Any], name: str) -> bool:
-    return isinstance(options.get(name), str)
+def fit_options(**options: Any) -> FitOptions:
+    """The `options` that are not None, checked. One text may stand for a list of one."""
+    given = {name: value for name, value in options.items() if value is not None}
+    texts = [name for name in ("inputs", "features", "define", "operators") if isinstance(given.get(name), str)]
+    return _checked(FitOptions, given | {name: [given[name]] for name in texts})
 
 
 def _checked(model: type[Options], options: Mapping[str, Any]) -> Options:

@@ -8,10 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kanphys.api import Fit
+from kanphys.api import Fit, fit_options
 from kanphys.arrays import Array
 from kanphys.clock import Clock
-from kanphys.results.options import FitOptions
 from kanphys.runs.cases import Source
 from kanphys.runs.fit import fit_source
 from kanphys.tables.names import unique
@@ -43,7 +42,7 @@ class LawRegressor(RegressorMixin, BaseEstimator):
         generations: int | None = None,
         time_limit: float | None = None,
         threads: int | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.operators = operators
         self.define = define
@@ -63,8 +62,10 @@ class LawRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=least)
         frame = self._frame(X)
         target = unique(name if isinstance(name, str) else "y", set(frame.columns))
-        given = {key: value for key, value in self.get_params().items() if value is not None}
-        options = FitOptions(target=target, form="static", test_fraction=0, seed=given.pop("random_state", 0), **given)
+        given = self.get_params()
+        state = given.pop("random_state")
+        seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
+        options = fit_options(target=target, form="static", test_fraction=0, seed=seed, **given)
         table = from_frame(frame.assign(**{target: np.asarray(y, dtype=float)}))
         self.result_ = Fit.model_construct(**dict(fit_source(Source("table", table, options), Clock())))
         self.formula_ = self.result_.formula
@@ -73,7 +74,6 @@ class LawRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         frame = self._frame(validate_data(self, X, dtype=np.float64, reset=False))
-
         return self.result_.predict(frame)["predicted"].to_numpy(copy=True)
 
     def sympy(self) -> "Expr":

@@ -76,3 +76,10 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert (tmp_path / "law.json").exists()
+
+
+def test_the_regressor_takes_a_random_state_and_checks_its_options_as_fit_does():
+    regressor = kanphys.LawRegressor(model="U*A*dT", operators="sqrt", random_state=np.random.RandomState(0))
+    assert regressor.fit(FRAME, FLOW).formula_ == "2.2*A*dT"
+    with pytest.raises(kanphys.InputError, match="engine"):
+        kanphys.LawRegressor(engine="fast").fit(FRAME, FLOW)
