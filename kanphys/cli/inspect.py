@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from kanphys.cli.common import Json, assignments, console, warn
+from kanphys.cli.common import Json, Units, assignments, console, warn
 
 
 def inspect(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="A table, a built-in case or a case file.")],
-    unit: Annotated[list[str] | None, typer.Option(metavar="COL=UNIT", help="A column's unit. Repeatable.")] = None,
+    unit: Units = None,
     time: Annotated[str | None, typer.Option(metavar="COL", help="The time column.")] = None,
     step: Annotated[str | None, typer.Option(metavar="DURATION", help="The step, if there is no time column.")] = None,
     as_json: Json = False,

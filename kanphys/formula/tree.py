@@ -111,10 +111,6 @@ def replace_constants(node: Node, replacements: Iterable[Node]) -> Node:
     return rewrite(node, lambda part: next(supply) if part.op == "constant" else part)
 
 
-def with_constants(node: Node, values: Iterable[float]) -> Node:
-    return replace_constants(node, map(constant, values))
-
-
 def complexity(node: Node) -> int:
     """The number of nodes."""
     return sum(1 for _ in walk(node))

@@ -7,6 +7,7 @@ from kanphys.results.dynamics import Dynamics
 from kanphys.results.fit import VERDICTS, FitResult, Reference
 from kanphys.results.law import Constant
 from kanphys.results.network import KanSummary
+from kanphys.tables.timeline import duration_text
 
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]
@@ -87,7 +88,4 @@ def _note(note: str) -> str:
 
 
 def _duration(seconds: float | None) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds is not None and seconds >= (3 * size if unit == "days" else size):
-            return f"{rounded(seconds / size, 3)} {unit}"
-    return f"{rounded(seconds, 3)} s"
+    return "one row" if seconds is None else duration_text(seconds)

@@ -8,13 +8,14 @@ import sympy
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from kanphys.discover.constants import Constants
 from kanphys.errors import InputError
 from kanphys.formula.evaluate import evaluate, gradient
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.symbolic import to_sympy
 from kanphys.formula.text import number_text, to_text
-from kanphys.formula.tree import PI, call, constant, constants, lag, number, symbol, terms, total, walk, with_constants
+from kanphys.formula.tree import PI, call, constant, constants, lag, number, symbol, terms, total, walk
 
 quick = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 
@@ -73,7 +74,7 @@ def test_gradient_matches_finite_differences(formula):
     here, slopes = gradient(formula, POINTS)
     assert here == pytest.approx(evaluate(formula, POINTS))
     for index, step in enumerate(1e-6 * np.eye(len(values))):
-        up, down = ((evaluate(with_constants(formula, values + s), POINTS) - here) / s[index] for s in (step, -step))
+        up, down = ((evaluate(Constants(formula).at(values + s), POINTS) - here) / s[index] for s in (step, -step))
         smooth = np.isclose(up, down, rtol=1e-3, atol=1e-4) & np.isfinite(up + slopes[:, index])
         assert slopes[smooth, index] == pytest.approx((up + down)[smooth] / 2, rel=1e-3, abs=1e-4)
 
