@@ -24,6 +24,8 @@ def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Arr
     worse_than_mean = len(held_errors) >= 10 and held > max(float(np.std(held_measured)), 1.2 * error)
     if not math.isfinite(held) or (grew and held > 0.1 * spread) or (worse_than_mean and held > 0.3 * spread):
         return "fails-held-out"
+    if error >= spread:
+        return "no-law"
     return "approximate" if patterned or (grew and held > 5 * error) else "good"
 
 

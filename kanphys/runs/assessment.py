@@ -73,9 +73,7 @@ def assess(chosen: Scored, dataset: Dataset, rows: Indices, rejected: Indices, b
         without = f". Without the {len(far):,} among the held-out rows, their R² is {r2:.6g}" if len(far) and r2 else ""
         warnings.append(f"outliers were left out of the fit in {len(outliers):,} of the rows: {places}{without}")
     if verdict == "no-law":
-        warnings.append(
-            f'no law was found: no formula in the inputs explains "{dataset.target}" better than a constant'
-        )
+        warnings.append(f'no law was found: no formula tried explains "{dataset.target}" better than a constant')
     elif verdict == "fails-held-out":
         warnings.append(_failure(chosen))
     elif beaten:

@@ -193,3 +193,8 @@ def test_the_origin_of_the_time_and_new_names_are_shown(table, capsys):
     data = table({"when": pd.date_range("2024-03-01 06:00", periods=200, freq="h"), "Temp": X, "y": X + Z})
     assert run(["fit", data, "--target", "y", "--inputs", "t,T=Temp", "--model", "a*t + b*T"]) == 0
     assert 't is "time since 2024-03-01 00:00 [h]"; T is "Temp"' in capsys.readouterr().out
+
+
+def test_a_model_that_is_worse_than_a_constant_is_not_called_good(table, capsys):
+    result = fitted(capsys, table({"x": X, "y": 3 + NOISE}), "--target", "y", "--model", "a*x")
+    assert (result["r2_train"] < 0, result["verdict"]) == (True, "no-law")
