@@ -23,7 +23,7 @@ SplitMethod = Literal["time", "blocks", "random", "group", "none"]
 
 MIN_ROWS = 10
 MIN_ROWS_FOR_A_MODEL = 3
-# Sums of squares must stay finite.
+# Sums of squares must stay finite, and must not round to zero.
 MAX_MAGNITUDE = 1e150
 
 
@@ -160,7 +160,9 @@ def _groups(chosen: Selection, name: str, rows: Indices) -> Array:
 
 def _check_values(source: str, used: dict[str, Variable], values: dict[str, Array], target: str, train: Mask) -> None:
     for name, column in values.items():
-        if np.abs(column).max() > MAX_MAGNITUDE:
+        if 0 < (largest := np.abs(column).max()) < 1 / MAX_MAGNITUDE:
+            raise InputError(f'{source}: "{used[name].label}" has only values below {1 / MAX_MAGNITUDE:g}. Rescale it')
+        if largest > MAX_MAGNITUDE:
             raise InputError(f'{source}: "{used[name].label}" has values beyond {MAX_MAGNITUDE:g}. Rescale it')
     known = values[target][train]
     if np.ptp(known) == 0:

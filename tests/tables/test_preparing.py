@@ -180,3 +180,8 @@ def test_a_new_name_serves_in_the_unit_and_time_options():
     frame = pd.DataFrame({"elapsed": N, "ambient": N % 5, "y": N**2})
     data = prepared(frame, inputs=("t=elapsed", "Ta=ambient"), units={"t": "min", "Ta": "C"}, time="t")
     assert (data.units, data.timeline.symbol, data.timeline.step_seconds) == ({"t": "min", "Ta": "degC"}, "t", 60)
+
+
+def test_values_whose_squares_vanish_are_refused():
+    with pytest.raises(InputError, match="only values below 1e-150"):
+        prepared(pd.DataFrame({"x": N, "y": 1e-200 * N}))
