@@ -83,3 +83,15 @@ def test_the_regressor_takes_a_random_state_and_checks_its_options_as_fit_does()
     assert regressor.fit(FRAME, FLOW).formula_ == "2.2*A*dT"
     with pytest.raises(kanphys.InputError, match="engine"):
         kanphys.LawRegressor(engine="fast").fit(FRAME, FLOW)
+
+
+def test_an_input_that_is_zero_while_training_raises_no_warning():
+    hours = np.arange(60.0)
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        law = kanphys.fit({"t [h]": hours, "heater": hours > 55, "y": np.sin(hours)}, "y", engine="gp")
+    assert law.formula == "sin(t)"
+
+
+def test_a_series_too_short_for_its_lags_is_not_asked_for_a_step():
+    with pytest.raises(kanphys.InputError, match="fewer --lags"):
+        kanphys.fit(FRAME.join(FLOW), "Q", step="1h", form="response-factors", lags=100)

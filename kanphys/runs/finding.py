@@ -37,8 +37,11 @@ def find_laws(dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
         for each in dynamic
     ]
     if options.form not in ("auto", "static"):
+        if dataset.timeline is None:
+            raise InputError(f"--form {options.form} needs a time series. Give --time or --step")
         if best is None:
-            raise InputError(f"--form {options.form} needs a time series that allows such a law. Give --time or --step")
+            fix = "Use fewer --lags" if options.lags else "Add rows"
+            raise InputError(f"the training rows allow no law of --form {options.form}. {fix}, or leave out --form")
         return Finding(*_front(entries, best), clock.stopped() or "converged")
 
     static = _static_laws(dataset, options, clock, best)

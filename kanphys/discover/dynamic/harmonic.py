@@ -79,8 +79,9 @@ def _fit(series: _Series, linear: tuple[str, ...], speeds: Array) -> _Sum:
 def _with_best_input(series: _Series, current: _Sum, names: list[str]) -> _Sum:
     basis, columns = series.basis(current.linear, current.speeds), np.array([series.columns[n] for n in names]).T
     news = columns - basis @ solve(basis, columns)
-    reach = np.abs(current.residuals @ news) / (np.linalg.norm(news, axis=0) + 1e-9 * np.linalg.norm(columns, axis=0))
-    linear = (*current.linear, names[int(np.argmax(np.nan_to_num(reach)))])
+    least = 1e-9 * np.linalg.norm(columns, axis=0) + 1e-300
+    reach = np.abs(current.residuals @ news) / (np.linalg.norm(news, axis=0) + least)
+    linear = (*current.linear, names[int(np.argmax(reach))])
     return _refined(series, linear, current.speeds) if len(current.speeds) else _fit(series, linear, current.speeds)
 
 
