@@ -30,7 +30,8 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
 }
 _WORDS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "=": "==", "<>": "!=", "^": "**"}
 _WORDS |= {"≤": "<=", "≥": ">=", "AND": "and", "OR": "or", "NOT": "not", "and": "and", "or": "or", "not": "not"}
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|(?<![\w.])[^\W\d]\w*(?!\w|\s*\()|[<>!=]=|<>|&&?|\|\|?|[=^≤≥]""")
+_NAME = r"(?<![\w.])[^\W\d]\w*(?!\w|\s*\()"
+_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|`[^`]*`|\b(?:AND|OR|NOT)\b|{_NAME}|[<>!=]=|<>|&&?|\|\|?|[=^≤≥]""")
 
 
 def rows_where(condition: str, variables: Variables) -> Mask:

@@ -48,6 +48,7 @@ def test_only_missing_values_that_matter_cost_rows():
     ("where", "kept"),
     [
         ("x > 2", N % 7 > 2),
+        ("x > 2 AND (x < 6)", (N % 7 > 2) & (N % 7 < 6)),
         ("1 <= x < 5 and room != 'B'", (N % 7 >= 1) & (N % 7 < 5) & (N % 3 != 1)),
         ("(lambda > 0) | (`x [m]`^2 = 4)", (np.cos(N) > 0) | (N % 7 == 2)),
         ("not abs(y) < 0.5", np.abs(np.sin(N)) >= 0.5),
