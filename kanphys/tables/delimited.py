@@ -16,7 +16,7 @@ from kanphys.tables.numbers import MISSING, decimal_mark
 
 _SEPARATORS = ("\t", ";", "|", ",")
 # In order of preference. Numbers with a lone ° or ² are too little text to tell other code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _SAMPLE_BYTES = 4_000_000
 
 

@@ -269,3 +269,8 @@ def test_codes_keep_their_leading_zeros():
     table = read("room,T\n007,20.5\n012,21.5\n,22.5\n")
     assert csv_text(table.frame) == "room,T\n007,20.5\n012,21.5\n,22.5\n"
     assert table.checked(table.column("room"))[:2].tolist() == [7, 12]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("温度、内", "shift_jis"), ("šťáva", "cp1250")])
+def test_other_code_pages_give_the_right_numbers(name, encoding):
+    assert read(f"{name},T\n{ROWS}", encoding).columns[0].values.tolist() == [0.5, 1.5, 2.5]
