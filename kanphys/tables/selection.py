@@ -12,7 +12,7 @@ from kanphys.formula.units import standard
 from kanphys.results.options import FitOptions
 from kanphys.tables.names import listed
 from kanphys.tables.table import Table
-from kanphys.tables.timing import Timing, add_time
+from kanphys.tables.timing import Timing, add_time, increasing_time
 from kanphys.tables.variables import Variables
 from kanphys.tables.where import rows_where
 
@@ -51,6 +51,8 @@ def select(table: Table, options: FitOptions) -> Selection:
         law = parse(options.model, macros, [column.name for column in table.columns])
         used = [variables.symbol_of(name) for name in symbols(law) if variables.knows(name)]
         inputs = [name for name in used if name != target]
+        if not inputs and target in used:  # A law in the target's own past, such as a decay, runs on time alone.
+            inputs = [*filter(None, [timing.time or increasing_time(variables, rows)])]
         if not inputs and not features:
             others = listed([*timing.made, *(each.symbol for each in table.columns if each.symbol != target)])
             raise InputError(f"--model uses no input of {table.source}. Write it in some of: {others}")

@@ -131,3 +131,9 @@ def test_guesses_about_the_time_are_pointed_out():
     assert "day first" in dated.predict({"when": ["1/2/2024 3:00", "1/2/2024 4:00"]}).attrs["warnings"][0]
     counted = kanphys.fit({"y": Y}, "y", model="a + b*t", step="1h")
     assert "starts at 0" in counted.predict({"y": Y}).attrs["warnings"][0]
+
+
+def test_a_model_in_its_own_past_alone_is_fitted():
+    law = kanphys.fit({"t [min]": np.arange(50), "T": 20 + 60 * 0.9 ** np.arange(50)}, "T", model="a*lag(T, 1) + b")
+    assert [each.value for each in law.constants] == pytest.approx([0.9, 2])
+    assert law.predict({"t [min]": np.arange(3)})["predicted"].tolist() == pytest.approx([20] * 3)
