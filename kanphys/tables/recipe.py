@@ -26,7 +26,7 @@ class ColumnSource(_Stored):
     header: str
     name: str
     unit: str | None = None
-    repeat: int = Field(0, ge=0)
+    repeat: int = Field(default=0, ge=0)
     overridden: str | None = None
 
 
