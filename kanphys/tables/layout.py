@@ -50,6 +50,8 @@ def find_layout(rows: list[Row]) -> Layout | None:
     if first is None:
         return None
     above = [index for index in range(first) if any(rows[index])]
+    while len(above) > 1 and _has_only_holes(rows[above[-1]], columns, accepts):
+        first = above.pop()
     while len(above) > 1 and _is_remark(rows[above[-1]], columns):
         above.pop()
     units: Row = []
@@ -60,7 +62,7 @@ def find_layout(rows: list[Row]) -> Layout | None:
         if any(rows[index - 1]) and _is_units(row):
             units = [_unbracketed(cell) for cell in row]
         elif any(map(looks_numeric, _cells(row, columns))) and not units:
-            first = index  # A data row with holes or with text in it.
+            first = index  # A data row with text in it.
         elif not _is_statistics(row) and not all(cell.lower() in MISSING for cell in row):
             return Layout(row, units, first)
     return Layout([], units, first)
@@ -90,6 +92,12 @@ def _cells(row: Row, columns: list[int]) -> Row:
 def _is_data(row: Row, columns: list[int], accepts: Callable[[str], bool]) -> bool:
     present = [cell for cell in _cells(row, columns) if cell.lower() not in MISSING]
     return 2 * len(present) > len(columns) and all(map(accepts, present)) and not is_comment(row[0])
+
+
+def _has_only_holes(row: Row, columns: list[int], accepts: Callable[[str], bool]) -> bool:
+    """Whether `row` would be data but for its missing values, as when a sensor starts late."""
+    fits = all(cell.lower() in MISSING or accepts(cell) for cell in _cells(row, columns))
+    return fits and not is_comment(row[0]) and not _is_units(row)
 
 
 def _is_remark(row: Row, columns: list[int]) -> bool:

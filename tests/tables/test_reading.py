@@ -274,3 +274,9 @@ def test_codes_keep_their_leading_zeros():
 @pytest.mark.parametrize(("name", "encoding"), [("温度、内", "shift_jis"), ("šťáva", "cp1250")])
 def test_other_code_pages_give_the_right_numbers(name, encoding):
     assert read(f"{name},T\n{ROWS}", encoding).columns[0].values.tolist() == [0.5, 1.5, 2.5]
+
+
+@pytest.mark.parametrize("early", ["0.1,", "0.1,NaN", "NaN,NaN"])
+def test_a_sensor_that_starts_late_does_not_cost_the_header(early):
+    table = read("x [m],T [°C]\n" + f"{early}\n" * 6 + ROWS * 3)
+    assert ([each.symbol for each in table.columns], table.rows) == (["x", "T"], 15)
