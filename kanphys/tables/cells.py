@@ -36,13 +36,14 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, decimal: Decimal |
         shown = " or ".join(f"{marker:g}" for marker in markers)
         read = replace(read, note=f"has {shown} in {marked.sum():,} of its rows, read as missing")
     if np.isnan(values).all() and not read.problem:
-        return _empty(len(values))
+        return _empty(len(values), read.note)
     dates = None if unit or read.problem else dates_from_numbers(values, name)
     return dates or replace(read, values=values)
 
 
-def _empty(rows: int) -> Cells:
-    return Cells("empty", np.full(rows, np.nan), problem="has no values. Use another column")
+def _empty(rows: int, note: str | None = None) -> Cells:
+    why = f": it {note}" if note else ""
+    return Cells("empty", np.full(rows, np.nan), problem=f"has no values{why}. Use another column")
 
 
 def _from_text(cells: pd.Series, decimal: Decimal | None) -> Cells:

@@ -276,7 +276,13 @@ def test_other_code_pages_give_the_right_numbers(name, encoding):
     assert read(f"{name},T\n{ROWS}", encoding).columns[0].values.tolist() == [0.5, 1.5, 2.5]
 
 
-@pytest.mark.parametrize("early", ["0.1,", "0.1,NaN", "NaN,NaN"])
+@pytest.mark.parametrize("early", ["0.1,", "0.1,NaN", "-9999,n/a"])
 def test_a_sensor_that_starts_late_does_not_cost_the_header(early):
     table = read("x [m],T [°C]\n" + f"{early}\n" * 6 + ROWS * 3)
     assert ([each.symbol for each in table.columns], table.rows) == (["x", "T"], 15)
+
+
+def test_a_column_of_markers_says_why_it_is_empty():
+    table = read("x,T\n1,-9999\n2,-9999\n")
+    with pytest.raises(InputError, match="no values: it has -9999 in 2 of its rows"):
+        table.checked(table.column("T"))
