@@ -10,6 +10,7 @@ from kanphys.results.fit import Verdict
 
 # Errors below this share of the target's spread come from printing the constants.
 EXACT = 2e-5
+USEFUL_R2 = 0.8
 PATTERN_ROWS = 5000
 
 
@@ -19,14 +20,17 @@ def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Arr
     held = _rms(held_errors) if len(held_errors) else error
     if max(error, held) <= EXACT * spread:
         return "exact"
-    # A few rows scatter more, and a narrow stretch of them has a poor R² even where the formula holds.
-    grew = held > error * (1.5 + 3 / math.sqrt(len(held_errors) or 1))
-    worse_than_mean = len(held_errors) >= 10 and held > max(float(np.std(held_measured)), 1.2 * error)
-    if not math.isfinite(held) or (grew and held > 0.1 * spread) or (worse_than_mean and held > 0.3 * spread):
-        return "fails-held-out"
     if error >= spread:
         return "no-law"
-    return "approximate" if patterned or (grew and held > 5 * error) else "good"
+    # A few rows scatter more, and a narrow stretch of them has a poor R² even where the formula holds.
+    grew = held > error * (1.5 + 3 / math.sqrt(len(held_errors) or 1))
+    held_spread = float(np.std(held_measured)) if len(held_errors) >= 10 else math.nan
+    worse_than_mean = held > held_spread and held > 1.2 * min(error, held_spread)
+    still_useful = held < 3 * error and held < math.sqrt(1 - USEFUL_R2) * held_spread
+    slipped = grew and held > 0.1 * spread
+    if not math.isfinite(held) or (slipped and not still_useful) or (worse_than_mean and held > 0.3 * spread):
+        return "fails-held-out"
+    return "approximate" if patterned or slipped or (grew and held > 5 * error) else "good"
 
 
 def has_pattern(errors: Array, orders: Iterable[Array]) -> bool:

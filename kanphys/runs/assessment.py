@@ -94,9 +94,13 @@ def _far_off(errors: Array, rows: Indices, test: Indices, share: float, spread: 
 def _failure(chosen: Scored) -> str:
     if chosen.test.rmse is None:
         return "the formula is undefined on some held-out rows. Do not use it beyond the training rows"
+    there, here = (
+        f"RMSE {each.rmse:.3g}" + ("" if each.r2 is None else f" and R² {each.r2:.3g}")
+        for each in (chosen.test, chosen.train)
+    )
     return (
-        f"the formula fails on the held-out rows: its RMSE is {chosen.test.rmse:.3g} there and {chosen.train.rmse:.3g} "
-        "on the training rows. Those rows behave differently, or an input is missing"
+        f"the formula fails on the held-out rows: it has {there} there, and {here} on the training rows. "
+        "Those rows behave differently, or an input is missing"
     )
 
 

@@ -46,3 +46,13 @@ def test_verdicts(error, held_error, patterned, verdict):
 
 def test_a_flat_held_out_stretch_is_no_failure_although_its_r2_is_not_positive():
     assert judge(Y[:1000], 0.05 * NOISE[:1000], 0.05 * NOISE[1000:], 0.06 * NOISE[1000:], False) == "good"
+
+
+def test_a_large_error_that_loses_to_the_held_out_mean_fails_although_it_did_not_grow():
+    errors = 0.4 * Y.std() * NOISE
+    assert judge(Y[:1000], errors[:1000], 0.2 * Y[1000:], errors[1000:], True) == "fails-held-out"
+
+
+def test_an_error_that_doubles_but_leaves_a_high_r2_is_approximate():
+    errors = 0.15 * Y.std() * NOISE
+    assert judge(Y[:1000], errors[:1000], Y[1000:], 2 * errors[1000:], False) == "approximate"
