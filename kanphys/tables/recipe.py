@@ -64,8 +64,8 @@ class Counter(_Stored):
     step: float = Field(gt=0)
     unit: str
 
-    def times(self, rows: int) -> Array:
-        return self.step * np.arange(rows, dtype=float)
+    def times(self, table: Table) -> Array:
+        return self.step * table.steps
 
 
 class Recipe(_Stored):
@@ -109,7 +109,7 @@ def apply(recipe: Recipe, table: Table, needed: Collection[str], *, lagged: bool
         return Derived(values, rows, rows > 0, warnings)
     if recipe.time not in made and _find(recipe, table, recipe.time) is None:
         warnings.append(f"{table.source} has no time column, so its rows are taken to be one step of the law apart")
-        return Derived(values, rows, rows > 0, warnings)
+        return Derived(values, rows, follows_by(table.steps, 1), warnings)
     times = made[recipe.time] if recipe.time in made else _from_column(recipe, table, recipe.time, [])
     order = np.argsort(times, kind="stable")
     step = usual_step(times[order])
@@ -125,7 +125,7 @@ def _made_from_time(
     recipe: Recipe, table: Table, needed: Collection[str | None], warnings: list[str]
 ) -> Mapping[str, Array]:
     if recipe.counter and table.find(recipe.counter.t) is None:
-        return {recipe.counter.t: recipe.counter.times(table.rows)}
+        return {recipe.counter.t: recipe.counter.times(table)}
     calendar = recipe.calendar
     if calendar is None or not {calendar.t, calendar.hour, calendar.weekend} & set(needed):
         return {}

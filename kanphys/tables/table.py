@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from kanphys.arrays import Array
 from kanphys.errors import InputError, suggestion
 from kanphys.formula.units import is_unit, standard
@@ -79,6 +81,12 @@ class Table:
     @property
     def rows(self) -> int:
         return len(self.frame)
+
+    @property
+    def steps(self) -> Array:
+        """Each row's place from 0. An empty row takes up a place, unless there is one after every row."""
+        places = self.frame.index.to_numpy(float)
+        return (places - places[0]) / (np.diff(places).min() if self.rows > 1 else 1)
 
     def find(self, name: str, *, loosely: bool = False) -> Column | None:
         """The column with this header, symbol or name. `loosely` also ignores case and punctuation."""

@@ -56,8 +56,10 @@ def add_time(variables: Variables, time: str | None, step: str | None) -> Timing
     seconds = duration_seconds(step)
     unit = unit_for_step(seconds)
     counter = Counter(t=variables.free_symbol("t"), step=seconds / describe(unit).scale, unit=unit)
-    variables.added[counter.t] = Variable(f"time since the first row [{unit}]", unit, counter.times(table.rows))
-    return Timing(counter.t, counter=counter)
+    variables.added[counter.t] = Variable(f"time since the first row [{unit}]", unit, counter.times(table))
+    empty = round(table.steps[-1]) + 1 - table.rows
+    warning = f"{empty:,} rows of {table.source} hold no values, and count as steps without a reading"
+    return Timing(counter.t, counter=counter, warnings=(warning,) if empty else ())
 
 
 def increasing_time(variables: Variables, rows: Indices, besides: Column | None = None) -> str | None:

@@ -10,7 +10,7 @@ from kanphys.results.options import FitOptions
 from kanphys.tables import split
 from kanphys.tables.metrics import score
 from kanphys.tables.prepare import prepare
-from kanphys.tables.read import from_frame
+from kanphys.tables.read import from_frame, read_table
 from kanphys.tables.recipe import apply
 from kanphys.tables.summary import summarize
 
@@ -186,3 +186,13 @@ def test_a_new_name_serves_in_the_unit_and_time_options():
 def test_values_whose_squares_vanish_are_refused():
     with pytest.raises(InputError, match="only values below 1e-150"):
         prepared(pd.DataFrame({"x": N, "y": 1e-200 * N}))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\n\n"])
+def test_a_row_without_values_is_a_step_of_a_series_without_times(tmp_path, newline):
+    lines = ["NaN,NaN" if row == 5 else f"{row % 3},{row}" for row in range(20)]
+    (tmp_path / "a.csv").write_text(newline.join(["u,y", *lines]))
+    data = prepare(read_table(tmp_path / "a.csv"), FitOptions(target="y", step="1h"))
+    assert data.values["t"].tolist() == data.values["y"].tolist()
+    assert np.flatnonzero(~data.timeline.follows).tolist() == [0, 5]
+    assert "count as steps" in data.warnings[0]
