@@ -19,6 +19,7 @@ from kanphys.pde.losses import FIRST_SIGMA, Multipliers
 from kanphys.pde.model import Model, widened
 from kanphys.pde.objective import Objective, Term
 from kanphys.pde.plan import PLANS, work
+from kanphys.pde.points import sobol
 from kanphys.pde.sampling import Sampler, carried_over
 from kanphys.results.solution import LARGE_RESIDUAL, Checkpoint, SolveOptions
 
@@ -29,6 +30,8 @@ OVERFIT = 2.0
 """More points are drawn once the residual at new points is this many times that at the old ones."""
 PATIENCE, GAIN = 4, 0.6
 """The network grows once this many rounds fail to bring the residual below this share."""
+STILL = 20
+"""A converged solution moved by less than this many tolerances in the last round."""
 RESERVE = 1.2
 """Seconds kept back from a time limit to score the result, print it and exit."""
 
@@ -68,6 +71,8 @@ class Training:
         self.multipliers = Multipliers(options.loss, sigma, [torch.zeros_like(term.unit) for term in self.terms[1:]])
         self.best = Snapshot(model, weights, math.inf, math.inf)
         self.scores: list[float] = []
+        self.watched = sobol(model.problem, {}, 256).numpy()
+        self.values, self.movement = model.values(weights, self.watched), math.inf
         self.optimizer: LevenbergMarquardt | Adam | None = None
         self.work, self.trained_residual, self.step_seconds = 0.0, math.inf, 0.0
 
@@ -116,9 +121,11 @@ class Training:
         return self.best.residual < min(0.2 * self.best.score, LARGE_RESIDUAL)
 
     def _converged(self) -> bool:
-        # Noise keeps the score from falling further, and only its standing still shows that the estimates do.
         tolerance = self.options.tolerance or self.plan.tolerance
-        return self.best.score <= tolerance or (self._noise_limited() and self._stalled(0.998))
+        # An unstable equation amplifies a small residual, so the solution itself has to be at rest too.
+        at_rest = self.best.score <= tolerance and self.movement <= STILL * tolerance
+        # Noise keeps the score from falling further, and only its standing still shows that the estimates do.
+        return at_rest or (self._noise_limited() and self._stalled(0.998))
 
     def _stopped(self, clock: Clock) -> Stopped | None:
         if self.options.steps:
@@ -140,6 +147,8 @@ class Training:
             if not moved or self._stopped(clock):
                 break
         self.weights = optimizer.weights
+        before, self.values = self.values, self.model.values(self.weights, self.watched)
+        self.movement = math.sqrt(((self.values - before) ** 2).mean()) / self.model.embedding.scale
 
     def _optimizer(self, objective: Objective) -> LevenbergMarquardt | Adam:
         """The optimiser for this round's objective, with what it learned in the last."""
