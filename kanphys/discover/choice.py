@@ -42,6 +42,8 @@ def choose(hall: Hall, samples: Samples, rng: np.random.Generator) -> tuple[list
     formula = next(_regular(hall, _preferred(hall), samples), constant(float(samples.target.mean())))
     left_out = np.flatnonzero(Residuals.of(formula, samples).outliers(hall.correlated))
     kept = subset(samples, np.setdiff1d(np.arange(len(samples.target)), left_out)) if len(left_out) else samples
+    if not np.ptp(kept.target):
+        formula = constant(kept.target[0])
     worth = hall.worth * (len(samples.target) / len(hall.left_out) if samples.independent else 1)
     chosen = _candidate(formula, spread_over(kept, CHOSEN_ROWS, rng), worth, simplest=True)
     few = spread_over(kept, FRONT_ROWS, rng)

@@ -55,7 +55,11 @@ class Language:
 def language_for(samples: Samples, options: FitOptions) -> Language:
     macros = parse_macros(options.define)
     allowed = _allowed(options.operators, macros)
-    atoms = [atom for name, column in samples.inputs.items() if np.ptp(column) for atom in _atoms(name, samples)]
+    distinct: dict[bytes, str] = {}
+    for name, column in samples.inputs.items():
+        if np.ptp(column):
+            distinct.setdefault(column.tobytes(), name)
+    atoms = [atom for name in distinct.values() for atom in _atoms(name, samples)]
     atoms += _macro_atoms(macros, samples)
     unary = {name: macro for name, macro in macros.items() if len(macro.parameters) == 1}
     return Language(

@@ -143,3 +143,13 @@ def test_a_timestamp_is_counted_from_its_start():
 def test_a_few_rows_are_not_interpolated():
     x, y = np.random.default_rng(0).uniform(1, 2, (2, 5))
     assert found(Samples({"x": x}, y)).chosen.rmse > 0.1 * y.std()
+
+
+def test_a_repeated_column_is_used_once():
+    x = np.linspace(1, 2, 50)
+    assert to_text(found(Samples({"x": x, "copy": x.copy()}, 2 * x)).chosen.formula) == "2*x"
+
+
+def test_a_target_that_is_zero_but_for_one_row_is_zero():
+    discovery = found(Samples({"x": np.linspace(1, 2, 200)}, 1.0 * (np.arange(200) == 9)), generations=3)
+    assert (to_text(discovery.chosen.formula), discovery.outliers.tolist()) == ("0", [9])
