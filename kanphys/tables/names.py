@@ -46,7 +46,7 @@ def split_headers(headers: Sequence[str]) -> list[tuple[str, str | None]]:
 def safe_symbol(name: str) -> str:
     """An identifier close to `name` that no formula mistakes for something else."""
     letters = "".join(letter if f"_{letter}".isidentifier() else " " for letter in unicodedata.normalize("NFKC", name))
-    symbol = "_".join(letters.split())[:MAX_SYMBOL_LENGTH].strip("_") or "column"
+    symbol = "_".join(letters.split())[:MAX_SYMBOL_LENGTH].lstrip("_") or "column"
     if not symbol.isidentifier():
         symbol = f"x_{symbol}"
     return f"{symbol}_" if symbol in _RESERVED else symbol

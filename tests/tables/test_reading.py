@@ -286,3 +286,7 @@ def test_a_column_of_markers_says_why_it_is_empty():
     table = read("x,T\n1,-9999\n2,-9999\n")
     with pytest.raises(InputError, match="no values: it has -9999 in 2 of its rows"):
         table.checked(table.column("T"))
+
+
+def test_a_name_keeps_its_trailing_underscore():
+    assert symbols_for(["g_", "g", "lambda", "lambda_"]) == ["g_", "g", "lambda_2", "lambda_"]
