@@ -13,8 +13,8 @@ MAX_SYMBOL_LENGTH = 60
 
 # A formula's own words, and those that SymPy's parser writes into it. E, I and gamma are ordinary names.
 _RESERVED = {*FUNCTIONS, *keyword.kwlist, "pi", "π", "lag", "log10", "Symbol", "Integer", "Float"}
-_SQUARE = re.compile(r"(.*?\S)[\s_]*\[([^\[\]]*)\]", re.DOTALL)
-_ROUND = re.compile(r"(.*?\S)[\s_]*\(((?:[^()]|\([^()]*\))+)\)", re.DOTALL)
+_SQUARE = re.compile(r"(.*?\S)(?:\s*|_+)\[([^\[\]]*)\]", re.DOTALL)
+_ROUND = re.compile(r"(.*?\S)(?:\s*|_+)\(((?:[^()]|\([^()]*\))+)\)", re.DOTALL)
 _ENERGYPLUS_FREQUENCY = re.compile(r"(?<=\])\s*\((Hourly|Daily|Monthly|TimeStep|Each Call)\)$")
 
 

@@ -290,3 +290,4 @@ def test_a_column_of_markers_says_why_it_is_empty():
 
 def test_a_name_keeps_its_trailing_underscore():
     assert symbols_for(["g_", "g", "lambda", "lambda_"]) == ["g_", "g", "lambda_2", "lambda_"]
+    assert split_headers(["g_ [m]", "T_[degC]", "v_ (m/s)"]) == [("g_", "m"), ("T", "degC"), ("v_", "m/s")]
