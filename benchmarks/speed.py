@@ -87,7 +87,9 @@ def operon() -> None:
         start = time.perf_counter()
         model.fit(np.asfortranarray(np.array(list(inputs.values())).T), target)
         seconds, stats = time.perf_counter() - start, model.stats_
-        evaluated, fitted = stats["residual_evaluations"] / seconds, stats["evaluation_count"] / seconds
+        # Every child of every generation has its constants fitted.
+        children = (stats["generations"] + 1) * model.population_size
+        evaluated, fitted = stats["residual_evaluations"] / seconds, children / seconds
         print(f"Operon, 2 cores, {rows} rows: {evaluated:,.0f} evaluations/s, {fitted:,.0f} fits/s")
 
 

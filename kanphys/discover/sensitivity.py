@@ -1,15 +1,20 @@
 """How a law's values on a table depend on its constants, whether it is static, has lags, or runs free."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
+from kanphys.cores import available_cores
 from kanphys.discover.constants import Constants, least_squares
 from kanphys.discover.dynamic.run import lags_of, run_law
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, rewrite, symbol, symbols
+
+# On a long table the runs for several constants go side by side, each with its own memory.
+LONG_ROWS, MAX_THREADS = 100_000, 4
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,14 @@ class Series:
 def _differences(function: Callable[[Array], Array], values: Array) -> Array:
     """The derivatives of `function` at `values`, as (rows, values)."""
     here = function(values)
-    slopes = np.empty((len(values), len(here)))
-    for index, step in enumerate(np.diag(1e-8 * np.abs(values) + 1e-12)):
+    slopes, steps = np.empty((len(values), len(here))), np.diag(1e-8 * np.abs(values) + 1e-12)
+
+    def fill(index: int) -> None:
         with np.errstate(all="ignore"):
-            slopes[index] = (function(values + step) - here) / step[index]
+            slopes[index] = (function(values + steps[index]) - here) / steps[index, index]
+
+    with ThreadPoolExecutor(min(available_cores(), MAX_THREADS) if len(here) > LONG_ROWS else 1) as threads:
+        list(threads.map(fill, range(len(values))))
     return slopes.T
 
 
