@@ -45,13 +45,14 @@ def choose(hall: Hall, samples: Samples, rng: np.random.Generator) -> tuple[list
     if not np.ptp(kept.target):
         formula = constant(kept.target[0])
     worth = hall.worth * (len(samples.target) / len(hall.left_out) if samples.independent else 1)
-    chosen = _candidate(formula, spread_over(kept, CHOSEN_ROWS, rng), worth, simplest=True)
+    many = spread_over(kept, CHOSEN_ROWS, rng)
+    chosen = _candidate(_simplified(formula, many), many, worth)
     few = spread_over(kept, FRONT_ROWS, rng)
     members = hall.population.front()
     members = members[hall.population.members["cost"][members] <= hall.best_of("cost") + (0 if hall.exact else 25)]
     if len(members) > MAX_FRONT:
         members = members[np.unique(np.geomspace(1, len(members), 2 * MAX_FRONT).round().astype(int) - 1)]
-    others = [_candidate(each, few, worth) for each in _regular(hall, members, few) if each != formula]
+    others = [_candidate(_rounded(each, few), few, worth) for each in _regular(hall, members, few) if each != formula]
     others.append(constant_law(few))
     front: list[Candidate] = []
     for each in sorted([chosen, *others], key=lambda each: (complexity(each.formula), each is not chosen, each.rmse)):
@@ -61,7 +62,7 @@ def choose(hall: Hall, samples: Samples, rng: np.random.Generator) -> tuple[list
 
 
 def constant_law(samples: Samples) -> Candidate:
-    return _candidate(constant(float(samples.target.mean())), samples, len(samples.target))
+    return _candidate(_rounded(constant(float(samples.target.mean())), samples), samples, len(samples.target))
 
 
 def _preferred(hall: Hall) -> Indices:
@@ -77,13 +78,18 @@ def _regular(hall: Hall, members: Indices, samples: Samples) -> Iterator[Node]:
     return (formula for formula in formulas if is_regular(formula, samples.inputs))
 
 
-def _candidate(formula: Node, samples: Samples, rows: float, simplest: bool = False) -> Candidate:
-    fitted = fit_constants(formula, samples.inputs, samples.target, steps=50 if simplest else 5)
-    if simplest:
-        printed = with_simple_constants(fitted, samples.inputs, samples.target, samples.independent)
-    else:
-        printed = round_constants(fitted, samples.inputs, samples.target)
-    if simplest and not is_regular(printed, samples.inputs):
-        printed = formula
+def _simplified(formula: Node, samples: Samples) -> Node:
+    """Refitted, with simple constants, unless that brings a pole among the rows."""
+    fitted = fit_constants(formula, samples.inputs, samples.target)
+    printed = with_simple_constants(fitted, samples.inputs, samples.target, samples.independent)
+    return printed if is_regular(printed, samples.inputs) else formula
+
+
+def _rounded(formula: Node, samples: Samples) -> Node:
+    fitted = fit_constants(formula, samples.inputs, samples.target, steps=5)
+    return round_constants(fitted, samples.inputs, samples.target)
+
+
+def _candidate(printed: Node, samples: Samples, rows: float) -> Candidate:
     rmse = float(np.sqrt(np.mean((samples.target - evaluate(printed, samples.inputs)) ** 2)))
     return Candidate(printed, rmse, description_length(printed, rmse, float(np.std(samples.target)) or 1.0, rows))
