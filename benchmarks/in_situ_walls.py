@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from kanphys.physics.sun import typical_year, wall_irradiance
-from kanphys.physics.transient import simulate
-from kanphys.physics.wall import Layer, Wall
+from kanphys.walls.sun import typical_year, wall_irradiance
+from kanphys.walls.transient import simulate
+from kanphys.walls.wall import Layer, Wall
 
 HOUR, DAY, STEP = 3600.0, 86400.0, 600.0
 WARM_UP_DAYS, DAYS = 20, 3

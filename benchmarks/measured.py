@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from commands import run
 
-from kanphys.physics.transient import response_factors
-from kanphys.runs.cases import load_source
+from kanphys.tasks.cases.source import load_source
+from kanphys.walls.transient import response_factors
 
 Result = dict[str, Any]
 Figures = Callable[[Result], dict[str, float]]

@@ -19,8 +19,8 @@ import numpy as np
 
 from kanphys.pde.reference import errors, grid, scoring_grid
 from kanphys.pde.solver import solution_fields
-from kanphys.results.store import load
-from kanphys.runs.cases import load_source
+from kanphys.tasks.cases.source import load_source
+from kanphys.tasks.store import load
 
 HERE = Path(__file__).parent
 WITH_DEEPXDE = ("helmholtz", "burgers", "klein-gordon")

@@ -31,14 +31,14 @@ def hard_table(rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
 def throughput() -> None:
     from threadpoolctl import threadpool_limits
 
-    from kanphys.discover.gp.evolution import Evolution, plain_seeds
-    from kanphys.discover.gp.hall import Hall
-    from kanphys.discover.gp.population import Breeding
-    from kanphys.discover.gp.workers import Workers
-    from kanphys.discover.language import language_for
-    from kanphys.discover.outcome import Samples
-    from kanphys.discover.space import space_for
-    from kanphys.results.options import FitOptions
+    from kanphys.search.gp.evolution import Evolution, plain_seeds
+    from kanphys.search.gp.hall import Hall
+    from kanphys.search.gp.population import Breeding
+    from kanphys.search.gp.workers import Workers
+    from kanphys.search.language import language_for
+    from kanphys.search.options import FitOptions
+    from kanphys.search.outcome import Samples
+    from kanphys.search.space import space_for
 
     samples, options = Samples(*hard_table(800)), FitOptions()
     space = space_for(samples, language_for(samples, options))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from commands import run
 
-from kanphys.physics.transient import simulate
-from kanphys.physics.wall import build_wall
-from kanphys.runs.walls.files import read_wall
+from kanphys.walls.files import read_wall
+from kanphys.walls.transient import simulate
+from kanphys.walls.wall import build_wall
 
 STEP_SECONDS = 600
 

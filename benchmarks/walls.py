@@ -16,8 +16,8 @@ from in_situ_walls import FAMILIES, measurements
 from scipy.signal import lfilter
 
 import kanphys
-from kanphys.physics.sun import typical_year
-from kanphys.runs.case_files import builtin_cases
+from kanphys.tasks.cases.files import builtin_cases
+from kanphys.walls.sun import typical_year
 
 # Wall IV of Wang and Chen (2003), and example D.1 of ISO 13786.
 SOL_AIR = """24.4 24.4 23.8 23.3 23.3 23.8 25.5 27.2 29.4 31.6 33.8 36.1

@@ -12,12 +12,12 @@ from kanphys.api.common import checked
 from kanphys.api.fitting import Fit
 from kanphys.arrays import Array
 from kanphys.clock import Clock
-from kanphys.results.options import FitOptions
-from kanphys.runs.cases import Source
-from kanphys.runs.fit import fit_source
+from kanphys.search.options import FitOptions
 from kanphys.tables.names import unique
 from kanphys.tables.prepare import MIN_ROWS, MIN_ROWS_FOR_A_MODEL
 from kanphys.tables.read import from_frame
+from kanphys.tasks.cases.source import Source
+from kanphys.tasks.fit.job import fit_source
 
 if TYPE_CHECKING:
     from sympy import Expr

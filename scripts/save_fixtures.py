@@ -1,4 +1,4 @@
-"""Save one small result of each new kind into tests/results/saved, with its predictions if it makes any.
+"""Save one small result of each new kind into tests/tasks/saved, with its predictions if it makes any.
 
     python scripts/save_fixtures.py [NAME...]
 
@@ -20,7 +20,7 @@ import pandas as pd
 from kanphys.cli.main import run
 from kanphys.pde.plan import PLANS
 
-SAVED = Path(__file__).resolve().parent.parent / "tests" / "results" / "saved"
+SAVED = Path(__file__).resolve().parent.parent / "tests" / "tasks" / "saved"
 WALL = "cavity-wall --data log.csv --outside Te --inside Ti"
 COMMANDS = {
     "wall": f"wall {WALL}",

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from kanphys.api.common import Data, Follower, Saveable, checked, running
-from kanphys.results import advice
-from kanphys.runs import advise as adviser
-from kanphys.runs.subject import load_subject
+from kanphys.tasks.advise import job as adviser
+from kanphys.tasks.advise import result as advice
+from kanphys.tasks.compare.subject import load_subject
 
 
 class Advice(advice.Advice, Saveable):

@@ -12,11 +12,11 @@ import kanphys
 from kanphys.clock import Clock, Progress
 from kanphys.errors import InputError, first_problem
 from kanphys.files import check_outputs, write_atomic
-from kanphys.results import store
-from kanphys.results.base import Result
-from kanphys.runs.case_files import refuse_unknown
+from kanphys.result import Result
 from kanphys.tables.load import Data
 from kanphys.tables.options import TableOptions
+from kanphys.tasks import store
+from kanphys.tasks.cases.files import refuse_unknown
 
 Follower: TypeAlias = Callable[[Progress], None] | None
 Options = TypeVar("Options", bound=BaseModel)
@@ -77,8 +77,8 @@ def predicted_frame(
     result: Any, data: Data, pick: int | None, units: Mapping[str, str] | None, **options: Any
 ) -> pd.DataFrame:
     """The prediction under the index of `data`, or under the times of rows that were resampled."""
-    from kanphys.runs.predict import predict
-    from kanphys.runs.prediction_table import table_for
+    from kanphys.tasks.predict.job import predict
+    from kanphys.tasks.predict.table import table_for
 
     table = table_for(result, data, checked(TableOptions, {"units": units or {}, **options}))
     prediction = predict(result, table, pick)

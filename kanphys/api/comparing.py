@@ -5,9 +5,9 @@ from typing import Any
 
 from kanphys.api.common import Data, Follower, Saveable, checked, running
 from kanphys.report.kinds.compare import headline
-from kanphys.results import comparison
-from kanphys.runs.subject import load_subject
-from kanphys.studies.compare.comparison import compare as run_studies
+from kanphys.tasks.compare import result as comparison
+from kanphys.tasks.compare.comparison import compare as run_studies
+from kanphys.tasks.compare.subject import load_subject
 
 
 class Comparison(comparison.Comparison, Saveable):

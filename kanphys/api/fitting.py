@@ -8,12 +8,12 @@ import pandas as pd
 
 from kanphys.api.common import Data, Follower, Saveable, checked, predicted_frame, running
 from kanphys.formula.latex import symbol_latex, to_latex
-from kanphys.results.fit import FitResult
-from kanphys.results.options import FitOptions
-from kanphys.runs.cases import Source
-from kanphys.runs.fit import fit as fit_named
-from kanphys.runs.fit import fit_source
+from kanphys.search.options import FitOptions
 from kanphys.tables.load import load_table
+from kanphys.tasks.cases.source import Source
+from kanphys.tasks.fit.job import fit as fit_named
+from kanphys.tasks.fit.job import fit_source
+from kanphys.tasks.fit.result import FitResult
 
 
 class Fit(FitResult, Saveable):

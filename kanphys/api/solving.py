@@ -7,12 +7,12 @@ from typing import Any, cast
 import pandas as pd
 
 from kanphys.api.common import Data, Follower, Saveable, checked, predicted_frame, running
-from kanphys.results.base import Result
-from kanphys.results.boundary import BoundaryOptions
-from kanphys.results.solution import Solved, SolveOptions, SolveResult
-from kanphys.results.wall_solution import WallSolution
-from kanphys.runs.case_files import refuse_unknown
+from kanphys.pde.solution import Solved, SolveOptions, SolveResult
+from kanphys.result import Result
 from kanphys.tables.load import load_table
+from kanphys.tasks.cases.files import refuse_unknown
+from kanphys.walls.boundary_options import BoundaryOptions
+from kanphys.walls.layered.solution import WallSolution
 
 
 class Solution(Solved, Saveable):
@@ -51,7 +51,7 @@ def solve(problem: str | Path, data: Data | None = None, *, progress: Follower =
     `data` holds measurements for a problem's unknown parameters, or a wall's temperatures: name their columns with
     `outside` and `inside`. `options` are those of `kanphys solve`, with underscores.
     """
-    from kanphys.runs.solve import solve as run_solve
+    from kanphys.tasks.solve.job import solve as run_solve
 
     refuse_unknown(options, _Options, "there is no option")
     own = {name: options.pop(name) for name in SolveOptions.model_fields if name in options}

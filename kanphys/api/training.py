@@ -8,9 +8,9 @@ import pandas as pd
 
 from kanphys.api.common import Data, Follower, Saveable, checked, predicted_frame, running
 from kanphys.report.kinds.train import headline
-from kanphys.results.train import TrainOptions, TrainResult
-from kanphys.runs import train as job
-from kanphys.runs.subject import load_subject
+from kanphys.tasks.compare.subject import load_subject
+from kanphys.tasks.train import job
+from kanphys.tasks.train.result import TrainOptions, TrainResult
 
 
 class Model(TrainResult, Saveable):

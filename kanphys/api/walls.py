@@ -10,8 +10,8 @@ from pydantic import PrivateAttr
 from kanphys.api.common import Data, Saveable, checked
 from kanphys.clock import Clock
 from kanphys.errors import InputError
-from kanphys.results.uvalue import UValueOptions, UValueResult
-from kanphys.results.wall import WallOptions, WallResult
+from kanphys.tasks.uvalue.result import UValueOptions, UValueResult
+from kanphys.tasks.wall.result import WallOptions, WallResult
 
 
 class Wall(WallResult, Saveable):
@@ -46,8 +46,8 @@ def wall(source: str | Path | Mapping[str, Any], data: Data | None = None, **opt
     `data` holds temperatures to simulate it under. `options` are those of `kanphys wall`, with underscores;
     `sensors` maps columns to depths, and `depths` is a list.
     """
-    from kanphys.runs.wall import run_wall
-    from kanphys.runs.walls.files import read_wall, wall_in
+    from kanphys.tasks.wall.job import run_wall
+    from kanphys.walls.files import read_wall, wall_in
 
     if isinstance(source, Mapping):
         spec, name = wall_in(source if "wall" in source else {"wall": source}, "the wall"), "wall"
@@ -61,7 +61,7 @@ def wall(source: str | Path | Mapping[str, Any], data: Data | None = None, **opt
 
 def uvalue(data: Data, **options: Any) -> UValue:
     """A wall's resistance from in-situ measurements. `options` are those of `kanphys uvalue`, with underscores."""
-    from kanphys.runs.uvalue import run_uvalue
+    from kanphys.tasks.uvalue.job import run_uvalue
 
     name = Path(data).stem if isinstance(data, str | Path) else "measurements"
     return UValue.of(run_uvalue(name, data, checked(UValueOptions, options), Clock()))

@@ -14,8 +14,8 @@ from kanphys.files import check_outputs
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from kanphys.results.ablation import Ablation
-    from kanphys.results.solution import SolveOptions
+    from kanphys.pde.solution import SolveOptions
+    from kanphys.tasks.ablate.result import Ablation
 
 
 @with_options(solve_options)
@@ -34,8 +34,8 @@ def ablate(
     Example:
       kanphys ablate helmholtz --study loss -o losses.md
     """
-    from kanphys.runs.solve import load_problem
-    from kanphys.studies import ablation
+    from kanphys.tasks.ablate import job as ablation
+    from kanphys.tasks.solve.job import load_problem
 
     check_outputs(outputs or [], (*RESULT_SUFFIXES, *ROW_SUFFIXES), [Path(problem)])
     if unknown := [name for name in study or () if name not in ablation.STUDIES]:

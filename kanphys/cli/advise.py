@@ -12,9 +12,9 @@ from kanphys.files import check_outputs
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from kanphys.results.advice import Advice, AdviseOptions
-    from kanphys.studies.advice.tree import Question
     from kanphys.tables.options import DataOptions
+    from kanphys.tasks.advise.result import Advice, AdviseOptions
+    from kanphys.tasks.advise.tree import Question
 
 Flag = bool | None
 
@@ -34,7 +34,7 @@ def advise_options(
 ) -> "AdviseOptions":
     given = dict(locals())
 
-    from kanphys.results.advice import AdviseOptions
+    from kanphys.tasks.advise.result import AdviseOptions
 
     # Here False is an answer, and not a flag that was left out.
     return checked(AdviseOptions, given).model_copy(update={"scarce": scarce, "continual": continual, "peaks": peaks})
@@ -57,12 +57,12 @@ def advise(
     Example:
       kanphys advise --goal prediction --scarce --peaks
     """
-    from kanphys.results.advice import Answers
-    from kanphys.runs import advise as adviser
+    from kanphys.tasks.advise import job as adviser
+    from kanphys.tasks.advise.result import Answers
 
     subject = None
     if source is not None:
-        from kanphys.runs.subject import load_subject
+        from kanphys.tasks.compare.subject import load_subject
 
         subject = load_subject(source, options)
     images = () if subject else (".png", ".svg", ".pdf")

@@ -12,7 +12,7 @@ from kanphys.errors import InputError
 from kanphys.files import check_outputs, write_atomic
 
 if TYPE_CHECKING:
-    from kanphys.results.options import FitOptions
+    from kanphys.search.options import FitOptions
 
 
 @with_options(fit_options)
@@ -46,8 +46,8 @@ def batch(
     from kanphys.cores import available_cores
     from kanphys.report.render import render
     from kanphys.report.terminal_batch import batch_summary, show_batch
-    from kanphys.runs.batch import Workers, run_batch
-    from kanphys.runs.batches.plan import plan
+    from kanphys.tasks.batch.folder import Workers, run_batch
+    from kanphys.tasks.batch.plan import plan
 
     if jobs and scheduler:
         raise InputError("--jobs counts local processes, and a cluster has its own workers. Leave one of them out")

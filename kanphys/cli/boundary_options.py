@@ -6,8 +6,8 @@ from kanphys.cli.common import with_options
 from kanphys.cli.table_options import Text, checked, option, table_options
 
 if TYPE_CHECKING:
-    from kanphys.results.boundary import BoundaryOptions
     from kanphys.tables.options import TableOptions
+    from kanphys.walls.boundary_options import BoundaryOptions
 
 Number = float | None
 
@@ -27,6 +27,6 @@ def boundary_options(
     """The reader for `with_options` of a command that simulates a wall."""
     given = dict(locals())
 
-    from kanphys.results.boundary import BoundaryOptions
+    from kanphys.walls.boundary_options import BoundaryOptions
 
     return checked(BoundaryOptions, given)

@@ -13,7 +13,7 @@ def cases(as_json: Json = False) -> None:
     import json
 
     from kanphys.report.terminal_tables import show_cases
-    from kanphys.runs.case_files import list_cases
+    from kanphys.tasks.cases.files import list_cases
 
     listed = list_cases()
     if as_json:

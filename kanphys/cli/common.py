@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from rich.console import Console
 
-    from kanphys.results.base import Result
+    from kanphys.result import Result
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 RESULT_SUFFIXES = (".json", ".tex", ".html", ".md", ".png", ".svg", ".pdf")
@@ -137,7 +137,7 @@ def deliver(
 
     `show` replaces the usual view in the terminal. `rows` makes the table for an output with one of `ROW_SUFFIXES`.
     """
-    from kanphys.results.store import save, to_json
+    from kanphys.tasks.store import save, to_json
 
     saved = [path for path in outputs or [] if path.suffix.lower() == ".json"]
     # The result file comes first: a closed pipe or a plot that fails must not cost the work.

@@ -20,8 +20,8 @@ from kanphys.cli.table_options import Text, Texts, checked, data_options, items,
 from kanphys.files import check_outputs
 
 if TYPE_CHECKING:
-    from kanphys.results.comparison import CompareOptions
     from kanphys.tables.options import DataOptions
+    from kanphys.tasks.compare.result import CompareOptions
 
 Count = int | None
 
@@ -48,7 +48,7 @@ def compare_options(
 ) -> "CompareOptions":
     given = dict(locals())
 
-    from kanphys.results.comparison import CompareOptions
+    from kanphys.tasks.compare.result import CompareOptions
 
     return checked(CompareOptions, given | {name: items(given[name]) for name in ("study", "models", "fractions")})
 
@@ -71,8 +71,8 @@ def compare(
     Example:
       kanphys compare case4 --study sparsity --seeds 1
     """
-    from kanphys.runs.subject import load_subject
-    from kanphys.studies.compare import comparison
+    from kanphys.tasks.compare import comparison
+    from kanphys.tasks.compare.subject import load_subject
 
     subject = load_subject(source, options, data)
     check_outputs(outputs or [], RESULT_SUFFIXES + ROW_SUFFIXES, subject.files)

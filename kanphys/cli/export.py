@@ -12,7 +12,7 @@ from kanphys.files import check_outputs, write_atomic
 from kanphys.patterns import expand
 
 if TYPE_CHECKING:
-    from kanphys.results.fit import FitResult
+    from kanphys.tasks.fit.result import FitResult
 
 SUFFIXES = {
     "latex": (".tex",),
@@ -78,8 +78,8 @@ def export(
 
 
 def _load_fit(source: str) -> "FitResult":
-    from kanphys.results.fit import FitResult
-    from kanphys.results.store import load
+    from kanphys.tasks.fit.result import FitResult
+    from kanphys.tasks.store import load
 
     result = load(source, ["fit", "solve"])
     if not isinstance(result, FitResult):

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from rich.console import Console
 
-    from kanphys.results.fit import FitResult
-    from kanphys.results.options import FitOptions
+    from kanphys.search.options import FitOptions
     from kanphys.tables.table import Table
+    from kanphys.tasks.fit.result import FitResult
 
 
 @with_options(fit_options)
@@ -32,8 +32,8 @@ def fit(
       kanphys fit case2
       kanphys fit wall.csv --target q --inputs Te,Ti -o law.json -o law.html
     """
-    from kanphys.runs.cases import load_source
-    from kanphys.runs.fit import fit_source
+    from kanphys.tasks.cases.source import load_source
+    from kanphys.tasks.fit.job import fit_source
 
     loaded = load_source(source, options.model_dump(exclude_unset=True))
     check_outputs(outputs or [], RESULT_SUFFIXES + ROW_SUFFIXES, loaded.files)
@@ -50,7 +50,7 @@ def _show(result: "FitResult", console: "Console") -> None:
 
 def _rows(result: "FitResult", table: "Table") -> "DataFrame":
     """The fitted table as `predict` would return it."""
-    from kanphys.runs.predict import predict
     from kanphys.tables.write import with_columns
+    from kanphys.tasks.predict.job import predict
 
     return with_columns(table, predict(result, table).columns())

@@ -9,7 +9,7 @@ from kanphys.cli.table_options import Text, Texts, checked, data_options, items,
 from kanphys.errors import InputError
 
 if TYPE_CHECKING:
-    from kanphys.results.options import FitOptions
+    from kanphys.search.options import FitOptions
     from kanphys.tables.options import DataOptions
 
 # A program to run. It stays out of the options, which case files can set and results record.
@@ -41,7 +41,7 @@ def fit_options(
     """The reader for `with_options` of a command that searches for a law."""
     given = dict(locals())
 
-    from kanphys.results.options import FitOptions
+    from kanphys.search.options import FitOptions
 
     ranges = assignments(items(bounds), "--bounds", "a=0:1")
     given |= {

@@ -30,8 +30,8 @@ def generate(
     """
     import json
 
-    from kanphys.runs.cases import load_source
     from kanphys.tables.write import TABLE_SUFFIXES, csv_text, table_file
+    from kanphys.tasks.cases.source import load_source
 
     settings = assignments(changes, "--set", "alpha=1e-6") | ({} if noise is None else {"noise": str(noise)})
     source = load_source(case, {} if seed is None else {"seed": seed}, settings)

@@ -29,10 +29,10 @@ def inspect(
       kanphys inspect meter.csv --with weather.epw --resample 1d --sum energy -o daily.csv
     """
     from kanphys.report.terminal_tables import show_summary
-    from kanphys.runs.cases import load_source
     from kanphys.tables.reload import kept
     from kanphys.tables.summary import summarize
     from kanphys.tables.write import as_read, table_file
+    from kanphys.tasks.cases.source import load_source
 
     source = load_source(table, options.model_dump(exclude_unset=True))
     check_outputs(outputs or [], ROW_SUFFIXES, source.files)

@@ -33,10 +33,10 @@ def predict(
     """
     from pydantic_core import to_json
 
-    from kanphys.results.store import load
-    from kanphys.runs.predict import predict as run_predict
-    from kanphys.runs.prediction_table import table_for
     from kanphys.tables.write import TABLE_SUFFIXES, table_file, with_columns
+    from kanphys.tasks.predict.job import predict as run_predict
+    from kanphys.tasks.predict.table import table_for
+    from kanphys.tasks.store import load
 
     check_outputs(outputs or [], TABLE_SUFFIXES, [Path(result), table, *map(Path, options.with_)])
     saved = load(result, ["fit", "train", "solve"])

@@ -32,7 +32,7 @@ def report(
     import json
 
     from kanphys.report.summary import summary_rows
-    from kanphys.results.store import load
+    from kanphys.tasks.store import load
 
     loaded = [load(source) for source in sources]
     contents = {path: render(loaded, path.suffix.lower()) for path in outputs or []}

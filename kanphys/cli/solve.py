@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from rich.console import Console
 
-    from kanphys.results.boundary import BoundaryOptions
-    from kanphys.results.solution import SolveOptions, SolveResult
-    from kanphys.results.wall_solution import WallSolution
+    from kanphys.pde.solution import SolveOptions, SolveResult
     from kanphys.tables.table import Table
+    from kanphys.walls.boundary_options import BoundaryOptions
+    from kanphys.walls.layered.solution import WallSolution
 
 
 @with_options(solve_options)
@@ -49,8 +49,8 @@ def solve(
     inputs = [Path(path) for path in (problem, data, resume, *reading.with_) if path]
     check_outputs(outputs or [], (*RESULT_SUFFIXES, *ROW_SUFFIXES), inputs)
     with running(options.time_limit) as clock:
-        from kanphys.results.store import load
-        from kanphys.runs.solve import solve as run_solve
+        from kanphys.tasks.solve.job import solve as run_solve
+        from kanphys.tasks.store import load
 
         table = _table(data, reading) if data else None
         result = run_solve(problem, options, clock, table, load(resume, ["solve"]) if resume else None, reading)
@@ -64,9 +64,9 @@ def _show(result: "SolveResult | WallSolution", console: "Console") -> None:
 
 
 def _rows(result: "SolveResult | WallSolution", table: "Table | None") -> "DataFrame":
-    from kanphys.results.solution import SolveResult
-    from kanphys.runs.solution_tables import field_frame
-    from kanphys.runs.solve_wall import flow_frame
+    from kanphys.pde.solution import SolveResult
+    from kanphys.tasks.solve.tables import field_frame
+    from kanphys.tasks.solve.wall import flow_frame
 
     return field_frame(result) if isinstance(result, SolveResult) else flow_frame(result, table)
 

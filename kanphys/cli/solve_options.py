@@ -8,7 +8,7 @@ from kanphys.cli.common import Device, Seed, Threads, TimeLimit
 from kanphys.errors import InputError, first_problem
 
 if TYPE_CHECKING:
-    from kanphys.results.solution import SolveOptions
+    from kanphys.pde.solution import SolveOptions
 
 Text = str | None
 
@@ -38,7 +38,7 @@ def solve_options(
 
     from pydantic import ValidationError
 
-    from kanphys.results.solution import SolveOptions
+    from kanphys.pde.solution import SolveOptions
 
     try:
         return SolveOptions(**given)

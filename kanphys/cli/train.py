@@ -20,8 +20,8 @@ from kanphys.cli.table_options import checked, data_options, option
 from kanphys.files import check_outputs
 
 if TYPE_CHECKING:
-    from kanphys.results.train import TrainOptions
     from kanphys.tables.options import DataOptions
+    from kanphys.tasks.train.result import TrainOptions
 
 
 @with_options(data_options)
@@ -34,7 +34,7 @@ def train_options(
 ) -> "TrainOptions":
     given = dict(locals())
 
-    from kanphys.results.train import TrainOptions
+    from kanphys.tasks.train.result import TrainOptions
 
     return checked(TrainOptions, given)
 
@@ -55,9 +55,9 @@ def train(
       kanphys train january.csv --target q -o model.json
       kanphys train february.csv --update model.json -o newer.json
     """
-    from kanphys.results.store import load
-    from kanphys.runs import train as job
-    from kanphys.runs.subject import load_subject
+    from kanphys.tasks.compare.subject import load_subject
+    from kanphys.tasks.store import load
+    from kanphys.tasks.train import job
 
     if update:
         model = load(update, ["train"])

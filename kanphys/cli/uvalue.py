@@ -12,8 +12,8 @@ from kanphys.clock import Clock
 from kanphys.files import check_outputs
 
 if TYPE_CHECKING:
-    from kanphys.results.uvalue import UValueOptions
     from kanphys.tables.options import TableOptions
+    from kanphys.tasks.uvalue.result import UValueOptions
 
 
 @with_options(table_options)
@@ -29,7 +29,7 @@ def uvalue_options(
 ) -> "UValueOptions":
     given = dict(locals())
 
-    from kanphys.results.uvalue import UValueOptions
+    from kanphys.tasks.uvalue.result import UValueOptions
 
     return checked(UValueOptions, given)
 
@@ -50,6 +50,6 @@ def uvalue(
       kanphys uvalue log.csv --flux Q_in --inside T_int --outside T_ext --surface
     """
     check_outputs(outputs or [], RESULT_SUFFIXES, [table, *map(Path, options.with_)])
-    from kanphys.runs.uvalue import run_uvalue
+    from kanphys.tasks.uvalue.job import run_uvalue
 
     deliver(run_uvalue(table.stem, table, options, Clock(started=STARTED)), outputs, as_json)

@@ -13,8 +13,8 @@ from kanphys.clock import Clock
 from kanphys.files import check_outputs
 
 if TYPE_CHECKING:
-    from kanphys.results.boundary import BoundaryOptions
-    from kanphys.results.wall import WallOptions
+    from kanphys.tasks.wall.result import WallOptions
+    from kanphys.walls.boundary_options import BoundaryOptions
 
 
 @with_options(boundary_options)
@@ -31,7 +31,7 @@ def wall_options(
 ) -> "WallOptions":
     given = dict(locals())
 
-    from kanphys.results.wall import WallOptions
+    from kanphys.tasks.wall.result import WallOptions
 
     return checked(WallOptions, given | {"sensors": assignments(sensors, "--sensor", "T1=0.05") or None})
 
@@ -54,8 +54,8 @@ def wall(
       kanphys wall cavity-wall --step 15min
       kanphys wall roof.toml --data site.epw --tilt 0 --inside 20 -o flux.csv
     """
-    from kanphys.runs.wall import run_wall
-    from kanphys.runs.walls.files import read_wall
+    from kanphys.tasks.wall.job import run_wall
+    from kanphys.walls.files import read_wall
 
     spec, path = read_wall(source)
     inputs = [Path(each) for each in (path, data, *options.with_) if each]

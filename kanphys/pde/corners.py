@@ -10,10 +10,10 @@ from torch import Tensor
 
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import symbols, walk
+from kanphys.pde.embedding import Corner
 from kanphys.pde.equations import bind, linearized
 from kanphys.pde.points import sobol, stretched
 from kanphys.pde.problem import Equation, Problem
-from kanphys.results.embedding import Corner
 
 PROBES = 16
 MOST_CORNERS = 8

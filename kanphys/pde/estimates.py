@@ -6,7 +6,7 @@ from torch import Tensor
 from kanphys.nets.levenberg import gram, solve_factored
 from kanphys.pde.objective import Objective
 from kanphys.pde.problem import Problem
-from kanphys.results.solution import Estimate
+from kanphys.pde.solution import Estimate
 
 RIDGES = (1e-13, 1e-11, 1e-9, 1e-7)
 DETERMINED = 1e-5

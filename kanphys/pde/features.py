@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from kanphys.nets.jets import Streams
+from kanphys.pde.embedding import Corner, Embedding
 from kanphys.pde.points import squeezed
 from kanphys.pde.problem import Problem
-from kanphys.results.embedding import Corner, Embedding
 
 TINY = 1e-30
 SATURATED = 40.0

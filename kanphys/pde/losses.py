@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from kanphys.results.solution import Loss
+from kanphys.pde.solution import Loss
 
 FIRST_SIGMA = 2.0
 MOST_SIGMA = 200.0

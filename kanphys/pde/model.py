@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from kanphys.nets.jets import Streams
+from kanphys.pde.embedding import Embedding
 from kanphys.pde.features import feature_jet, problem_features
 from kanphys.pde.network import Network
 from kanphys.pde.points import sobol
 from kanphys.pde.problem import Problem
-from kanphys.results.embedding import Embedding
 
 
 @dataclass(frozen=True)

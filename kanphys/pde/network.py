@@ -13,7 +13,7 @@ from kanphys.arrays import Array
 from kanphys.nets.jets import Streams
 from kanphys.nets.pkan import Architecture, Pass, initial_weights, reading, weight_count
 from kanphys.pde.plan import INTERVALS, ORDER, Plan
-from kanphys.results.solution import SavedWeights, SolveOptions
+from kanphys.pde.solution import SavedWeights, SolveOptions
 
 CHUNK = 8192
 GROWTH = 1.3

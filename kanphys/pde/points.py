@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
+from kanphys.pde.embedding import Corner
 from kanphys.pde.problem import Axis, Problem
-from kanphys.results.embedding import Corner
 
 MOST_REMOTE = 300.0
 FAR = 1e9

@@ -12,7 +12,7 @@ from kanphys.formula.limits import check_written
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import Node, number, substitute, symbols, walk
 from kanphys.pde.problem import Axis, Equation, Problem
-from kanphys.results.problem import Bound, ConditionSpec, Guess, ProblemSpec
+from kanphys.pde.problem_file import Bound, ConditionSpec, Guess, ProblemSpec
 
 
 @dataclass(frozen=True)

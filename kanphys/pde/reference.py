@@ -6,10 +6,10 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
+from kanphys.pde.embedding import Corner
 from kanphys.pde.problem import Problem
+from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.reading import read_scope
-from kanphys.results.embedding import Corner
-from kanphys.results.problem import ProblemSpec
 
 Field = Callable[[Array], Array]
 """From points `[points, coordinates]` to values."""

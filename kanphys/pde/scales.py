@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from kanphys.pde.corners import find_corners
+from kanphys.pde.embedding import Embedding
 from kanphys.pde.equations import linearized
 from kanphys.pde.points import sobol
 from kanphys.pde.problem import Axes, Equation, Problem
 from kanphys.pde.spectrum import find_waves
-from kanphys.results.embedding import Embedding
 
 PROBES = 256
 

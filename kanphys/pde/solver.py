@@ -20,14 +20,14 @@ from kanphys.pde.network import first_design, saved_design, saved_fields
 from kanphys.pde.objective import Objective, Term, measured_term
 from kanphys.pde.plan import PLANS
 from kanphys.pde.problem import Problem
+from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.reading import read_problem
 from kanphys.pde.reference import Field, errors, exact_field, scoring_grid
 from kanphys.pde.sampling import Sampler
 from kanphys.pde.scales import embed
+from kanphys.pde.solution import Estimate, Measurements, SolveOptions, SolveResult, unconverged
 from kanphys.pde.training import Training
-from kanphys.results.problem import ProblemSpec
-from kanphys.results.solution import Estimate, Measurements, SolveOptions, SolveResult, unconverged
-from kanphys.results.versions import versions
+from kanphys.versions import versions
 
 HISTORY_POINTS = 1500
 METHOD = Method(Sampler, PLANS)

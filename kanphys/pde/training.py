@@ -22,7 +22,7 @@ from kanphys.pde.network import N, widened
 from kanphys.pde.objective import Objective, Term
 from kanphys.pde.plan import work
 from kanphys.pde.sampling import carried_over
-from kanphys.results.solution import LARGE_RESIDUAL, Checkpoint, SolveOptions
+from kanphys.pde.solution import LARGE_RESIDUAL, Checkpoint, SolveOptions
 
 ROUND_STEPS = {"lm": 8, "adam": 200}
 DATA_WEIGHT = 1e-2

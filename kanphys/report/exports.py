@@ -18,7 +18,7 @@ from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
 from kanphys.report.latex import latex_equation, latex_table, to_latex_document
 from kanphys.report.outline import outline
-from kanphys.results.fit import FitResult
+from kanphys.tasks.fit.result import FitResult
 
 LatexPart = Literal["equation", "front", "document"]
 
@@ -92,7 +92,7 @@ def _example(result: FitResult, subject: Subject) -> Rows:
         rows = {name: np.nan_to_num(np.array(result.sample.inputs[name][::every], float)) for name in subject.inputs}
         values = np.atleast_1d(evaluate(subject.formula, rows))
     else:
-        from kanphys.discover.dynamic.run import run_law
+        from kanphys.dynamics.run import run_law
 
         steps = np.arange(EXAMPLE_ROWS)
         rows = {

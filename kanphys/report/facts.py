@@ -2,12 +2,12 @@
 
 import math
 
+from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.formula.text import number_text
-from kanphys.results.dynamics import Dynamics, Gain, TimeConstant
-from kanphys.results.fit import VERDICTS, DataSummary, FitResult, Reference, Scores, Split
-from kanphys.results.law import Constant
-from kanphys.results.network import KanSummary
+from kanphys.search.kan.picture import KanSummary
 from kanphys.tables.time.timeline import duration_text
+from kanphys.tasks.fit.law import Constant
+from kanphys.tasks.fit.result import VERDICTS, DataSummary, FitResult, Reference, Scores, Split
 
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]

@@ -6,8 +6,8 @@ from kanphys.report.document import Document, Section, Table
 from kanphys.report.kinds import view_of
 from kanphys.report.kinds.fit import equation_of
 from kanphys.report.summary import agreement_table, summary_table, titles
-from kanphys.results.base import Result
-from kanphys.results.fit import FitResult
+from kanphys.result import Result
+from kanphys.tasks.fit.result import FitResult
 
 
 def outline(results: Sequence[Result], failures: Mapping[str, str] | None = None) -> Document:

@@ -12,7 +12,7 @@ from kanphys.report.document import Cell, Document, Math, Unit
 from kanphys.report.kinds import view_of
 from kanphys.report.mathml import to_mathml
 from kanphys.report.plots.panels import panel_svg
-from kanphys.results.base import Result
+from kanphys.result import Result
 
 # Plots cost time and bytes for each result, and nobody reads hundreds of them on one page.
 PLOTTED_RESULTS = 24

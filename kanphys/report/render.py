@@ -9,7 +9,7 @@ from kanphys.errors import InputError
 from kanphys.report.kinds import view_of
 
 if TYPE_CHECKING:
-    from kanphys.results.base import Result
+    from kanphys.result import Result
 
 IMAGES = (".png", ".svg", ".pdf")
 SUFFIXES = (".html", ".md", ".tex", ".csv", *IMAGES)

@@ -4,11 +4,11 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from kanphys.pde.solution import SavedWeights, Solved, SolveResult
 from kanphys.report.facts import r2_text, rounded
 from kanphys.report.printable import printable
 from kanphys.report.terminal_text import text_table
-from kanphys.results.solution import SavedWeights, Solved, SolveResult
-from kanphys.results.wall_solution import WallSolution
+from kanphys.walls.layered.solution import WallSolution
 
 STOPS = {
     "converged": "converged",

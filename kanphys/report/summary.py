@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from kanphys.formula.tree import terms, total
+from kanphys.pde.solution import Solved, SolveResult
 from kanphys.report.document import Cell, Math, Table, stated
 from kanphys.report.facts import r2_text, rounded
 from kanphys.report.kinds import view_of
-from kanphys.results.base import Result
-from kanphys.results.fit import FitResult
-from kanphys.results.solution import Solved, SolveResult
-from kanphys.runs.batches.agreement import agreements
+from kanphys.result import Result
+from kanphys.tasks.batch.agreement import agreements
+from kanphys.tasks.fit.result import FitResult
 
 SHOWN_TERMS = 7
 HEADERS = ("case", "formula", "complexity", "R²", "published R²", "AL-PKAN error", "seconds")

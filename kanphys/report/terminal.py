@@ -7,14 +7,14 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from kanphys.dynamics.response import Dynamics
 from kanphys.formula.text import number_text
+from kanphys.pde.solution import SolveResult
 from kanphys.report.facts import dynamics_facts, fit_facts, kan_facts, r2_text, reference_facts, rounded, standard_error
 from kanphys.report.printable import printable
 from kanphys.report.terminal_text import section, text_table
-from kanphys.results.dynamics import Dynamics
-from kanphys.results.fit import FitResult, Reference
-from kanphys.results.law import Constant, Law
-from kanphys.results.solution import SolveResult
+from kanphys.tasks.fit.law import Constant, Law
+from kanphys.tasks.fit.result import FitResult, Reference
 
 SHOWN_FACTORS = 12
 FRONT_TEXT = 240

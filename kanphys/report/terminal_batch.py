@@ -10,8 +10,8 @@ from kanphys.report.facts import r2_text, rounded
 from kanphys.report.printable import printable
 from kanphys.report.summary import summary_rows
 from kanphys.report.terminal_text import text_table
-from kanphys.runs.batch import Outcome
-from kanphys.runs.batches.agreement import agreements
+from kanphys.tasks.batch.agreement import agreements
+from kanphys.tasks.batch.folder import Outcome
 
 FORMULA_LENGTH = 64
 

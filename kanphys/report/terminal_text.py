@@ -15,7 +15,7 @@ from kanphys.report.kinds import view_of
 from kanphys.report.printable import printable
 
 if TYPE_CHECKING:
-    from kanphys.results.base import Result
+    from kanphys.result import Result
 
 
 def show_result(result: Result, console: Console) -> None:

@@ -8,7 +8,6 @@ import sympy
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from kanphys.discover.constants import Constants
 from kanphys.errors import InputError
 from kanphys.formula.evaluate import evaluate, gradient
 from kanphys.formula.operators import OPERATORS
@@ -16,6 +15,7 @@ from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.symbolic import to_sympy
 from kanphys.formula.text import number_text, to_text
 from kanphys.formula.tree import PI, call, constant, constants, lag, number, symbol, terms, total, walk
+from kanphys.search.constants import Constants
 
 quick = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 

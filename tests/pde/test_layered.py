@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 import kanphys
 from kanphys.cli.main import run
 from kanphys.clock import Clock
-from kanphys.pde.layered import solver
-from kanphys.pde.layered.field import History
-from kanphys.pde.layered.stack import SETTLED, stack_of
-from kanphys.pde.layered.superposition import superposed
 from kanphys.pde.plan import WALL_PLANS
-from kanphys.physics.transient import simulate
-from kanphys.physics.wall import Layer, Wall, build_wall
-from kanphys.results.solution import SolveOptions
+from kanphys.pde.solution import SolveOptions
+from kanphys.walls.layered import solver
+from kanphys.walls.layered.field import History
+from kanphys.walls.layered.stack import SETTLED, stack_of
+from kanphys.walls.layered.superposition import superposed
+from kanphys.walls.transient import simulate
+from kanphys.walls.wall import Layer, Wall, build_wall
 
 HOURS = np.arange(49.0)
 NOISE = np.random.default_rng(0).normal(0, 0.3, (2, len(HOURS)))

@@ -19,8 +19,8 @@ from kanphys.pde.problem import Axis, Equation
 from kanphys.pde.reading import read_problem
 from kanphys.pde.reference import exact_field
 from kanphys.pde.scales import embed
-from kanphys.runs.cases import load_source
-from kanphys.runs.solve import load_problem
+from kanphys.tasks.cases.source import load_source
+from kanphys.tasks.solve.job import load_problem
 
 SLAB = {"x": (0, 1), "t": (0, 1)}
 

@@ -11,9 +11,9 @@ from scipy.optimize import curve_fit
 
 from kanphys.clock import Clock
 from kanphys.pde.plan import PLANS
+from kanphys.pde.solution import SolveOptions, SolveResult
 from kanphys.pde.solver import Readings, solution_fields, solve_problem
-from kanphys.results.solution import SolveOptions, SolveResult
-from kanphys.runs.solve import load_problem
+from kanphys.tasks.solve.job import load_problem
 
 SQUARE = {"x": (0, 1), "y": (0, 1)}
 SINE_DECAY = ({"x": (0, 1), "t": (0, 1)}, "t = 0: u = sin(pi*x)", "x = 0: u = 0", "x = 1: u = 0")

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from kanphys.clock import Clock
-from kanphys.results.network import KanEdge, KanSummary
-from kanphys.results.options import FitOptions
-from kanphys.results.solution import SolveOptions
-from kanphys.results.store import from_json, to_json
-from kanphys.runs.cases import Source
-from kanphys.runs.fit import fit, fit_source
-from kanphys.runs.solve import solve
+from kanphys.pde.solution import SolveOptions
+from kanphys.search.kan.picture import KanEdge, KanSummary
+from kanphys.search.options import FitOptions
 from kanphys.tables.read import from_frame
+from kanphys.tasks.cases.source import Source
+from kanphys.tasks.fit.job import fit, fit_source
+from kanphys.tasks.solve.job import solve
+from kanphys.tasks.store import from_json, to_json
 
 HOSTILE = ["=cmd()", "<script>document.title='run'</script>", r"\input{x} $a_{$ | % `"]
 

@@ -11,7 +11,7 @@ import pytest
 from report_results import dynamic, static
 
 from kanphys.cli.main import run
-from kanphys.results.store import save, to_json
+from kanphys.tasks.store import save, to_json
 
 
 @pytest.fixture(autouse=True)

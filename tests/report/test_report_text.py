@@ -11,7 +11,7 @@ from kanphys.formula.parse import parse
 from kanphys.report.exports import export_text
 from kanphys.report.render import render
 from kanphys.report.summary import summary_table
-from kanphys.runs.batches.agreement import agreements, shape
+from kanphys.tasks.batch.agreement import agreements, shape
 
 
 def test_the_summary_marks_a_published_figure_that_is_not_like_for_like():

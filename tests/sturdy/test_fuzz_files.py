@@ -19,17 +19,17 @@ from kanphys.pde.checks import check_problem
 from kanphys.pde.reading import read_problem
 from kanphys.report.exports import export_text
 from kanphys.report.render import render
-from kanphys.results import store
-from kanphys.results.options import FitOptions
-from kanphys.runs.batches.plan import plan
-from kanphys.runs.case_files import builtin_cases
-from kanphys.runs.cases import load_source
-from kanphys.runs.predict import predict
-from kanphys.runs.solve import load_problem
+from kanphys.search.options import FitOptions
 from kanphys.tables.prepare import prepare
 from kanphys.tables.read import from_frame
+from kanphys.tasks import store
+from kanphys.tasks.batch.plan import plan
+from kanphys.tasks.cases.files import builtin_cases
+from kanphys.tasks.cases.source import load_source
+from kanphys.tasks.predict.job import predict
+from kanphys.tasks.solve.job import load_problem
 
-SAVED = Path(__file__).parents[1] / "results" / "saved"
+SAVED = Path(__file__).parents[1] / "tasks" / "saved"
 OWN_CASE = {
     "table": str(SAVED / "fit-dynamic.csv"),
     "fit": {

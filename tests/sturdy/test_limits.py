@@ -7,7 +7,7 @@ import pytest
 from kanphys import patterns
 from kanphys.cli.main import run
 
-SAVED = Path(__file__).parents[1] / "results" / "saved"
+SAVED = Path(__file__).parents[1] / "tasks" / "saved"
 DOUBLING_OPERATORS = ["--define=f0(a)=a+a", *(f"--define=f{n + 1}(a)=f{n}(f{n}(a))" for n in range(20))]
 DOUBLING_FEATURES = ["--feature=f0=x+x", *(f"--feature=f{n + 1}=f{n}*f{n}" for n in range(60))]
 REFUSALS = {

@@ -12,7 +12,7 @@ import pytest
 from kanphys.cli.main import run
 
 KANPHYS = [sys.executable, "-m", "kanphys"]
-SAVED = Path(__file__).parents[1] / "results" / "saved"
+SAVED = Path(__file__).parents[1] / "tasks" / "saved"
 INTERRUPTED_IMPORT = """
 import signal, sys
 class Finder:

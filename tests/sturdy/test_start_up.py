@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SAVED = Path(__file__).parents[1] / "results" / "saved"
+SAVED = Path(__file__).parents[1] / "tasks" / "saved"
 STATIC, DYNAMIC = (str(SAVED / f"fit-{name}.json") for name in ("static", "dynamic"))
 PROGRAM = """
 import json, sys

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from kanphys.errors import InputError
-from kanphys.results.options import FitOptions
+from kanphys.search.options import FitOptions
 from kanphys.tables import split
 from kanphys.tables.metrics import score
 from kanphys.tables.prepare import prepare

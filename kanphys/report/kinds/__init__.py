@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 if TYPE_CHECKING:
     from kanphys.report.document import Table
     from kanphys.report.plots.panels import Panel
-    from kanphys.results.base import Result
+    from kanphys.result import Result
 
 
 class View(Protocol):

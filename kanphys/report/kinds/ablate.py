@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table
 from kanphys.report.facts import rounded
-from kanphys.results.ablation import Ablation, Row
+from kanphys.tasks.ablate.result import Ablation, Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
 from kanphys.report.kinds import compare
-from kanphys.results.advice import Advice
+from kanphys.tasks.advise.result import Advice
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel

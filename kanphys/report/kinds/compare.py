@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
 from kanphys.report.facts import rounded
-from kanphys.results.comparison import SPLITS, Comparison, Row, best_row, percent
+from kanphys.tasks.compare.result import SPLITS, Comparison, Row, best_row, percent
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel

@@ -12,8 +12,8 @@ from kanphys.formula.tree import symbol
 from kanphys.report.document import Cell, Math, Table, Unit, fact_table
 from kanphys.report.facts import dynamics_facts, fit_facts, kan_facts, r2_text, reference_facts, standard_error
 from kanphys.report.kinds import solve
-from kanphys.results.fit import FitResult
-from kanphys.results.law import Constant, Law
+from kanphys.tasks.fit.law import Constant, Law
+from kanphys.tasks.fit.result import FitResult
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from kanphys.pde.problem_file import ProblemSpec
+from kanphys.pde.solution import SolveResult
 from kanphys.report.document import Cell, Table, fact_table, stated
 from kanphys.report.facts import rounded
 from kanphys.report.solution_terminal import solution_facts, solution_headline
-from kanphys.results.problem import ProblemSpec
-from kanphys.results.solution import SolveResult
-from kanphys.results.wall_file import WallSpec
-from kanphys.results.wall_solution import WallSolution
+from kanphys.walls.layered.solution import WallSolution
+from kanphys.walls.wall_file import WallSpec
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel
@@ -46,7 +46,7 @@ def _problem(problem: ProblemSpec) -> Table:
 
 
 def _wall(spec: WallSpec) -> Table:
-    from kanphys.physics.wall import build_wall
+    from kanphys.walls.wall import build_wall
 
     layers = zip(["outer surface", *spec.names(), "inner surface"], build_wall(spec).layers, strict=True)
     rows = [[name, rounded(layer.resistance, 4), rounded(layer.capacity / 1e3, 4)] for name, layer in layers]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
 from kanphys.report.facts import STOPS, r2_text, rounded, rows_text, score_facts
-from kanphys.results.train import TrainResult
+from kanphys.tasks.train.result import TrainResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -49,8 +49,8 @@ def tables(result: TrainResult) -> list[Table]:
 
 
 def panels(result: TrainResult) -> list[Panel]:
+    from kanphys.predictor.saving import network_of
     from kanphys.report.plots.panels import Panel
-    from kanphys.studies.predictor.saving import network_of
 
     effects = dict(zip(result.inputs, network_of(result.network).effects(), strict=True))
     strongest = sorted(effects, key=lambda name: -effects[name][1].std())[:PLOTTED_INPUTS]

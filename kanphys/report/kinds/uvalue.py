@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
-from kanphys.results.uvalue import Resistance, UValueResult
+from kanphys.tasks.uvalue.result import Resistance, UValueResult
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from kanphys.physics.wall import Wall, build_wall
+from kanphys.pde.solution import Estimate
 from kanphys.report.document import Table, fact_table
-from kanphys.results.solution import Estimate
-from kanphys.results.wall import Simulation, WallResult
-from kanphys.results.wall_file import RANGES
 from kanphys.tables.time.timeline import duration_text
+from kanphys.tasks.wall.result import Simulation, WallResult
+from kanphys.walls.wall import Wall, build_wall
+from kanphys.walls.wall_file import RANGES
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, Panel, unit_label
-from kanphys.results.comparison import SPLITS, Comparison, Peaks, Row
+from kanphys.tasks.compare.result import SPLITS, Comparison, Peaks, Row
 
 COLOURS = {"kan": BLUE, "pykan": "#762a83", "mlp": ORANGE, "boosting": "#1b7837", "linear": GREY}
 # A model can fail without bound, and would flatten the others.

@@ -10,12 +10,12 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from kanphys.arrays import Array
+from kanphys.dynamics.response import Dynamics
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import walk
 from kanphys.report.plots.kan import draw_kan
 from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, RED, Panel, unit_label
-from kanphys.results.dynamics import Dynamics
-from kanphys.results.fit import FitResult
+from kanphys.tasks.fit.result import FitResult
 
 # Below this a share of unexplained variance is rounding.
 SMALLEST_SHARE = 1e-16

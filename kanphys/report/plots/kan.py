@@ -6,7 +6,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
 from kanphys.report.plots.panels import BLUE, GREY, INK, literal
-from kanphys.results.network import KanEdge, KanSummary
+from kanphys.search.kan.picture import KanEdge, KanSummary
 
 FRAMES_PER_LAYER = 7
 FRAME_WIDTH = 0.34

@@ -9,9 +9,9 @@ from matplotlib.figure import FigureBase
 from kanphys.arrays import Array
 from kanphys.pde.problem import Problem
 from kanphys.pde.reference import grid
+from kanphys.pde.solution import Course, SolveResult
 from kanphys.pde.solver import solution_fields
 from kanphys.report.plots.panels import BLUE, ORANGE, Panel, literal, unit_label
-from kanphys.results.solution import Course, SolveResult
 
 NODES = {1: [400], 2: [161, 161], 3: [161, 161, 3]}
 

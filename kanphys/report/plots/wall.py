@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import FigureBase
 
-from kanphys.physics.wall import Wall
 from kanphys.report.plots.panels import BLUE, GREY, ORANGE, Panel, literal
-from kanphys.results.traces import Trace
-from kanphys.results.uvalue import UValueResult
-from kanphys.results.wall import WallResult
 from kanphys.tables.time.timeline import HOUR
+from kanphys.tasks.uvalue.result import UValueResult
+from kanphys.tasks.wall.result import WallResult
+from kanphys.walls.traces import Trace
+from kanphys.walls.wall import Wall
 
 TEMPERATURE, FLOW = "temperature [°C]", "flow into the room [W/m²]"
 

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import FigureBase
 
 from kanphys.arrays import Array
-from kanphys.pde.layered.field import WallField
-from kanphys.pde.layered.solver import exact_flow, wall_field
-from kanphys.pde.layered.terms import CONDITIONS
 from kanphys.report.plots.panels import BLUE, GREY, ORANGE, Panel, unit_label
 from kanphys.report.plots.solution import course_panels
-from kanphys.results.wall_solution import WallSolution
 from kanphys.tables.time.timeline import HOUR
+from kanphys.walls.layered.field import WallField
+from kanphys.walls.layered.solution import WallSolution
+from kanphys.walls.layered.solver import exact_flow, wall_field
+from kanphys.walls.layered.terms import CONDITIONS
 
 DEPTHS, MOMENTS = 120, 600
 

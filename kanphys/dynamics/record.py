@@ -1,0 +1,116 @@
+"""The training part of a time series, and a law fitted to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+from kanphys.dynamics.recursion import SETTLED_SHARE, held
+from kanphys.estimate.length import CONSTANT_COST, NUMBER_COST, SYMBOL_COST, formula_cost
+from kanphys.formula.tree import Node, constant, constants, lag, total, walk
+from kanphys.tables.time.steps import Steps
+from kanphys.tables.time.timeline import history
+
+# One more term of a linear law: a sum, a product, a constant and a symbol.
+TERM_COST = 2.5 + CONSTANT_COST + SYMBOL_COST
+# Nats to say which kind of shape a term has.
+KIND_COST = 1.0
+
+# An input and its lag. The empty name stands for the constant term.
+Term = tuple[str, int]
+OFFSET: Term = ("", 0)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Consecutive `steps` of a series from step `first` on, with only its training rows. `target` is on those.
+
+    A record that `is_part` of a long series serves to find a law's form.
+    """
+
+    name: str
+    target: Array
+    steps: Steps
+    first: int = 0
+    is_part: bool = False
+
+    @cached_property
+    def history(self) -> Indices:
+        """For each step, how many lie before it without a gap."""
+        return history(self.steps.follows)
+
+    def columns(self, terms: list[Term]) -> Array:
+        """The value of each term on each step, as (steps, terms)."""
+        return np.array([self._column(*term) for term in terms]).T
+
+    def readings(self, terms: list[Term]) -> Array:
+        """The value of each term on each row, as (rows, terms)."""
+        return np.array([self.steps.at_rows(self._column(*term)) for term in terms]).T
+
+    def _column(self, name: str, steps: int) -> Array:
+        return held(self.steps.values[name], steps, self.history) if name else np.ones(len(self.history))
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A law with rounded constants, their `covariance` if it is known, and the `start` of its free run.
+
+    It was fitted to the rows on which only the share `settling` of a start from the steady state is left.
+    """
+
+    formula: Node
+    covariance: Array | None = None
+    start: tuple[float, ...] = ()
+    settling: float = SETTLED_SHARE
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A fitted law with its `residuals`. `formula` is its cheapest spelling; `finish` makes it ready for print.
+
+    The residuals cover a `share` of the training rows; on the others the law has not settled. `states` counts
+    the estimated starting values: they are no constants of the law, but they help its fit. A law from a part of
+    a series can be fitted again `on_record` of all of it. `saving` [nats] is what the law gains over one from the
+    static search by belonging to a narrow family.
+    """
+
+    formula: Node
+    residuals: Array
+    finish: Callable[[], Printed]
+    share: float = 1.0
+    states: int = 0
+    on_record: "Callable[[Record], Draft | None] | None" = None
+    saving: float = 0.0
+
+
+def family_saving(formula: Node) -> float:
+    """The nats by which a sum of sines or hinges is shorter as a list of terms than spelled out node by node.
+
+    A term is one of a few kinds, and its phase or change point has a known range.
+    """
+    shapes = sum(node.op in ("Max", "sin") for node in walk(formula))
+    listed = CONSTANT_COST * len(constants(formula)) + SYMBOL_COST * sum(node.op == "symbol" for node in walk(formula))
+    return formula_cost(formula) - listed + shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST)
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(values @ values / len(values)))
+
+
+def linear_formula(terms: list[Term], coefficients: Array) -> Node:
+    """The sum of `terms` times `coefficients`."""
+    pairs = zip(terms, coefficients, strict=True)
+    return total(constant(value) * lag(name, steps) if name else constant(value) for (name, steps), value in pairs)
+
+
+def solve(columns: Array, targets: Array) -> Array:
+    """The least-squares coefficients of `columns`, whatever their scales."""
+    scales = np.linalg.norm(columns, axis=0) + 1e-300
+    return (np.linalg.lstsq(columns / scales, targets, rcond=1e-13)[0].T / scales).T
+
+
+def term_price(rows: float) -> float:
+    """The share by which one more term must lower the error on `rows` independent rows to pay for itself."""
+    return float(np.expm1((TERM_COST + 0.5 * np.log(rows)) / rows))

@@ -1,0 +1,158 @@
+"""Any formula over the rows of a table: static, with lagged inputs, or running free on its own past."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+from kanphys.dynamics.recursion import SETTLED_SHARE, held, respond, settling_rows, with_steady_start
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.operators import OPERATORS
+from kanphys.formula.tree import Node, rewrite, symbol, symbols, walk
+from kanphys.tables.time.timeline import history as history_of
+
+# Beyond this many numbers the bands of a linear recursion would take too much memory, so it runs row by row.
+MAX_BAND_SIZE = 30_000_000
+# A linear law's coefficient is its change for so large a value that the other terms do not disturb its digits.
+PROBE = 2.0**40
+
+
+def run_law(
+    formula: Node,
+    target: str,
+    values: Mapping[str, Array],
+    follows: Mask,
+    start: Sequence[float] = (),
+    share: float = SETTLED_SHARE,
+) -> tuple[Array, Mask]:
+    """The law's value on each row, and the rows on which only a `share` of its start is left.
+
+    The measured target is never read. `follows` marks the rows that come one step after the row before.
+    At the first row and after a gap or a missing input, the law starts from the steady state for that row's
+    inputs. With a `start`, the first run begins instead at the row of the longest lag, and `start` holds the
+    target on the rows just before that.
+    """
+    inputs = {name: values[name] for name in symbols(formula) if name != target}
+    lags = lags_of(formula)
+    if not lags:
+        return evaluate(formula, inputs) + np.zeros(len(follows)), np.ones(len(follows), dtype=bool)
+    complete = np.logical_and.reduce([np.isfinite(column) for column in (np.zeros(len(follows)), *inputs.values())])
+    history = history_of(follows & complete & np.roll(complete, 1))
+    longest, order = max(steps for _, steps in lags), max((steps for name, steps in lags if name == target), default=0)
+    with np.errstate(all="ignore"):
+        step = _compiled(formula, target, inputs, history)
+        if order == 0:
+            return np.where(complete, step({}, slice(None)), np.nan), complete & (history >= longest)
+        own = sorted(steps for name, steps in lags if name == target)
+        started = len(start) == order and len(history) > longest and history[longest] == longest
+        given = dict(zip(range(longest - order, longest), start, strict=True)) if started else {}
+        if degree(formula, {target}) <= 1 and order * len(history) <= MAX_BAND_SIZE:
+            predicted, feedback = _run_linear(step, own, history, given)
+        else:
+            predicted, feedback = _run_row_by_row(step, own, history, given)
+    unsettled = np.where(started & (history == np.arange(len(history))), 0, settling_rows(feedback, share))
+    return np.where(complete, predicted, np.nan), complete & (history >= longest + unsettled)
+
+
+def lags_of(formula: Node) -> set[tuple[str, int]]:
+    """Each lagged symbol with its steps."""
+    return {(node.args[0].name, int(node.value)) for node in walk(formula) if node.op == "lag"}
+
+
+def lag_name(name: str, steps: int) -> str:
+    """The symbol that stands for a lag in a `flattened` formula."""
+    return f"{name} {steps}" if steps else name
+
+
+def flattened(formula: Node) -> Node:
+    """`formula` with a symbol in the place of each lag."""
+    return rewrite(
+        formula, lambda node: symbol(lag_name(node.args[0].name, int(node.value))) if node.op == "lag" else node
+    )
+
+
+def degree(formula: Node, names: Collection[str]) -> float:
+    """0 if `formula` lacks the symbols `names`, 1 if it is linear in them and their lags, and else more."""
+    if not formula.args:
+        return float(formula.op == "symbol" and formula.name in names)
+    parts = [degree(arg, names) for arg in formula.args]
+    if formula.op in ("add", "sub", "neg", "lag"):
+        return max(parts)
+    if formula.op == "mul" or (formula.op == "div" and parts[1] == 0):
+        return sum(parts)
+    return math.inf if any(parts) else 0.0
+
+
+# The law at some rows, given the target's own past there by steps of lag.
+Step = Callable[[Mapping[int, Any], Any], Any]
+
+
+def _compiled(node: Node, target: str, inputs: Mapping[str, Array], history: Indices) -> Step:
+    """`node` as a function in which all that does not depend on the target is computed beforehand."""
+    if degree(node, {target}) == 0:
+        column = _without_target(node, inputs, history) + np.zeros(len(history))
+        return lambda past, rows: column[rows]
+    if node.op not in OPERATORS:
+        return lambda past, rows: past.get(int(node.value), np.nan)
+    kernel, parts = OPERATORS[node.op].kernel, [_compiled(arg, target, inputs, history) for arg in node.args]
+    first, last = parts[0], parts[-1]
+    if len(parts) == 1:
+        return lambda past, rows: kernel(first(past, rows))
+    return lambda past, rows: kernel(first(past, rows), last(past, rows))
+
+
+def _without_target(node: Node, inputs: Mapping[str, Array], history: Indices) -> Any:
+    if node.op == "lag":
+        return held(inputs[node.args[0].name], int(node.value), history)
+    if not node.args:
+        return inputs[node.name] if node.op == "symbol" else np.float64(node.value)
+    return OPERATORS[node.op].kernel(*[_without_target(arg, inputs, history) for arg in node.args])
+
+
+def _run_linear(step: Step, own: list[int], history: Indices, given: Mapping[int, float]) -> tuple[Array, Array]:
+    """The run, and the typical feedback. The coefficients may depend on the inputs."""
+    rest = dict.fromkeys(own, 0.0)
+    forcing = step(rest, slice(None))
+    feedback = np.zeros((own[-1], len(history)))
+    for steps in own:
+        feedback[steps - 1] = (step({**rest, steps: PROBE}, slice(None)) - forcing) / PROBE
+    defined = np.isfinite(forcing) & np.isfinite(feedback).all(axis=0)
+    typical = feedback[:, defined].mean(axis=1) if defined.any() else np.full(len(feedback), np.nan)
+    forcing = with_steady_start(forcing[:, None], feedback, history)
+    forcing[list(given), 0], feedback[:, list(given)] = list(given.values()), 0.0
+    # A NaN would spread through the zeros that separate the stretches, so it is put back afterwards.
+    broken = ~(defined & np.isfinite(forcing[:, 0]))
+    forcing[broken], feedback[:, broken] = 0.0, 0.0
+    last_broken = np.maximum.accumulate(np.where(broken, np.arange(len(history)), -1))
+    spoiled = last_broken >= np.arange(len(history)) - history
+    return np.where(spoiled, np.nan, respond(forcing, feedback, history)[:, 0]), typical
+
+
+def _run_row_by_row(step: Step, own: list[int], history: Indices, given: Mapping[int, float]) -> tuple[Array, Array]:
+    """The run, and the typical feedback at the steady states from which it starts."""
+    firsts = np.flatnonzero(history == 0)
+    steady, slopes = _steady_state(step, own, firsts)
+    before = np.repeat(steady, np.diff(np.r_[firsts, len(history)])).tolist()
+    predicted: list[float] = []
+    for row, reach in enumerate(history.tolist()):
+        past = {steps: predicted[row - steps] if steps <= reach else before[row] for steps in own}
+        predicted.append(given[row] if row in given else step(past, row))
+    feedback, usable = np.zeros(own[-1]), np.isfinite(slopes).all(axis=0)
+    feedback[np.array(own) - 1] = slopes[:, usable].mean(axis=1) if usable.any() else np.nan
+    return np.array(predicted, dtype=float), feedback
+
+
+def _steady_state(step: Step, own: list[int], rows: Indices) -> tuple[Array, Array]:
+    """The target that the law repeats at `rows`, by Newton's method, and the slope by each lag there."""
+    level = np.ones(len(rows))
+    for _ in range(200):
+        past, nudge = dict.fromkeys(own, level), 1e-6 * (np.abs(level) + 1e-3)
+        value = step(past, rows)
+        slopes = np.array([(step({**past, steps: level + nudge}, rows) - value) / nudge for steps in own])
+        change = (value - level) / (1 - slopes.sum(axis=0))
+        level = level + change
+        if not np.any(np.abs(change) > 1e-12 * np.abs(level)):
+            break
+    return level, slopes

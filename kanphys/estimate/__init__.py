@@ -1,0 +1,1 @@
+"""From a model and data to constants, noise, intervals, evidence and a verdict."""

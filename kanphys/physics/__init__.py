@@ -1,1 +1,0 @@
-"""Closed forms, layered walls, sol-air temperature, and the data of the built-in cases."""

@@ -1,1 +1,0 @@
-"""The typed options and results, and their files."""

@@ -1,1 +1,0 @@
-"""The parts of a fit between the search and its result."""

@@ -1,0 +1,113 @@
+"""The arrays that the kernel works on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+from kanphys.search.gp.genes import MAX_GENES, Genes
+
+MAX_FREE = 36
+ARGUMENT, LITERAL = -1, -2
+
+
+class Rows(NamedTuple):
+    """The rows to fit. `values` and `logs` are (atoms, rows), and `centres` the means of the logs.
+
+    `weight` is scaled so that the squared errors sum to about 1 for a constant formula.
+    """
+
+    values: Array
+    logs: Array
+    centres: Array
+    target: Array
+    weight: Array
+
+
+class Grammar(NamedTuple):
+    """What formulas may hold, and its cost [nats]. A dimension is one number, NaN where it is unknown.
+
+    `shapes` lists the ways to apply the allowed functions, the usual ones many times over. `scalable` functions have
+    f(c·x) = c·f(x) for c > 0. Each row of `macro_codes` is a postfix program, with its literals in `macro_values`.
+    """
+
+    atom_costs: Array
+    dimensions: Array
+    positive: Mask
+    target_dimension: float
+    shapes: np.ndarray
+    function_costs: Array
+    scalable: Mask
+    macro_codes: Indices
+    macro_values: Array
+    term_cost: float
+    constant_cost: float
+    unit_cost: float
+    root_cost: float
+    power_cost: float
+
+
+class Pool(NamedTuple):
+    """Formulas or pieces of them, one to a row of `genes`."""
+
+    genes: Genes
+    lengths: Indices
+
+
+class Pieces(NamedTuple):
+    """The factors that mutations build with, their `values` on the rows, and their `costs`."""
+
+    pool: Pool
+    values: Array
+    costs: Array
+
+
+Problem = tuple[Rows, Grammar, Pieces]
+
+
+class Work(NamedTuple):
+    """One thread's scratch space. The first six have a row for each gene.
+
+    For a term, `value` is its value, `log` the logarithm of its real powers, and `slope` the weighted
+    derivative of the formula by the term's logarithm. For a group, `value` is its sum, `base` the function of
+    that, `log` the logarithm of `base`, and `slope` the weighted derivative of the formula by the sum.
+    `counts` holds how many evaluations and fits were made.
+    """
+
+    value: Array
+    base: Array
+    log: Array
+    slope: Array
+    parents: Indices
+    has_log: Mask
+    residual: Array
+    spare: Array
+    stack: Array
+    slots: Indices
+    jacobian: Array
+    normal: Array
+    factor: Array
+    vectors: Array
+    counts: Indices
+
+
+def new_work(rows: Rows, grammar: Grammar) -> Work:
+    count = len(rows.target)
+    value, base, log, slope = np.empty((4, MAX_GENES, count))
+    return Work(
+        value,
+        base,
+        log,
+        slope,
+        parents=np.empty(MAX_GENES, np.int64),
+        has_log=np.empty(MAX_GENES, np.bool_),
+        residual=np.empty(count),
+        spare=np.empty((7, count)),
+        stack=np.empty(grammar.macro_codes.shape[1]),
+        slots=np.empty(MAX_GENES, np.int64),
+        jacobian=np.empty((MAX_FREE, count)),
+        normal=np.empty((MAX_FREE, MAX_FREE)),
+        factor=np.empty((MAX_FREE, MAX_FREE)),
+        vectors=np.empty((4, MAX_GENES)),
+        counts=np.zeros(2, np.int64),
+    )

@@ -1,0 +1,63 @@
+"""What a search is given, and what it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+from kanphys.clock import Stopped
+from kanphys.formula.tree import Node, complexity
+from kanphys.search.kan.picture import KanSummary
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The training rows, in the table's order and all finite. `units` lacks the inputs that have none.
+
+    `independent` is false for a time series, whose residuals are correlated from row to row.
+    """
+
+    inputs: Mapping[str, Array]
+    target: Array
+    units: Mapping[str, str] = field(default_factory=dict)
+    target_unit: str | None = None
+    independent: bool = True
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A formula with its constants fitted and rounded for print, and its description `length` [nats]."""
+
+    formula: Node
+    rmse: float
+    length: float
+
+
+@dataclass(frozen=True)
+class Network:
+    """A trained KAN: its picture, its prediction from the inputs, and the `variables` that the target depends on."""
+
+    summary: KanSummary
+    predict: Callable[[Mapping[str, Array]], Array]
+    variables: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The `front` grows in size and accuracy, and holds `chosen`. `outliers` index the rows that were left out."""
+
+    front: list[Candidate]
+    chosen: Candidate
+    stopped: Stopped
+    network: Network | None = None
+    outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+
+
+def front_of(chosen: Candidate, others: list[Candidate]) -> list[Candidate]:
+    """The `chosen` formula, and the `others` that beat every smaller one."""
+    front: list[Candidate] = []
+    for each in sorted([chosen, *others], key=lambda each: (complexity(each.formula), each is not chosen, each.rmse)):
+        if each is chosen or not front or each.rmse < 0.995 * min(known.rmse for known in front):
+            front.append(each)
+    return front

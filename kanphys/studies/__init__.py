@@ -1,1 +1,0 @@
-"""Studies that compare variants of a method."""

@@ -1,0 +1,1 @@
+"""`ablate`: AL-PKAN with one part changed at a time."""

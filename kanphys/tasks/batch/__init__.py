@@ -1,0 +1,1 @@
+"""`batch`: many runs into one folder."""

@@ -1,0 +1,1 @@
+"""Case files, and the data of the built-in cases."""

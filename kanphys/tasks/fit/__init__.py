@@ -1,0 +1,1 @@
+"""`fit`: from a table to a law."""

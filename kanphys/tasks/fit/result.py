@@ -1,0 +1,151 @@
+"""The result of a fit: what `--json` prints and `-o result.json` saves."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
+
+from kanphys.errors import InputError
+from kanphys.formula.tree import Node, symbols, walk
+from kanphys.pde.solution import SolveResult
+from kanphys.records import Figure, Symbol
+from kanphys.result import Result
+from kanphys.search.kan.picture import KanSummary
+from kanphys.search.options import FitOptions
+from kanphys.tables.metrics import Metrics
+from kanphys.tables.recipe import Recipe
+from kanphys.tasks.cases.published import Published
+from kanphys.tasks.fit.law import Constant, Law
+
+Verdict = Literal["exact", "good", "approximate", "fails-held-out", "no-law"]
+
+VERDICTS: dict[Verdict, str] = {
+    "exact": "the formula reproduces the data",
+    "good": "what the formula leaves over looks like noise",
+    "approximate": "the residuals keep a pattern",
+    "fails-held-out": "the formula does not hold on the held-out rows",
+    "no-law": "no law was found",
+}
+
+
+class Scores(BaseModel):
+    """`train` leaves out the outliers, and `test` nothing. Its figures are null when no rows were held out."""
+
+    train: Metrics
+    test: Metrics
+
+
+class Split(BaseModel):
+    method: str
+    train_rows: int
+    test_rows: int
+
+
+class DataSummary(BaseModel):
+    """`rows` were used and `missing` left out. `outlier_rows` lists the first of the `outliers` by row of the file."""
+
+    rows: int
+    missing: int
+    outliers: int
+    outlier_rows: list[int] = []
+    sha256: str
+    read: str = ""
+
+
+class Baseline(BaseModel):
+    """The held-out R² of a model without a formula."""
+
+    r2: Figure
+
+
+class Reference(BaseModel):
+    """A textbook law, fitted after the search. `formula` is `template` with the values of its `constants`."""
+
+    template: str
+    formula: str
+    latex: str
+    r2: Figure
+    same_function: bool
+    constants: list[Constant]
+
+
+class Sample(BaseModel):
+    """Rows spread evenly through the table, in its order, for plots. `predicted` is null on a row not scored.
+
+    `row` is the row of the file, and `seconds` the time since the first row of a time series.
+    """
+
+    row: list[int]
+    inputs: dict[str, list[Figure]]
+    measured: list[Figure]
+    predicted: list[Figure]
+    held_out: list[bool]
+    outlier: list[bool]
+    seconds: list[Figure] | None = None
+
+    @model_validator(mode="after")
+    def _has_columns_of_one_length(self) -> Self:
+        columns: list[list[Any]] = [self.measured, self.predicted, self.held_out, self.outlier, *self.inputs.values()]
+        if any(len(column) != len(self.row) for column in [*columns, self.seconds or self.row]):
+            raise ValueError("its columns differ in length")
+        return self
+
+
+class _Header(Result):
+    kind: Literal["fit"] = "fit"
+    target: Symbol
+    inputs: list[Symbol]
+    units: dict[str, str | None]
+
+
+class FitResult(Law, _Header):
+    """The chosen law, which is number `chosen` on the `front`, and how it was found and scored.
+
+    `name` is the case's or the file's. `symbols` maps each symbol to its header, and `ranges` each input
+    to its lowest and highest fitted value. `solver` is AL-PKAN's solution of the case's PDE.
+    """
+
+    verdict: Verdict
+    metrics: Scores
+    split: Split
+    front: list[Law] = Field(max_length=100)
+    chosen: int
+    kan: KanSummary | None = None
+    symbols: dict[str, str]
+    data: DataSummary
+    baselines: dict[str, Baseline] = {}
+    reference: Reference | None = None
+    published: Published | None = None
+    solver: SolveResult | None = None
+    ranges: dict[str, tuple[FiniteFloat, FiniteFloat]]
+    recipe: Recipe
+    options: FitOptions
+    sample: Sample
+
+    @model_validator(mode="after")
+    def _names_only_its_columns(self) -> Self:
+        columns = {self.target, *self.inputs}
+        if not columns <= set(self.symbols) or not set(self.inputs) <= set(self.ranges):
+            raise ValueError('each column needs an entry in "symbols", and each input one in "ranges"')
+        for law in (self.pick(), *self.front):
+            if unknown := {*law.variables(), *symbols(law.named_tree())} - columns:
+                raise ValueError(f'a formula uses "{min(unknown)}", which is not among the inputs')
+            if _columns_read(law.tree()) != _columns_read(law.named_tree()):
+                raise ValueError("a formula and its template differ in their columns or lags")
+        return self
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the verdict is one that anyone who uses the law has to be told."""
+        return self.verdict in ("fails-held-out", "no-law")
+
+    def pick(self, number: int | None = None) -> Law:
+        """The chosen law, or formula `number` of the front, counted from 1."""
+        if number is None:
+            return self
+        if not 1 <= number <= len(self.front):
+            raise InputError(f"there is no formula {number} on the front. Pick one from 1 to {len(self.front)}")
+        return self.front[number - 1]
+
+
+def _columns_read(formula: Node) -> set[Node]:
+    return {part for part in walk(formula) if part.op in ("symbol", "lag")}

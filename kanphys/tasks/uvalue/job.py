@@ -1,0 +1,120 @@
+"""From in-situ measurements to a wall's resistance, by the average method and by a fitted wall."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.clock import Clock
+from kanphys.errors import InputError
+from kanphys.tables.load import Data, load_table
+from kanphys.tables.time.timeline import HOUR
+from kanphys.tasks.uvalue.result import Plate, Resistance, UValueOptions, UValueResult
+from kanphys.versions import versions
+from kanphys.walls.boundary import Boundary, read_sides
+from kanphys.walls.estimation.average_method import checks, daily_sums, durations
+from kanphys.walls.estimation.in_situ import Dynamic, dynamic_resistance
+from kanphys.walls.estimation.noise import despiked
+from kanphys.walls.estimation.readings import check_readings
+from kanphys.walls.thinning import rmse, trace
+
+SURFACE_RESISTANCES = 0.13 + 0.04
+# No plate on a building reads this much [W/m²].
+MAX_FLUX = 5000.0
+
+_WIDE_INTERVAL = 1.5
+# A fit that leaves this share of the flux unexplained is not of this wall.
+_POOR_FIT = 0.25
+
+
+def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> UValueResult:
+    if options.flux is None:
+        raise InputError("--flux is missing. Name the column of the heat flux plate on the inner face")
+    boundary = read_sides(load_table(data, options), options)
+    names = [options.flux, *([options.outer_flux] if options.outer_flux else [])]
+    fluxes = _fluxes(boundary, names)
+    notes = check_readings(boundary, dict(zip(names, fluxes, strict=True)))
+    boundary, fluxes = _without_spikes(boundary, fluxes, notes)
+    dynamic = dynamic_resistance(boundary, fluxes, options.surface)
+    fluxes *= np.array(dynamic.signs)[:, None]
+    read = boundary.measured & np.isfinite(fluxes[0])
+    seconds, difference, flow = boundary.seconds[read], (boundary.outside - boundary.inside)[read], fluxes[0, read]
+    sums, weights = daily_sums(seconds, difference, flow), durations(seconds)
+    average = sums.resistance()
+    # What a plate sees beyond the steady flow is heat that the wall has stored or given up.
+    stored = None if average is None else abs(1 - average / dynamic.resistance)
+    plates = _plates(names, dynamic)
+    passed, driving = np.cumsum(weights * flow), np.cumsum(weights * difference)
+    along = passed * driving > 0
+    along[-1] |= not along.any()
+    return UValueResult(
+        name=name,
+        average=_resistance(average, *sums.interval(), options.surface),
+        dynamic=_resistance(dynamic.resistance, dynamic.low, dynamic.high, options.surface),
+        checks=checks(sums, weights.sum() / HOUR, stored),
+        plates=plates,
+        rows=len(seconds),
+        hash=boundary.digest(*fluxes),
+        hours=weights.sum() / HOUR,
+        mean_difference=-driving[-1] / weights.sum(),
+        outside=trace(boundary.seconds, boundary.outside),
+        inside=trace(boundary.seconds, boundary.inside),
+        running=trace(seconds[along], driving[along] / passed[along]),
+        options=options,
+        warnings=[*boundary.series.warnings, *notes, *_doubts(dynamic, plates[0])],
+        versions=versions(),
+        stopped="converged",
+        seconds=clock.elapsed(),
+    )
+
+
+def _fluxes(boundary: Boundary, names: list[str]) -> Array:
+    series = boundary.series
+    if np.allclose(boundary.outside, boundary.inside):
+        raise InputError("--outside and --inside are the same temperature in every row. Name the two sides' columns")
+    fluxes = np.array([series.values(name, "W/m^2") for name in names])
+    if len(names) > 1 and np.array_equal(fluxes[0], fluxes[1], equal_nan=True):
+        raise InputError("--flux and --outer-flux are the same in every row. Leave out --outer-flux")
+    for name, flux in zip(names, np.nan_to_num(np.abs(fluxes)), strict=True):
+        if not 1e-6 < flux.max() <= MAX_FLUX:
+            fix = "If it stands for a missing value, give it to --missing" if flux.max() > 1 else "Name another"
+            raise InputError(f'{series.table.source}, column "{name}": {flux.max():g} W/m² is no wall\'s flux. {fix}')
+    return fluxes
+
+
+def _without_spikes(boundary: Boundary, fluxes: Array, notes: list[str]) -> tuple[Boundary, Array]:
+    raw = np.array([boundary.outside, boundary.inside, *fluxes])
+    clean = np.array([despiked(each) for each in raw])
+    if count := np.count_nonzero(np.abs(clean - raw) > 0):
+        notes.append(f"{count:,} lone readings leap far beyond all others, and are replaced by a neighbour")
+    return replace(boundary, outside=clean[0], inside=clean[1]), clean[2:]
+
+
+def _resistance(resistance: float | None, low: float | None, high: float | None, surface: bool) -> Resistance:
+    u_value = None if resistance is None else 1 / (resistance + surface * SURFACE_RESISTANCES)
+    return Resistance(resistance=resistance, u_value=u_value, low=low, high=high)
+
+
+def _plates(names: list[str], dynamic: Dynamic) -> list[Plate]:
+    fitted = zip(names, dynamic.signs, dynamic.fit.readings.probes, dynamic.fit.expected(), strict=True)
+    return [
+        Plate(
+            column=name,
+            face="outer" if number else "inner",
+            positive="into the room" if sign > 0 else "out of the room",
+            rmse=rmse(probe.values, expected),
+            trace=trace(probe.seconds, sign * probe.values, sign * expected),
+        )
+        for number, (name, sign, probe, expected) in enumerate(fitted)
+    ]
+
+
+def _doubts(dynamic: Dynamic, plate: Plate) -> list[str]:
+    doubts, remedy = [], "Check which column is which, or measure longer under a larger temperature difference"
+    if dynamic.doubtful:
+        doubts.append(f"the data do not tell which way a plate faces. {remedy}")
+    if dynamic.high > _WIDE_INTERVAL * dynamic.low:
+        doubts.append(f"the data barely determine the resistance. {remedy}")
+    if plate.rmse > _POOR_FIT * np.sqrt(np.mean(np.square(plate.trace.values))):
+        doubts.append(f"no wall explains the flux: the best misses by {plate.rmse:.2g} W/m². Check the plate")
+    return doubts

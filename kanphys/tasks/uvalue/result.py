@@ -1,0 +1,63 @@
+"""The options and the result of `uvalue`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, FiniteFloat
+
+from kanphys.records import Figure
+from kanphys.result import Result
+from kanphys.walls.boundary_options import SideOptions
+from kanphys.walls.traces import Trace
+
+
+class UValueOptions(SideOptions):
+    """Each field is the `uvalue` option of the same name."""
+
+    flux: str | None = None
+    outer_flux: str | None = None
+    surface: bool = False
+
+
+class Resistance(BaseModel):
+    """[m²K/W] between the two temperatures, with its 95 % interval, and the `u_value` [W/(m²K)] from air to air."""
+
+    resistance: Figure
+    u_value: Figure
+    low: Figure
+    high: Figure
+
+
+class Check(BaseModel):
+    """A condition of the average method."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+class Plate(BaseModel):
+    """Which way the flow goes when a `column` is `positive`. The `trace` and `rmse` are of flow into the room."""
+
+    column: str
+    face: Literal["inner", "outer"]
+    positive: Literal["into the room", "out of the room"]
+    rmse: FiniteFloat
+    trace: Trace
+
+
+class UValueResult(Result):
+    """`running` is the average method's resistance from the start up to each time."""
+
+    kind: Literal["uvalue"] = "uvalue"
+    average: Resistance
+    dynamic: Resistance
+    checks: list[Check]
+    plates: list[Plate]
+    rows: int
+    hash: str
+    hours: FiniteFloat
+    mean_difference: FiniteFloat
+    outside: Trace
+    inside: Trace
+    running: Trace
+    options: UValueOptions

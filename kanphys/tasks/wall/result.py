@@ -1,0 +1,90 @@
+"""The options and the result of `wall`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from kanphys.pde.solution import Estimate
+from kanphys.result import Result
+from kanphys.walls.boundary_options import BoundaryOptions
+from kanphys.walls.traces import Trace
+from kanphys.walls.wall_file import WallSpec
+
+MAX_DEPTHS = 50
+MAX_SENSORS = 20
+MAX_GUESSES = 20
+
+
+class WallOptions(BoundaryOptions):
+    """Each field is the `wall` option of the same name. `step` is that of the response factors too."""
+
+    period: str = "24h"
+    periodic: bool = False
+    depths: tuple[float, ...] = Field(default=(), max_length=MAX_DEPTHS)
+    sensors: dict[str, float] = Field(default={}, max_length=MAX_SENSORS)
+
+
+class ResponseFactors(BaseModel):
+    """[W/(m²K)]. Far down the series, each is `common_ratio` times the one before."""
+
+    X: list[FiniteFloat]
+    Y: list[FiniteFloat]
+    Z: list[FiniteFloat]
+    common_ratio: FiniteFloat
+
+
+class Coefficients(BaseModel):
+    """Of the conduction transfer functions. `d` may be shorter than the others."""
+
+    a: list[FiniteFloat]
+    b: list[FiniteFloat]
+    c: list[FiniteFloat]
+    d: list[FiniteFloat]
+
+
+class Sensor(BaseModel):
+    """A sensor at `depth` [m], and the `rmse` [K] of the wall's temperature there, over the points of its `trace`."""
+
+    depth: FiniteFloat
+    rmse: FiniteFloat
+    trace: Trace
+
+
+class Simulation(BaseModel):
+    """The flow into the room [W/m²] over `hours`, and the heat [kWh/m²] that the room gained and lost by it."""
+
+    rows: int
+    hash: str
+    hours: FiniteFloat
+    outside: str
+    mean_flow: FiniteFloat
+    lowest_flow: FiniteFloat
+    highest_flow: FiniteFloat
+    heat_gained: FiniteFloat
+    heat_lost: FiniteFloat
+    traces: dict[Literal["outside", "inside", "flow"], Trace] = Field(min_length=3)
+
+
+class WallResult(Result):
+    """In SI units, with the estimated `parameters` in place of the guesses. A `stderr` of null means undetermined."""
+
+    kind: Literal["wall"] = "wall"
+    u_value: FiniteFloat
+    resistance: FiniteFloat
+    period_seconds: FiniteFloat
+    periodic_transmittance: FiniteFloat
+    decrement_factor: FiniteFloat
+    time_shift_hours: FiniteFloat
+    admittance_inside: FiniteFloat
+    admittance_outside: FiniteFloat
+    heat_capacity_inside: FiniteFloat
+    heat_capacity_outside: FiniteFloat
+    time_constants_seconds: list[FiniteFloat]
+    step_seconds: FiniteFloat
+    response_factors: ResponseFactors
+    ctf: Coefficients | None
+    parameters: dict[str, Estimate] = {}
+    sensors: dict[str, Sensor] = {}
+    simulation: Simulation | None = None
+    wall: WallSpec
+    options: WallOptions

@@ -1,0 +1,129 @@
+"""The likeliest wall behind some readings, when its past and the noise are unknown too.
+
+The wall's `parameters` and the unknowns of its past are scaled so that their priors are standard normal. The past
+is linear, and is solved for at each step (variable projection). Residuals are weighed in the cosine basis, where
+correlated noise is nearly independent.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import dct
+from scipy.optimize import least_squares
+
+from kanphys.arrays import Array, Mask
+from kanphys.walls.estimation.noise import Linearised, Noise, revised
+from kanphys.walls.estimation.readings import Readings
+from kanphys.walls.wall import Complex
+
+# From parameters (wall, parameter) and Laplace variables to transfer functions (wall, probe, side, variable).
+Model = Callable[[Array, Complex], Complex]
+
+_NUDGE = 1e-6
+# Beyond so many standard deviations a parameter is no longer physical, and would only overflow.
+_REACH = 7.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The `parameters` of a `model`, held against `readings` under a `noise`."""
+
+    model: Model
+    readings: Readings
+    noise: Noise
+    parameters: Array
+
+    @cached_property
+    def misfit(self) -> float:
+        """Minus the log of the parameters' posterior density, but for a constant."""
+        return float(np.sum(self.residuals() ** 2) / 2)
+
+    def log_evidence(self) -> float:
+        return self.linearised().log_evidence(self.noise)
+
+    def fitted(self, steps: int = 30, free: Mask | None = None) -> "Calibration":
+        """After at most so many Levenberg-Marquardt `steps` in the `free` parameters."""
+        free = np.ones(len(self.parameters), bool) if free is None else free
+
+        def at(values: Array) -> Calibration:
+            parameters = self.parameters.copy()
+            parameters[free] = values
+            return replace(self, parameters=parameters)
+
+        fit = least_squares(
+            lambda values: at(values).residuals(),
+            self.parameters[free],
+            lambda values: at(values)._jacobian()[:, free],
+            method="lm",
+            x_scale=1.0,
+            ftol=1e-4,
+            max_nfev=steps,
+        )
+        return at(fit.x)
+
+    def settled(self, rounds: int) -> "Calibration":
+        """With the noise and the parameters estimated in turn."""
+        for _ in range(rounds):
+            self = replace(self, noise=revised(self.noise, self.linearised(), self.readings)).fitted()
+        return self
+
+    def residuals(self) -> Array:
+        """The weighed misfit of each probe, then the past's and the parameters' distance from their priors."""
+        misses, aftermath = self._weighed(*self._weights(self.parameters[None]))
+        past = _ridge(aftermath, misses)
+        return np.r_[aftermath @ past - misses, past, self.parameters]
+
+    def expected(self) -> list[Array]:
+        """What each probe reads in this wall, after the past that fits best."""
+        return [each[:, 0] for each in self._expected(*self._weights(self.parameters[None]))[0]]
+
+    def linearised(self) -> Linearised:
+        """The problem near these parameters, which come first among its unknowns."""
+        nudged = self.parameters + _NUDGE * np.eye(len(self.parameters) + 1, len(self.parameters), -1)
+        steady, weights = self._weights(nudged)
+        expected, past = self._expected(steady, weights)
+        slopes, misses = [], []
+        for number, (probe, each) in enumerate(zip(self.readings.probes, expected, strict=True)):
+            aftermath = self.noise.unrest * self.readings.aftermath(number, weights[0, number])
+            slopes.append(_cosines(np.hstack([(each[:, 1:] - each[:, :1]) / _NUDGE, aftermath])))
+            misses.append(_cosines(probe.values - each[:, 0]))
+        return Linearised(slopes, misses, np.r_[self.parameters, past], len(self.parameters))
+
+    def _weights(self, parameters: Array) -> tuple[Array, Complex]:
+        modes = self.readings.modes
+        return modes.weights(self.model(parameters.clip(-_REACH, _REACH), modes.nodes))
+
+    def _weighed(self, steady: Array, weights: Complex) -> tuple[Array, Array]:
+        """The first wall's misses after the likeliest past, and the effects of other pasts, in units of noise."""
+        parts = []
+        for number, (probe, scatter) in enumerate(zip(self.readings.probes, self.noise.scatter, strict=True)):
+            expected = self.readings.expected(number, steady[:1, number], weights[:1, number])
+            aftermath = self.noise.unrest * self.readings.aftermath(number, weights[0, number])
+            parts.append(_cosines(np.hstack([probe.values[:, None] - expected, aftermath])) / scatter[:, None])
+        joined = np.vstack(parts)
+        return joined[:, 0], joined[:, 1:]
+
+    def _expected(self, steady: Array, weights: Complex) -> tuple[list[Array], Array]:
+        misses, aftermath = self._weighed(steady, weights)
+        past = _ridge(aftermath, misses)
+        return [
+            self.readings.expected(number, steady[:, number], weights[:, number], self.noise.unrest * past)
+            for number in range(len(self.readings.probes))
+        ], past
+
+    def _jacobian(self) -> Array:
+        """Of `residuals`, in the approximation of Kaufman (1975)."""
+        count = len(self.parameters)
+        slopes, aftermath = np.hsplit(self.linearised().weighed(self.noise)[0], [count])
+        past = _ridge(aftermath, slopes)
+        return np.vstack([slopes - aftermath @ past, -past, np.eye(count)])
+
+
+def _cosines(values: Array) -> Array:
+    return dct(values, axis=0, norm="ortho")
+
+
+def _ridge(matrix: Array, target: Array) -> Array:
+    return np.linalg.solve(matrix.T @ matrix + np.eye(matrix.shape[1]), matrix.T @ target).astype(float)

@@ -1,0 +1,87 @@
+"""A wall's unknown properties, from temperature sensors in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.walls.boundary import Boundary
+from kanphys.walls.estimation.calibration import Calibration
+from kanphys.walls.estimation.noise import white
+from kanphys.walls.estimation.readings import reduce_readings, stretches
+from kanphys.walls.wall import SAME_DEPTH, Complex, Wall, build_wall
+from kanphys.walls.wall_file import WallSpec
+
+# A guess may well be ten times off. This is the prior's standard deviation of a property's logarithm.
+_SPREAD = 2.3
+# A property that the readings leave this uncertain in its logarithm is not determined by them.
+_UNDETERMINED = 0.5
+_BLOCKS = 400
+_NOISE, _LEAST_NOISE = 0.1, 1e-3
+_MOST_SIDED = 3
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The `values` by name, and the `covariance` of their logarithms.
+
+    `depths` are the sensors', each on the side of a cavity that fits. `steady_start` says how the wall began.
+    """
+
+    values: dict[str, float]
+    covariance: Array
+    depths: tuple[float, ...]
+    steady_start: bool
+    fit: Calibration
+
+    def relative_error(self, *names: str) -> float | None:
+        """The relative standard error of the product of some properties, or None if it is not determined."""
+        chosen = np.isin(list(self.values), names)
+        error = float(np.sqrt(chosen @ self.covariance @ chosen))
+        return error if error < _UNDETERMINED else None
+
+
+def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, depths: Sequence[float]) -> Estimates:
+    """The properties with a guess, from `sensors` (sensor, row) [°C] at `depths` [m].
+
+    The evidence decides whether the wall was steady at the start, and on which side of a cavity a sensor is.
+    """
+    sides, parts = np.column_stack([boundary.outside, boundary.inside]), stretches(boundary.seconds, boundary.measured)
+    unsteady, steady = (
+        reduce_readings(boundary.seconds, sides, sensors, parts, _BLOCKS, each) for each in (False, True)
+    )
+    count, noise = len(spec.guesses()), white(unsteady, _NOISE, _LEAST_NOISE)
+    starts = [np.zeros(count), *np.random.default_rng(0).normal(0, 0.5, (3, count))]
+    places, fit = min(
+        (
+            (places, Calibration(partial(_sensed, spec, places), unsteady, noise, start).fitted())
+            for places in _placements(build_wall(spec), depths)
+            for start in starts
+        ),
+        key=lambda each: each[1].misfit,
+    )
+    fit = fit.settled(3)
+    from_rest = Calibration(fit.model, steady, fit.noise, fit.parameters).fitted()
+    # Both are weighed under the noise of the freer fit, or slow noise could pass for an unsteady start.
+    fit = max(fit, from_rest, key=Calibration.log_evidence)
+    covariance = _SPREAD**2 * np.linalg.inv(fit.linearised().precision(fit.noise))[:count, :count]
+    return Estimates(_values(spec, fit.parameters), covariance, places, fit is from_rest, fit)
+
+
+def _placements(wall: Wall, depths: Sequence[float]) -> list[tuple[float, ...]]:
+    sided = [number for number, depth in enumerate(depths) if wall.jumps_at(depth)][:_MOST_SIDED]
+    choices = [(depth, depth + 3 * SAME_DEPTH)[: 1 + (number in sided)] for number, depth in enumerate(depths)]
+    return list(product(*choices))
+
+
+def _values(spec: WallSpec, parameters: Array) -> dict[str, float]:
+    guesses = spec.guesses().items()
+    return {name: float(guess * np.exp(_SPREAD * x)) for (name, guess), x in zip(guesses, parameters, strict=True)}
+
+
+def _sensed(spec: WallSpec, depths: Sequence[float], parameters: Array, s: Complex) -> Complex:
+    walls = [build_wall(spec, _values(spec, each)) for each in parameters]
+    return np.array([wall.temperatures(depths, s) for wall in walls])

@@ -1,0 +1,133 @@
+"""Sensors' readings in a wall, reduced once so that any wall can be held against them in microseconds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+from kanphys.errors import InputError
+from kanphys.tables.time.timeline import HOUR
+from kanphys.walls.boundary import Boundary
+from kanphys.walls.estimation.past import Past
+from kanphys.walls.transient import Modes
+from kanphys.walls.wall import Complex
+
+MAX_STRETCHES = 8
+MIN_READINGS = 12
+
+# Far below any sensor's noise, for walls with a resistance times capacity of up to `_MEMORY` [s].
+_TOLERANCE, _MEMORY = 1e-5, 1e7
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One sensor's means over blocks of rows: their `seconds`, its `values`, and the `stretch` that each is in.
+
+    `sides` (block, side) and `states` (block, side, rate) are those of the temperatures outside and inside, and
+    `decay` (block, rate) is what is left of a state from the start of the stretch.
+    """
+
+    seconds: Array
+    values: Array
+    stretch: Indices
+    sides: Array
+    states: Complex
+    decay: Complex
+
+
+@dataclass(frozen=True)
+class Readings:
+    """`past` (stretch, side, unknown, rate) is what one standard deviation of each unknown adds to a start."""
+
+    modes: Modes
+    probes: tuple[Probe, ...]
+    past: Complex
+
+    def expected(self, number: int, steady: Array, weights: Complex, past: Array | None = None) -> Array:
+        """What probe `number` reads (block, wall) in some walls, after the likeliest `past` or the given one."""
+        probe = self.probes[number]
+        states = probe.states
+        if past is not None:
+            starts = np.einsum("tsu,tsur->tsr", past.reshape(self.past.shape[:3]), self.past)
+            states = states + probe.decay[:, None] * starts[probe.stretch]
+        return probe.sides @ steady.T + (states.reshape(len(states), -1) @ weights.reshape(len(weights), -1).T).imag
+
+    def aftermath(self, number: int, weights: Complex) -> Array:
+        """What each unknown of the past adds to probe `number` (block, unknown) in one wall."""
+        probe = self.probes[number]
+        effects = (probe.decay @ (self.past * weights[:, None]).reshape(-1, weights.shape[-1]).T).imag
+        owners = np.arange(effects.shape[1]) * len(self.past) // effects.shape[1]
+        return effects * (probe.stretch[:, None] == owners)
+
+
+def stretches(seconds: Array, measured: Mask) -> list[Indices]:
+    """The rows between gaps too long to draw a line across. Of very many stretches, the longest."""
+    rows = np.flatnonzero(measured)
+    steps = np.diff(seconds[rows])
+    breaks = np.flatnonzero(steps > max(2 * HOUR, 4.5 * np.median(steps))) + 1
+    every = [np.arange(part[0], part[-1] + 1) for part in np.split(rows, breaks)]
+    return sorted(sorted(every, key=len)[-MAX_STRETCHES:], key=lambda part: part[0])
+
+
+def check_readings(boundary: Boundary, sensors: Mapping[str, Array]) -> list[str]:
+    """Refuse a sensor with too few readings to fit, and say what a fit has to do about gaps."""
+    parts = stretches(boundary.seconds, boundary.measured)
+    used, notes = np.concatenate(parts), []
+    for name, values in sensors.items():
+        if (count := np.isfinite(values[used]).sum()) < MIN_READINGS:
+            raise InputError(
+                f'{boundary.series.table.source}, column "{name}", has {count} readings beside both temperatures, '
+                f"where at least {MIN_READINGS} are needed. Add rows"
+            )
+        if count < len(used):
+            notes.append(f'{len(used) - count:,} rows have no reading in "{name}"')
+    if len(parts) > 1:
+        notes.append(f"gaps split the record. A fit takes {len(parts)} stretches of {len(used):,} rows, each afresh")
+    return notes
+
+
+def reduce_readings(
+    seconds: Array, sides: Array, sensors: Array, parts: Sequence[Indices], blocks: int, steady_start: bool = False
+) -> Readings:
+    """`sensors` (sensor, row), NaN where missing, between `sides` (row, side), as about so many `blocks` each.
+
+    Averaging is exact, as the model's states are averaged alike. It also quiets the noise of the temperatures,
+    which a fit takes as known. With a `steady_start`, the first stretch has no unknown past.
+    """
+    modes = Modes.spanning(min(np.diff(seconds).min(), HOUR), _MEMORY, _TOLERANCE)
+    used = np.concatenate(parts)
+    past = Past.like(seconds[used], sides[used], modes)
+    sizes = np.ceil(np.isfinite(sensors[:, used]).sum(axis=1) / blocks).astype(int)
+    pieces, unknowns = [], []
+    for number, rows in enumerate(parts):
+        likeliest, unknown = past.before(seconds[rows[0]], sides[rows[0]])
+        known = steady_start and rows[0] == 0
+        unknowns.append(0 * unknown if known else unknown)
+        # A third temperature that stays zero shows how a start fades.
+        start = np.vstack([0 * likeliest if known else likeliest, np.ones_like(modes.rates)])
+        pieces.append(_block_means(modes, seconds[rows], sides[rows], sensors[:, rows], sizes, start, number))
+    probes = tuple(Probe(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*pieces, strict=True))
+    return Readings(modes, probes, np.array(unknowns))
+
+
+def _block_means(
+    modes: Modes, seconds: Array, sides: Array, sensors: Array, sizes: Indices, start: Complex, stretch: int
+) -> list[tuple[np.ndarray, ...]]:
+    """The fields of each sensor's `Probe` within one stretch."""
+    read = np.isfinite(sensors)
+    labels = np.where(read, (read.cumsum(axis=1) - 1) // sizes[:, None], -1)
+    sums = [np.zeros((each.max() + 1, start.size), complex) for each in labels]
+    first = 0
+    for chunk in modes.states(seconds, np.column_stack([sides, 0 * seconds]), start):
+        for total, here in zip(sums, labels[:, first : first + len(chunk)], strict=True):
+            blocks, edges = np.unique(here[here >= 0], return_index=True)
+            total[blocks] += np.add.reduceat(chunk.reshape(len(chunk), -1)[here >= 0], edges)
+        first += len(chunk)
+    fields: list[tuple[np.ndarray, ...]] = []
+    for total, label, values, known in zip(sums, labels, sensors, read, strict=True):
+        counts = np.bincount(label[known])
+        times, means, *both = (np.bincount(label[known], each[known]) / counts for each in (seconds, values, *sides.T))
+        states = (total / counts[:, None]).reshape(len(counts), *start.shape)
+        fields.append((times, means, np.full(len(counts), stretch), np.column_stack(both), states[:, :2], states[:, 2]))
+    return fields

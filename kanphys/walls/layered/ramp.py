@@ -1,0 +1,83 @@
+"""The network for a wall's response to a temperature that starts to rise by 1 K/s on one side.
+
+A point is (z, s). Layer n spans z from n to n + 1, and s = ln(1 + t/`onset`), since diffusion is as busy in its
+first minute as in its first day. The two outputs stand for the temperature and the heat flow. Every input is
+continuous in z and has a kink at each interface, so both outputs are continuous and free to kink.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kanphys.nets.jets import Streams
+from kanphys.pde.features import SATURATED, feature_jet
+from kanphys.pde.network import Network
+from kanphys.pde.points import sobol_shares
+from kanphys.walls.layered.stack import Stack
+
+OUTPUTS = 2
+LEAST_SPAN = 4.0
+
+
+class Sizes(NamedTuple):
+    """What brings the outputs near 1: T = `age`·`share`·first [K], and q = `age`·second/`impedance` [W/m²]."""
+
+    age: Tensor
+    """t + `onset` [s]."""
+    share: Tensor
+    """The share of the wall's resistance that lies behind the point."""
+    impedance: Tensor
+    """The resistance [m²K/W] before the point, plus about that of the depth which heat has reached."""
+
+
+@dataclass(frozen=True)
+class Ramp(Network):
+    """The response of `stack`. Times well below `onset` [s] are resolved coarsely."""
+
+    stack: Stack
+    onset: float
+
+    @property
+    def streams(self) -> Streams:
+        return Streams(2, ())
+
+    @property
+    def span(self) -> float:
+        """The range of s."""
+        return max(math.log1p(self.stack.settling / self.onset), LEAST_SPAN)
+
+    def features(self, points: Tensor, streams: Streams) -> Tensor:
+        return feature_jet(self._features, points, streams)
+
+    def probes(self, count: int) -> Tensor:
+        return sobol_shares(2, count, 0) * torch.tensor([len(self.stack.layers), self.span])
+
+    def properties(self, like: Tensor) -> tuple[Tensor, Tensor]:
+        """Each layer's resistance [m²K/W] and capacity [J/(m²K)]."""
+        layers = self.stack.layers
+        return like.new_tensor([x.resistance for x in layers]), like.new_tensor([x.capacity for x in layers])
+
+    def crossed(self, z: Tensor) -> Tensor:
+        """The share of each layer that lies before each `z`, as `[points, layers]`."""
+        return (z[:, None] - torch.arange(len(self.stack.layers), device=z.device)).clamp(0, 1)
+
+    def sizes(self, points: Tensor) -> Sizes:
+        stack, (resistance, capacity) = self.stack, self.properties(points)
+        age, before = self.onset * points[:, 1].exp(), stack.front + self.crossed(points[:, 0]) @ resistance
+        # A layer takes up heat through what lies before it, as fast as its effusivity and its capacity let it.
+        filling = age[:, None] / capacity.clamp(min=1e-9)
+        uptake = 1 / (points.new_tensor(stack.edges[:-1]) + (filling * resistance).sqrt() + filling)
+        reached = 1 / (1 / stack.resistance + uptake.sum(1))
+        return Sizes(age, 1 - before / stack.resistance, before + reached)
+
+    def _features(self, points: Tensor) -> list[Tensor]:
+        resistance, capacity = self.properties(points)
+        crossed, (age, share, impedance) = self.crossed(points[:, 0]), self.sizes(points)
+        # In the depth Σ √(RC) every material diffuses alike, so one similarity variable follows the front.
+        similarity = (crossed @ (resistance * capacity).sqrt() / (2 * age.sqrt())).clamp(max=SATURATED)
+        held_back = (1 - share) * self.stack.resistance / impedance
+        shares = [points[:, 1] / self.span, share, held_back, similarity.tanh(), 1 / similarity.cosh(), *crossed.T]
+        return [2 * feature - 1 for feature in shares]

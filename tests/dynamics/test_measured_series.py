@@ -1,0 +1,173 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+from series_samples import ROWS, first_order, noise, outdoor, quick_fit, room
+
+import kanphys
+from kanphys.dynamics.gains import dynamics_of
+from kanphys.estimate.uncertainty import uncertainty_from
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import constant, lag, symbol
+from kanphys.search.constants import Constants
+from kanphys.search.sensitivity import Series
+from kanphys.tables.time.steps import row_steps
+
+RNG = np.random.default_rng
+HOUR = 3600
+
+
+def assert_is_the_room(result, hours=10, rel=0.01):
+    assert result.dynamics.gains["u"].value == pytest.approx(2, rel=rel)
+    assert result.dynamics.time_constants_seconds[0] == pytest.approx(hours * HOUR, rel=3 * rel)
+
+
+def test_two_inputs_have_their_own_gains_and_time_constants():
+    u, v = outdoor(ROWS), 3 * noise(ROWS, 1, 0.8)
+    y = first_order(u, 20, 2) + first_order(v, 3, -1) + 0.05 * noise(ROWS, 2)
+    dynamics = quick_fit({"u": u, "v": v, "y": y}, step="1h", form="ctf").dynamics
+    found = [*dynamics.gains.values(), *dynamics.time_constants]
+    assert [each.value for each in found] == pytest.approx([2, -1, 20 * HOUR, 3 * HOUR], rel=0.02)
+    assert all(each.low < each.value < each.high for each in found)
+
+
+def test_an_input_that_only_swings_has_no_gain_to_report():
+    table = room().assign(v=25 - np.cos(2 * np.pi * np.arange(ROWS) / 17))
+    result = quick_fit(table.assign(y=table.y + first_order(table.v.to_numpy(), 10, -8)), form="ctf")
+    assert [gain.stderr is None for gain in result.dynamics.gains.values()] == [False, True]
+    assert "do not determine the gain from v" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize(("white", "memory"), [(1, 0), (0, 0.9), (2, 0.98)])
+def test_intervals_cover_a_slope_under_any_noise(white, memory):
+    scores = []
+    for seed in range(300):
+        columns = np.column_stack([np.ones(800), outdoor(800, seed)])
+        errors = white * noise(800, 1000 + seed) + noise(800, 2000 + seed, memory)
+        fitted = np.linalg.lstsq(columns, errors)[0]
+        scores.append(fitted[1] / uncertainty_from(errors - columns @ fitted, columns, independent=False).stderr[1])
+    assert 0.91 < np.mean(np.abs(scores) < 1.96) < 0.985
+
+
+def test_a_time_constants_error_is_that_of_its_pole():
+    law = constant(1.4) * lag("y", 1) + constant(-0.45) * lag("y", 2) + constant(0.1) * symbol("u")
+    spread = uncertainty_from(1e-3 * noise(200, 0), RNG(0).standard_normal((200, 3)))
+    draws = RNG(1).multivariate_normal(Constants(law).values, spread.covariance, 2000)
+    decays = [-60 / np.log(np.sort(np.roots([1, -a, -b]))[::-1]) for a, b, _ in draws]
+    found = dynamics_of(law, spread, "y", {}, 60).time_constants
+    assert [each.stderr for each in found] == pytest.approx(np.std(decays, axis=0), rel=0.05)
+
+
+@pytest.mark.parametrize("start", [(), (3.0, 4.0)])
+def test_the_slopes_of_a_nonlinear_run_with_a_gap_match_differences(start):
+    law = lag("y", 2) + constant(0.1) * (lag("u", 1) - constant(0.8) * lag("y", 1) * lag("y", 2))
+    values, rows = {"u": outdoor(60) + 9}, np.arange(60)
+    series, fitted = Series("y", values, row_steps(values, rows % 30 > 0)), Constants(law)
+    runs = [
+        [series.run(fitted.at(fitted.values + sign * nudge), start)[0] for sign in (1, -1)] for nudge in np.eye(2) / 1e7
+    ]
+    expected = np.array([(above - below) * 5e6 for above, below in runs]).T
+    assert series.slopes(law, start)(rows) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+def test_a_run_goes_on_through_missing_targets():
+    table = room()
+    result = quick_fit(table.assign(y=table.y.where(RNG(1).random(ROWS) > 0.4)), form="ctf")
+    assert_is_the_room(result, rel=0.003)
+    assert result.verdict == "good"
+
+
+def test_an_exact_law_with_gaps_is_exact_and_its_band_holds():
+    table = room(4, error=0).drop([*range(300, 340), *range(780, 790)])
+    result = quick_fit(table, form="ctf")
+    band = result.predict(table)
+    assert result.verdict == "exact"
+    assert band.outside.loc[[340, 790]].all()
+    assert np.abs(band.predicted - table.y)[~band.outside].max() < 1e-3
+
+
+@pytest.mark.parametrize(("hours", "lost"), [(10, 0.2), (40, 0.015)])
+def test_a_slow_law_is_found_among_lost_rows(hours, lost):
+    table = room(hours)[RNG(1).random(ROWS) > lost]
+    result = quick_fit(table, form="ctf")
+    assert_is_the_room(result, hours)
+    assert result.predict(table).outside.mean() < 0.3
+
+
+def test_a_delay_does_not_reach_across_a_lost_row():
+    u = outdoor(ROWS)
+    table = pd.DataFrame({"t [h]": np.arange(ROWS), "u": u, "y": 3 * np.roll(u, 2)})[RNG(1).random(ROWS) > 0.1]
+    result = quick_fit(table)
+    assert (result.verdict, result.dynamics.response_factors["u"][:3]) == ("exact", pytest.approx([0, 0, 3]))
+
+
+MINUTES = {
+    "irregular": np.cumsum(RNG(1).integers(5, 100, ROWS)),
+    "jittered": 60 * np.arange(1, ROWS - 1) + RNG(1).integers(-20, 21, ROWS - 2),
+    "faster": np.r_[np.arange(0, 36_000, 60), np.arange(36_000, 42_000, 15)],
+    "slower": np.r_[np.arange(0, 12_000, 20), np.arange(12_000, 36_000, 60)],
+}
+
+
+@pytest.mark.parametrize("kind", MINUTES)
+def test_uneven_rows_give_the_systems_law(kind):
+    u, rows = signal.resample_poly(outdoor(ROWS) - 10, 60, 1) + 10, MINUTES[kind]
+    y = first_order(u, 600, 2)[rows] + 0.05 * noise(len(rows), 1)
+    table = pd.DataFrame({"t [min]": rows, "u": u[rows], "y": y})
+    result = quick_fit(table, form="ctf")
+    assert_is_the_room(result)
+    band = result.predict(table)
+    assert np.mean(((band.low < y) & (y < band.high))[~band.outside]) > 0.9
+
+
+def rooms():
+    drives = [outdoor(300, seed) + 8 * seed for seed in range(4)]
+    parts = [{"t [h]": np.arange(200), "u": u[100:], "y": first_order(u, 4, 2)[100:]} for u in drives]
+    return pd.concat([pd.DataFrame(part).assign(name=f"room {n}") for n, part in enumerate(parts)], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "table", [rooms(), rooms().sort_values("t [h]"), rooms().assign(**{"t [h]": np.arange(800)})], ids=range(3)
+)
+def test_lags_stay_within_a_group(table):
+    result = quick_fit(table, group="name", form="ctf")
+    assert_is_the_room(result, 4, rel=1e-4)
+    band = result.predict(table)
+    assert band.outside.loc[[0, 200, 400, 600]].all()
+    assert np.abs(band.predicted - table.y)[~band.outside].max() < 1e-3
+
+
+def test_a_lagged_feature_stays_within_a_group():
+    table = rooms().assign(y=lambda rows: 3 * rows.u.shift(1, fill_value=0)).sort_values("t [h]")
+    result = quick_fit(table, group="name", features=["before=lag(u, 1)"], form="static")
+    assert (result.tree(), result.data.outliers) == (parse("3*lag(u, 1)"), 0)
+
+
+def test_repeated_times_are_reported():
+    assert "24 rows repeat the time" in " ".join(quick_fit(pd.concat([room()[:24]] * 2), time="t").warnings)
+
+
+def test_spikes_in_the_target_are_left_out():
+    table, rows = room(), np.arange(40, ROWS, 70)
+    table.loc[rows, "y"] += RNG(3).uniform(3, 60, len(rows))
+    result = quick_fit(table, form="ctf")
+    assert_is_the_room(result, rel=0.003)
+    assert (result.data.outliers, result.verdict) == (len(rows), "good")
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_spike_in_an_input_is_kept_only_if_the_target_answers_it(real):
+    table = room()
+    table.loc[[100, 350, 600, 800], "u"] = 85.0
+    if real:
+        table["y"] = first_order(table.u.to_numpy(), 10, 2) + 0.05 * noise(ROWS, 1)
+    result = quick_fit(table, form="ctf")
+    assert_is_the_room(result, rel=0.003)
+    assert result.metrics.test.rmse < 0.15
+    assert any("has spikes" in each for each in result.warnings) != real
+
+
+def test_a_long_series_is_searched_where_it_moves_and_fitted_throughout():
+    u = np.r_[np.full(35_000, 10.0), outdoor(35_000)]
+    y = first_order(u, 10, 2) + 0.05 * noise(len(u), 1)
+    assert_is_the_room(kanphys.fit({"u": u, "y": y}, "y", step="1h", form="ctf", lags=1), rel=0.001)

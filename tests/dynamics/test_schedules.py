@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from series_samples import noise, outdoor, quick_fit
+
+import kanphys
+from kanphys.cli.main import run
+from kanphys.dynamics.schedule import schedule_laws
+from kanphys.estimate.length import description_length
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import constants, walk
+from kanphys.search.options import FitOptions
+from kanphys.tables.prepare import prepare
+from kanphys.tables.read import from_frame
+from kanphys.tasks.fit.assessment import assess
+from kanphys.tasks.fit.scoring import Entry, scored
+
+SHARED = Path(__file__).parents[3] / "shared" / "data"
+
+
+def year(seed):
+    return 11 - 11 * np.cos(2 * np.pi * np.arange(365) / 365) + 3.5 * noise(365, seed, 0.7)
+
+
+def signature(outside, seed):
+    return 40 + 9 * np.maximum(13 - outside, 0) + 6 * np.maximum(outside - 19, 0) + 8 * noise(365, 100 + seed)
+
+
+def change_points(formula):
+    return sorted(constants(node)[0] for node in walk(formula) if node.op == "Max")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_both_change_points_of_an_energy_signature(seed):
+    outside = year(seed)
+    energy = signature(outside, seed)
+    laws = schedule_laws({"T": outside}, energy, None, {"Max", "Min"})
+    formula, _ = min(laws, key=lambda law: description_length(law[0], law[1].std(), energy.std(), 365))
+    assert change_points(formula) == pytest.approx([13, 19], abs=1.2)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_fit_prefers_the_signature(dated):
+    dates = {"date": pd.date_range("2023-01-01", periods=365)} if dated else {}
+    result = quick_fit(pd.DataFrame({**dates, "T": year(0), "y": signature(year(0), 0)}))
+    assert change_points(result.named_tree()) == pytest.approx([13, 19], abs=1)
+    assert (len(result.constants), result.verdict) == (5, "good")
+
+
+def test_a_straight_line_gets_no_change_point():
+    table = {"date": pd.date_range("2023-01-01", periods=365), "T": year(0), "y": 3 * year(0) + 50 + noise(365, 1)}
+    assert change_points(quick_fit(pd.DataFrame(table)).named_tree()) == []
+
+
+def office(step):
+    when = pd.date_range("2023-03-01", periods=1600, freq=step)
+    hour, outside = when.hour + when.minute / 60, outdoor(len(when))
+    occupied = (hour >= 7.5) & (hour < 18) & (when.day_of_week < 5)
+    return pd.DataFrame({"date": when, "T": outside, "y": 20 + 30 * occupied + 1.5 * np.maximum(12 - outside, 0)})
+
+
+@pytest.mark.parametrize("step", ["1h", "30min"])
+def test_working_hours_are_found_predicted_and_exported(step, tmp_path, capsys):
+    table = office(step)
+    result = quick_fit(table)
+    assert result.verdict == "exact"
+    assert sorted(each.value for each in result.constants) == [1.5, 12, 20, 30]
+    assert result.predict(table).predicted.to_numpy() == pytest.approx(table.y)
+    exported = {}
+    result.save(tmp_path / "law.json")
+    assert run(["export", str(tmp_path / "law.json"), "--to", "python"]) == 0
+    exec(capsys.readouterr().out, exported)
+    *_, law = exported.values()
+    assert law(T=10, hour=np.array([6, 9, 9]), weekend=np.array([0, 0, 1])) == pytest.approx([23, 53, 23])
+
+
+def test_operators_that_lack_max_allow_no_schedule():
+    assert "Max" not in quick_fit(office("1h")[:400], operators=["exp"], form="static").formula
+
+
+def test_a_jump_is_no_outlier():
+    x = np.linspace(0, 6, 60)
+    result = quick_fit({"x": x, "y": 1.0 * (x > 3)})
+    assert result.data.outliers == 0
+    assert result.predict({"x": x}).predicted.to_numpy() == pytest.approx(1.0 * (x > 3), abs=1e-4)
+
+
+def test_a_formula_that_loses_the_rows_beside_a_jump_is_not_exact():
+    x = np.linspace(0, 6, 60)
+    data = prepare(from_frame(pd.DataFrame({"x": x, "y": 1.0 * (x > 3)})), FitOptions(target="y", test_fraction=0))
+    lost = np.array([29, 30])
+    rows = np.delete(data.train, lost)
+    law = scored(Entry(parse("Max(Min((x - 2.85)/0.3, 1), 0)")), data, rows)
+    assert assess(law, data, rows, lost, None).verdict == "approximate"
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs third-party files")
+def test_a_metered_building():
+    result = kanphys.fit(SHARED / "building_power.csv", "Building 6 kW", engine="gp", generations=2, threads=1)
+    assert result.r2 > 0.5
+    assert len(result.constants) <= 15

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from law_samples import assert_same_law, found, sample
+
+from kanphys.search.kan.structure import reduced_variables
+from kanphys.search.sums import Factor, Term, applied, minus, plus
+
+STEP = "5 + 12*erfc(0.8*x/sqrt(t))", {"x": (0.05, 3), "t": (0.5, 9)}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_kan_alone_reads_erfc_of_the_similarity_variable(device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    discovery = found(sample(*STEP), engine="kan", device=device)
+    assert_same_law(discovery.chosen.formula, *STEP)
+    summary, fresh = discovery.network.summary, sample(*STEP, seed=5)
+    assert summary.widths == [2, 1, 1]
+    assert [edge.operator for edge in summary.edges[:2]] == ["linear", "linear"]  # in the logarithms
+    assert summary.edges[2].operator in ("erf", "erfc")
+    assert summary.findings == ["x and t enter only as x**2/t"]
+    assert np.std(discovery.network.predict(fresh.inputs) - fresh.target) < 0.01 * np.std(fresh.target)
+
+
+def test_the_kan_finds_differences_and_an_idle_input():
+    law = "m/((a - b)**2 + (c - d)**2)"
+    ranges = {"m": (1, 3), "a": (3, 4), "b": (1, 2), "c": (3, 4), "d": (1, 2)}
+    discovery = found(sample(law, ranges | {"idle": (1, 2)}, rows=700), engine="kan+gp")
+    assert_same_law(discovery.chosen.formula, law, ranges)
+    findings = " ".join(discovery.network.summary.findings)
+    assert "a and b enter only as" in findings
+    assert "no effect of idle" in findings
+
+
+def test_exact_gradients_give_the_joint_variables():
+    values = np.random.default_rng(0).uniform(1, 2, (200, 5))
+    a, b, c, d, _ = values.T
+    # y = sin(a − 2·b)·exp(c/d²)
+    wave, slope, growth = np.sin(a - 2 * b), np.cos(a - 2 * b), np.exp(c / d**2)
+    gradients = np.array([slope, -2 * slope, wave / d**2, -2 * wave * c / d**3, 0 * a]).T * growth[:, None]
+    assert set(reduced_variables(values, gradients, 1e-4)) == {
+        (plus(applied("add", [minus(Factor(0)), Term(2, (Factor(1),))])),),
+        (plus(Factor(2), Factor(3, -2)),),
+    }

@@ -1,0 +1,32 @@
+"""Samples of known laws, and a test of whether a formula is the same law."""
+
+import numpy as np
+
+from kanphys.clock import Clock
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import complexity, symbols
+from kanphys.search.constants import fit_constants
+from kanphys.search.options import FitOptions
+from kanphys.search.outcome import Samples
+from kanphys.search.search import search
+
+
+def sample(law, ranges, rows=400, noise=0.0, seed=0, units=None, unit=None):
+    rng = np.random.default_rng(seed)
+    inputs = {name: rng.uniform(*span, rows) for name, span in ranges.items()}
+    target = evaluate(parse(law), inputs)
+    return Samples(inputs, target + noise * target.std() * rng.standard_normal(rows), units or {}, unit)
+
+
+def found(samples, clock=None, **options):
+    return search(samples, FitOptions(**{"engine": "gp", "threads": 1} | options), clock or Clock())
+
+
+def assert_same_law(formula, law, ranges):
+    """With its constants refitted the formula is exact on fresh rows, and it is about as short as the law."""
+    fresh = sample(law, ranges, seed=99)
+    errors = evaluate(fit_constants(formula, fresh.inputs, fresh.target), fresh.inputs) - fresh.target
+    assert np.std(errors) < 1e-8 * np.std(fresh.target)
+    assert set(symbols(formula)) == set(symbols(parse(law)))
+    assert complexity(formula) <= complexity(parse(law)) + 4

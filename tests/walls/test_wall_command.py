@@ -1,0 +1,179 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from wall_samples import CAVITY, DAY, FLOW, HOUR, SOL_AIR, finite_volumes
+
+import kanphys
+from kanphys.cli.main import run
+from kanphys.tasks.cases.files import builtin_cases
+from kanphys.walls.sun import STEFAN_BOLTZMANN, typical_year
+
+TEXT = builtin_cases()["cavity-wall"].read_text("utf-8")
+SIDES = {"outside": "Te", "inside": "Ti"}
+
+
+def changed(tmp_path, *pairs):
+    text = TEXT
+    for old, new in pairs:
+        text = text.replace(old, new)
+    (tmp_path / "wall.toml").write_text(text, "utf-8")
+    return tmp_path / "wall.toml"
+
+
+def sensed(skipped=0, cells=(20, 60)):
+    """Three days of two noisy sensors in the cavity wall, after so many `skipped` rows, and their depths."""
+    rng, seconds = np.random.default_rng(skipped), 900.0 * np.arange(skipped + 288)
+    outside = 5 + 6 * np.sin(2 * np.pi * seconds / DAY) + 4 * np.sin(seconds / 70000)
+    inside = 20 + np.sin(2 * np.pi * seconds / DAY + 1)
+    _, depths, temperatures = finite_volumes(CAVITY, seconds, outside, inside)
+    readings = temperatures[:, cells].T + 0.05 * rng.standard_normal((2, len(seconds)))
+    frame = pd.DataFrame({"t [s]": seconds, "Te": outside, "Ti": inside, "A": readings[0], "B": readings[1]})
+    return frame[skipped:], {"A": depths[cells[0]], "B": depths[cells[1]]}
+
+
+def flow(frame, **options):
+    return kanphys.wall("cavity-wall", frame, **options).table()["q [W/m^2]"].to_numpy()
+
+
+@pytest.mark.parametrize("rows", [24, 25, 48])
+def test_a_repeating_day_gives_the_published_flow(tmp_path, capsys, rows):
+    pd.DataFrame({"Te [degC]": np.resize(SOL_AIR, rows)}).to_csv(tmp_path / "day.csv", index=False)
+    line = f"wall cavity-wall --data {tmp_path}/day.csv --step 1h --outside Te --inside 24 --periodic --json"
+    assert run([*line.split(), "-o", str(tmp_path / "flux.csv")]) == 0
+    written, result = pd.read_csv(tmp_path / "flux.csv"), json.loads(capsys.readouterr().out)
+    assert list(written) == ["Te [degC]", "t [h]", "q [W/m^2]"]
+    assert written["q [W/m^2]"].to_numpy() == pytest.approx(np.resize(FLOW, rows), abs=1e-3)
+    assert result["simulation"]["mean_flow"] == pytest.approx(result["u_value"] * (SOL_AIR.mean() - 24))
+    assert sum(result["response_factors"]["Y"]) == pytest.approx(1.83033, abs=1e-5)
+
+
+def test_other_units_orders_and_holes_give_the_same_flow():
+    hours = np.array([0, 1, 2, 3, 5, 8, 9, 9.5, 12.0])
+    outside = np.interp(hours, [0, 3, 9, 12], [5, 11, -1, 2])
+    expected = flow({"t [h]": hours, "Te": outside}, outside="Te", inside=20)
+    assert expected == pytest.approx(finite_volumes(CAVITY, HOUR * hours, outside, 20 + 0 * hours)[0], abs=0.01)
+    fahrenheit = {"t [min]": 60 * hours, "Te [°F]": np.where(hours == 5, np.nan, 1.8 * outside + 32)}
+    assert flow(fahrenheit, outside="Te", inside="68F", step="1d") == pytest.approx(expected)
+    kelvin = pd.DataFrame({"t [h]": hours, "Te [K]": outside + 273.15}).iloc[[3, 3, 8, 7, 6, 5, 4, 2, 1, 0]]
+    assert flow(kelvin, outside="Te", inside=293.15, time="t") == pytest.approx(expected)
+
+
+def test_sol_air_temperature_follows_pvlib_at_the_end_of_each_hour(tmp_path):
+    import pvlib
+
+    year, starts = typical_year(), pd.date_range("2001-01-01", periods=8760, freq="h", tz="Etc/GMT+5")
+    rows = np.zeros((8760, 35))
+    rows[:, :4] = np.c_[starts.year, starts.month, starts.day, starts.hour + 1]
+    light = (year.total_horizontal, year.direct_normal, year.diffuse_horizontal)
+    rows[:, [6, 12, 13, 14, 15]] = np.column_stack([year.air, 300 + 0 * year.air, *light])
+    head = f"LOCATION,Greensboro,NC,USA,TMY3,723170,{year.latitude},{year.longitude},-5,273\nDATA PERIODS,1,1"
+    np.savetxt(tmp_path / "site.epw", rows, "%g", ",", header=head, comments="")
+    table = kanphys.wall("cavity-wall", tmp_path / "site.epw", inside=20, tilt=40, azimuth=250, absorptance=0.8).table()
+    sun = pvlib.solarposition.ephemeris(starts + pd.Timedelta("30min"), year.latitude, year.longitude)
+    sky = (light[1], light[0], light[2])
+    gain = pvlib.irradiance.get_total_irradiance(40, 250, sun.zenith, sun.azimuth, *sky, albedo=0.2)["poa_global"]
+    net = 0.8 * gain.to_numpy() - 0.9 * np.cos(np.radians(40)) * (STEFAN_BOLTZMANN * (year.air + 273.15) ** 4 - 300)
+    expected = year.air[:-1] + 0.06 * (net[:-1] + net[1:]) / 2
+    assert table["sol_air [degC]"].to_numpy()[:-1] == pytest.approx(expected, abs=0.4)
+    assert table["time"].iloc[0] == pd.Timestamp("2001-01-01 01:00")
+
+
+@pytest.mark.parametrize(("skipped", "guess"), [(0, "0.1"), (130, "5")])
+def test_a_conductivity_is_estimated_whatever_the_start(tmp_path, skipped, guess):
+    frame, depths = sensed(skipped)
+    result = kanphys.wall(changed(tmp_path, ("0.84", f"{{ guess = {guess} }}")), frame, sensors=depths, **SIDES)
+    found = result.parameters["brick.conductivity"]
+    assert abs(found.value - 0.84) < 3 * found.stderr < 0.02 * 0.84
+    assert any("not steady" in warning for warning in result.warnings) == bool(skipped)
+    assert result.sensors["A"].rmse == pytest.approx(0.05, rel=0.2)
+
+
+def test_density_and_specific_heat_show_only_as_a_product(tmp_path):
+    frame, depths = sensed()
+    wall = changed(tmp_path, ("1700", "{ guess = 1000 }"), ("= 800", "= { guess = 900 }"), ("0.18", "{ guess = 0.1 }"))
+    result = kanphys.wall(wall, frame, sensors=depths, **SIDES)
+    found = result.parameters
+    assert found["brick.density"].stderr is found["brick.specific_heat"].stderr is None
+    assert "do not determine brick.density, brick.specific_heat" in result.warnings[0]
+    assert found["brick.volumetric_heat_capacity"].value == pytest.approx(1700 * 800, rel=0.01)
+    assert found["cavity.resistance"].value == pytest.approx(0.18, rel=0.01)
+
+
+def test_sensors_on_both_faces_of_a_cavity_are_told_apart_across_a_gap(tmp_path):
+    frame, _ = sensed(50, cells=(39, 40))
+    frame = frame.drop(frame.index[100:160])
+    wall = changed(tmp_path, ("0.18", "{ guess = 0.5 }"))
+    result = kanphys.wall(wall, frame, sensors={"B": 0.105, "A": 0.105}, **SIDES)
+    assert result.parameters["cavity.resistance"].value == pytest.approx(0.18, rel=0.01)
+
+
+def test_a_result_is_saved_loaded_and_reported(tmp_path):
+    frame, depths = sensed()
+    result = kanphys.wall("cavity-wall", frame, sensors=depths, depths=[0.0], **SIDES)
+    assert result.sensors["B"].rmse == pytest.approx(0.05, rel=0.2)
+    assert list(result.table())[-4:] == ["A simulated [degC]", "B simulated [degC]", "T at 0 m [degC]", "q [W/m^2]"]
+    result.save(tmp_path / "wall.json")
+    loaded = kanphys.load(tmp_path / "wall.json")
+    assert loaded.model_dump() == result.model_dump()
+    loaded.save(tmp_path / "wall.html")
+    assert "decrement factor" in (tmp_path / "wall.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.105", "105", r"layer 1 \(brick\): thickness: 105 is not between .* in m"),
+        ("= 800", "= 0.8", r"specific_heat: 0.8 is not between"),
+        ("0.84", '"0.84"', "conductivity: write a number"),
+        ("0.84", "nan", "conductivity: write a number"),
+        ("0.84", "{ guess = 1 }", "brick.conductivity is a guess"),
+        ("conductivity = 1.63", "conductivty = 1.63", 'layer 3 .* Did you mean "conductivity"'),
+        (", density = 1700", "", "add its density"),
+        ("resistance = 0.18", "resistance = 0.18, density = 1", "either a resistance"),
+        ("[wall]", "[walls]", r"no \[wall\] table"),
+        ("layers = [", "layers = [" + "{ resistance = 1 }," * 200, "203 layers, and the limit is 200"),
+    ],
+)
+def test_a_bad_wall_file_is_refused(tmp_path, old, new, message):
+    with pytest.raises(kanphys.InputError, match=message):
+        kanphys.wall(changed(tmp_path, (old, new)))
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"Te [degF]": [40, 50, 60]}, {"inside": 68}, "Write 68F or 68C"),
+        ({"Te": [280, 281, 282]}, {}, "looks like kelvin"),
+        ({"Te": [40, 50, 60], "Ti": [68, 69, 70]}, {"inside": "Ti"}, "looks like a room in °F"),
+        ({"Te": [1, -400, 3]}, {}, "row 2: -400 °C is no temperature"),
+        ({"Te [m]": [1, 2, 3]}, {}, "cannot be converted"),
+        ({"Te": [1, 2, 3], "t [h]": [0, 1, 1]}, {}, "rows 2 and 3, have the same time"),
+        ({"Te": [1, 2, 3]}, {"inside": None}, "--inside is missing"),
+        ({"Te": [1, 2, 3]}, {"tilt": 0}, "no EPW weather file"),
+        ({"Te": [1, 2, 3]}, {"depths": [105]}, "not in the wall"),
+    ],
+)
+def test_bad_temperatures_are_refused(columns, options, message):
+    with pytest.raises(kanphys.InputError, match=message):
+        flow({"t [h]": [0, 1, 2]} | columns, **{"outside": "Te", "inside": 20, "time": "t"} | options)
+
+
+def test_a_bad_value_is_named_by_its_option(capsys):
+    assert run(["wall", "cavity-wall", "--sensor", "T1=deep"]) == 2
+    assert capsys.readouterr().err.startswith("error: --sensor T1: ")
+
+
+def test_a_wall_without_a_table_imports_nothing_heavy():
+    heavy = "{'pandas', 'scipy', 'torch', 'numba'}"
+    code = (
+        f"import sys; from kanphys.cli.main import run; run(['wall', 'cavity-wall']); print({heavy} & set(sys.modules))"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-X", "utf8", "-c", code], capture_output=True, check=True
+    ).stdout.decode()
+    assert "U = 1.83" in printed
+    assert printed.split()[-1] == "set()"
