@@ -95,6 +95,8 @@ class _System:
                 return multiply(parts[0], parts[1])
             case "quotient":
                 return multiply(parts[0], parts[1], -1)
+            case "sign":
+                return {}
             case "root":
                 return multiply({}, parts[0], 0.5)
             case "power":

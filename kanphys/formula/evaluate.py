@@ -21,11 +21,11 @@ def evaluate(node: Node, values: Values) -> Array:
 def gradient(node: Node, values: Values) -> tuple[Array, Array]:
     """The values for columns of rows, and their derivatives by each fitted constant as (rows, constants)."""
     with np.errstate(all="ignore"):
-        value, slopes = _value_and_slopes(node, values)
+        value, partials = _value_and_partials(node, values)
     value = _spread(value, values)
-    jacobian = np.empty((len(slopes), *value.shape))
-    for row, slope in enumerate(slopes):
-        jacobian[row] = slope
+    jacobian = np.empty((len(partials), *value.shape))
+    for row, partial in enumerate(partials):
+        jacobian[row] = partial
     return value, jacobian.T
 
 
@@ -45,15 +45,15 @@ def _value(node: Node, values: Values) -> Any:
     return OPERATORS[node.op].kernel(*[_value(arg, values) for arg in node.args])
 
 
-def _value_and_slopes(node: Node, values: Values) -> tuple[Any, list[Any]]:
+def _value_and_partials(node: Node, values: Values) -> tuple[Any, list[Any]]:
     if node.op not in OPERATORS:
         return _value(node, values), [1.0] if node.op == "constant" else []
     operator = OPERATORS[node.op]
-    parts = [_value_and_slopes(arg, values) for arg in node.args]
+    parts = [_value_and_partials(arg, values) for arg in node.args]
     args = [value for value, _ in parts]
-    value, slopes = operator.kernel(*args), []
-    for slope, (_, inner) in zip(operator.slopes, parts, strict=True):
+    value, partials = operator.kernel(*args), []
+    for derivative, (_, inner) in zip(operator.derivatives, parts, strict=True):
         if inner:
-            outer = slope(*args, value)
-            slopes += inner if isinstance(outer, float) and outer == 1 else [outer * each for each in inner]
-    return value, slopes
+            outer = derivative(*args, value)
+            partials += inner if isinstance(outer, float) and outer == 1 else [outer * partial for partial in inner]
+    return value, partials

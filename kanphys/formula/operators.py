@@ -1,4 +1,12 @@
-"""The one table of operators. Kernels and slopes work on NumPy arrays and compile under numba."""
+"""The one table of operators. Parsing, evaluation, units, typesetting and the search all read it.
+
+To add an operator, give it a row under SymPy's name for it. Then tell only those who cannot guess it:
+
+- numba, in `search/gp/functions.py`, if its kernel is not a NumPy ufunc;
+- torch, in `pde/equations.py`, and each language in `formula/export/`, unless they call it by that name in lower case.
+
+The tests run every row through the parser, SymPy, finite differences, torch and each export.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,22 +16,24 @@ import numpy as np
 
 TWO_OVER_ROOT_PI = 2 / np.sqrt(np.pi)
 
-UnitRule = Literal["same", "product", "quotient", "power", "root", "pure"]
+UnitRule = Literal["same", "product", "quotient", "power", "root", "pure", "sign"]
 
 
 @dataclass(frozen=True)
 class Operator:
     """One operator. A function's `name` is also SymPy's.
 
-    `slopes` holds the derivative by each argument, as a function of the arguments and the value.
-    `units` says how units pass through: `same` needs equal ones and keeps them, `pure` takes and gives none.
+    `kernel` works on NumPy arrays, and gives NaN where the operator is undefined.
+    `derivatives` holds the partial derivative by each argument, as a function of the arguments and the value.
+    `units` says how units pass through: `same` needs equal ones and keeps them, `pure` takes and gives none,
+    and `sign` takes any and gives none.
     `cost` [nats] is what one use adds to a formula's description length.
     `searched` operators are in the search unless the user lists others.
     """
 
     name: str
     kernel: Callable[..., Any]
-    slopes: tuple[Callable[..., Any], ...]
+    derivatives: tuple[Callable[..., Any], ...]
     units: UnitRule
     cost: float
     latex: str = ""
@@ -31,7 +41,7 @@ class Operator:
 
     @property
     def arity(self) -> int:
-        return len(self.slopes)
+        return len(self.derivatives)
 
 
 def erf(a: Any) -> Any:
@@ -44,6 +54,11 @@ def erfc(a: Any) -> Any:
     from scipy import special
 
     return special.erfc(a)
+
+
+def heaviside(a: Any) -> Any:
+    """The unit step, which is 1/2 at 0, as in SymPy."""
+    return 0.5 + 0.5 * np.sign(a)
 
 
 _ROWS = (
@@ -78,6 +93,7 @@ _ROWS = (
     Operator("tan", np.tan, (lambda a, v: 1 + v * v,), "pure", 6.0, r"\tan", False),
     Operator("sinh", np.sinh, (lambda a, v: np.cosh(a),), "pure", 6.0, r"\sinh", False),
     Operator("cosh", np.cosh, (lambda a, v: np.sinh(a),), "pure", 6.0, r"\cosh", False),
+    Operator("Heaviside", heaviside, (lambda a, v: 0.0,), "sign", 6.0, r"\operatorname{Heaviside}", False),
 )
 
 OPERATORS = {row.name: row for row in _ROWS}

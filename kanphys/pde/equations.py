@@ -12,7 +12,13 @@ Values = Mapping[str, Tensor]
 Residual = Callable[[Tensor, Tensor], Tensor]
 """From a jet `[streams, points]` and the estimated parameters `[points, parameters]` to `[points]`."""
 
-_TORCH_NAMES = {"Max": "maximum", "Min": "minimum", "Abs": "abs"}
+# The other operators have the same name in torch.
+_KERNELS: dict[str, Callable[..., Tensor]] = {
+    "Max": torch.maximum,
+    "Min": torch.minimum,
+    "Abs": torch.abs,
+    "Heaviside": lambda a: 0.5 + 0.5 * torch.sign(a),
+}
 
 
 def bind(problem: Problem, equation: Equation, points: Tensor) -> Residual:
@@ -50,7 +56,7 @@ def _fold(node: Node, fixed: Values, like: Tensor) -> Tensor | Callable[[Values]
         return like.new_tensor(node.value)
     if node.op == "symbol":
         return fixed[node.name] if node.name in fixed else lambda values: values[node.name]
-    kernel: Callable[..., Tensor] = getattr(torch, _TORCH_NAMES.get(node.op, node.op))
+    kernel = _KERNELS.get(node.op) or getattr(torch, node.op)
     args = [_fold(arg, fixed, like) for arg in node.args]
     if not any(callable(arg) for arg in args):
         return kernel(*args)

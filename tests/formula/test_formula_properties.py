@@ -152,3 +152,8 @@ def test_a_macro_takes_its_arguments_by_position_even_if_their_names_clash():
 
 def test_a_lag_is_undefined_before_the_first_row():
     np.testing.assert_array_equal(evaluate(lag("x", 2), {"x": np.arange(4.0)}), [np.nan, np.nan, 0, 1])
+
+
+def test_a_jump_is_a_half_at_its_place_and_hides_no_undefined_value():
+    values = evaluate(parse("heaviside(x - 2)"), {"x": np.array([1, 2, 3, np.nan])})
+    np.testing.assert_array_equal(values, [0, 0.5, 1, np.nan])

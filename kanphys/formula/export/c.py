@@ -25,6 +25,7 @@ _RESERVED = "|".join([*_KEYWORDS.split(), *_MACROS.split(), *_SYNTAX.functions.v
 _HELPERS = {
     "Max": "static double greater_of(double a, double b) { return a > b || isnan(a) ? a : b; }\n",
     "Min": "static double lesser_of(double a, double b) { return a < b || isnan(a) ? a : b; }\n",
+    "Heaviside": "static double heaviside(double a) { return isnan(a) ? a : a > 0 ? 1.0 : a < 0 ? 0.0 : 0.5; }\n",
 }
 
 

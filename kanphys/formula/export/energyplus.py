@@ -15,7 +15,7 @@ _STARTS = ("BeginNewEnvironment", "AfterNewEnvironmentWarmUpIsComplete")
 _EACH_STEP = ("EndOfZoneTimestepBeforeZoneReporting",)
 # Every global name starts with its law's and has an underscore, which no built-in or local name has.
 # These endings belong to the law's own programs and helpers.
-_OWN = r"(?i:program|reset|started|due|(find_)?(erfc?|sinh|cosh|tanh|atan)(_of)?|.*_lag\d+)"
+_OWN = r"(?i:program|reset|started|due|(find_)?(erfc?|sinh|cosh|tanh|atan|heaviside)(_of)?|.*_lag\d+)"
 
 
 def to_energyplus(laws: Sequence[Subject]) -> str:

@@ -69,7 +69,19 @@ SET sine = (1 / size) / ((1 + (1 / (size * size))) ^ 0.5)
 SET angle = @ArcSin sine
 SET {atan} = (1.5707963267948966 - angle) * ({x} / size)
 ENDIF"""
-SUBROUTINES = {("erf", "erfc"): _ERROR_FUNCTION, ("sinh", "cosh", "tanh"): _HYPERBOLIC, ("atan",): _ARC_TANGENT}
+_STEP = """IF {x} > 0
+SET {Heaviside} = 1
+ELSEIF {x} < 0
+SET {Heaviside} = 0
+ELSE
+SET {Heaviside} = 0.5
+ENDIF"""
+SUBROUTINES = {
+    ("erf", "erfc"): _ERROR_FUNCTION,
+    ("sinh", "cosh", "tanh"): _HYPERBOLIC,
+    ("atan",): _ARC_TANGENT,
+    ("Heaviside",): _STEP,
+}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ MAX_LENGTH = 8192
 MAX_NESTING = 64
 FIRST_ROW = 2
 
-_SYNTAX = Syntax(function_names(str.upper, log="LN"), "^", lambda value: number_text(value).upper(), space="")
+_FUNCTIONS = function_names(str.upper, log="LN", Heaviside="((SIGN({})+1)/2)")
+_SYNTAX = Syntax(_FUNCTIONS, "^", lambda value: number_text(value).upper(), space="")
 
 # The values of a law's inputs and target, by column.
 Rows = Mapping[str, Sequence[float]]

@@ -54,6 +54,18 @@ _ERROR_FUNCTIONS = """\
   end erfc;
 
 """
+# With events, the solver stops at the jump instead of stepping over it.
+_STEP = """\
+  function heaviside "The unit step"
+    input Real x;
+    output Real y;
+  algorithm
+    y := if x > 0.0 then 1.0 elseif x < 0.0 then 0.0 else 0.5;
+    annotation(GenerateEvents = true);
+  end heaviside;
+
+"""
+_HELPERS = {_ERROR_FUNCTIONS: {"erf", "erfc"}, _STEP: {"Heaviside"}}
 
 
 def to_modelica(laws: Sequence[Subject]) -> str:
@@ -72,11 +84,11 @@ def _package(law: Subject, name: str) -> str:
     else:
         value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
         lines += ["equation", f"  {columns[law.target]} = {value};"]
-    needs_helpers = any(part.op in ("erf", "erfc") for part in walk(law.formula))
+    used = {part.op for part in walk(law.formula)}
     return (
         f"package {name} {_string(' '.join(law.summary()))}\n"
         "  connector RealInput = input Real;\n  connector RealOutput = output Real;\n\n"
-        + (_ERROR_FUNCTIONS if needs_helpers else "")
+        + "".join(code for code, functions in _HELPERS.items() if functions & used)
         + "  block Law\n"
         + "".join(f"  {line}\n" for line in lines)
         + f"  end Law;\nend {name};\n"

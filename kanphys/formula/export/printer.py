@@ -13,7 +13,10 @@ Variable = Callable[[str, int], str]
 
 @dataclass(frozen=True)
 class Syntax:
-    """`functions` names each function. `power` is an infix operator, or None where `functions` has `pow`."""
+    """`functions` names each function, or writes it out around {}.
+
+    `power` is an infix operator, or None where `functions` has `pow`.
+    """
 
     functions: Mapping[str, str]
     power: str | None
@@ -66,7 +69,8 @@ class _Printer:
                 return f"-{self.within(node.args[0], ATOM)}"
             case "pow" if self.syntax.power:
                 return f"{self.within(node.args[0], ATOM)}{self.syntax.power}{self.within(node.args[1], ATOM)}"
-        return f"{self.syntax.functions[node.op]}({f',{space}'.join([self.print(arg) for arg in node.args])})"
+        function, arguments = self.syntax.functions[node.op], f",{space}".join([self.print(arg) for arg in node.args])
+        return function.format(arguments) if "{}" in function else f"{function}({arguments})"
 
     def within(self, node: Node, level: int) -> str:
         is_call = node.op == "pow" and not self.syntax.power

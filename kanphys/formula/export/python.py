@@ -18,6 +18,7 @@ _SYNTAX = Syntax(
         asin="np.arcsin",
         acos="np.arccos",
         atan="np.arctan",
+        Heaviside="np.heaviside({}, 0.5)",
         erf="erf",
         erfc="erfc",
     ),

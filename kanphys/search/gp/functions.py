@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numba.extending import overload
 
 from kanphys.arrays import Array
@@ -16,6 +17,7 @@ from kanphys.search.gp.state import ARGUMENT, LITERAL, Grammar
 
 overload(operators.erf)(lambda a: lambda a: math.erf(a))
 overload(operators.erfc)(lambda a: lambda a: math.erfc(a))
+overload(operators.heaviside)(lambda a: lambda a: 0.5 + 0.5 * np.sign(a))
 
 _ARITIES = tuple(operator.arity for operator in OPERATORS.values())
 

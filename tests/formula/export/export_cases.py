@@ -39,6 +39,7 @@ STATIC = [
     "erfc(3*x) + erf(3*y) + erfc(-4*z)",
     "1e8*sinh(1e-8*x) + 1e3*tanh(y/200) + tanh(900*z)",
     "atan(1e9*x) + 1e9*atan(y/1e9) + atan(0*z)",
+    "2**Heaviside(x - 0.5)*y - 3/Heaviside(0*z) + Heaviside(-y)**2",
     "4.25",
 ]
 DYNAMIC = [
