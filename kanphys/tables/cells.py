@@ -11,7 +11,7 @@ from kanphys.tables.missing import MISSING, codes_in
 from kanphys.tables.names import tidy
 from kanphys.tables.numbers import Decimal, looks_numeric, parse_numbers
 from kanphys.tables.table import Cells
-from kanphys.tables.time.dates import First, dates_from_moments, dates_from_numbers, parse_times
+from kanphys.tables.time.dates import TIME_NAME, First, dates_from_moments, dates_from_numbers, parse_times
 from kanphys.tables.time.stamps import looks_like_time
 
 _SAMPLE = 200
@@ -22,11 +22,13 @@ class Spelling:
     """How a file writes its cells, where a column does not show it.
 
     That is its `decimal` mark, what comes `first` in its dates, and its own codes for a `missing` value.
+    Numbers that are `as_given`, as a DataFrame's are, hold no logger's codes, and are dates only by their name.
     """
 
     decimal: Decimal | None = None
     first: First | None = None
     missing: tuple[str, ...] = ()
+    as_given: bool = False
 
 
 def read_cells(cells: pd.Series, name: str, unit: str | None, spelling: Spelling) -> Cells:
@@ -44,7 +46,7 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, spelling: Spelling
     if read.kind != "number":
         return read
     values = np.where(np.isfinite(read.values), read.values, np.nan)
-    if len(codes := codes_in(values, spelling.missing)):
+    if len(codes := codes_in(values, spelling.missing, usual=not spelling.as_given)):
         marked = np.isin(values, codes)
         values[marked] = np.nan
         shown = " or ".join(f"{code:g}" for code in codes)
@@ -53,7 +55,8 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, spelling: Spelling
         return _empty(len(values), read.note)
     # In a row of units, dates have a dash, or their spelling.
     has_unit = unit not in (None, "-", "TS") and not re.search("yy|jj|date", str(unit), re.IGNORECASE)
-    dates = None if has_unit or read.unit or read.problem else dates_from_numbers(values, name)
+    is_plain = has_unit or read.unit or read.problem or (spelling.as_given and not TIME_NAME.search(name))
+    dates = None if is_plain else dates_from_numbers(values, name)
     return dates or replace(read, values=values)
 
 

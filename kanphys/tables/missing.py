@@ -21,9 +21,11 @@ _POSSIBLE_CODES = (-999.99, -999.9, -999.0, -99.99, -99.9, -99.0, 999.9, 9999.0,
 _NEARBY = 10
 
 
-def codes_in(values: Array, stated: Iterable[str] = ()) -> Array:
+def codes_in(values: Array, stated: Iterable[str] = (), *, usual: bool = True) -> Array:
     """The numbers in `values` that stand for missing: those `stated`, and the usual ones that are no readings."""
     known = _numbers(stated)
+    if not usual:
+        return np.intersect1d(values, known) if known else np.empty(0)
     suspect = np.isin(values, [*_LOGGER_CODES, *_POSSIBLE_CODES, *known])
     found = np.unique(values[suspect])
     others = values[~suspect & np.isfinite(values)] if len(found) else found

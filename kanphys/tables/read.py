@@ -1,5 +1,8 @@
 """A file or a pandas DataFrame as a `Table`."""
 
+import gzip
+import io
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +22,7 @@ from kanphys.tables.table import Table
 
 # A zip archive (xlsx, xlsb, ods), and an OLE file (xls).
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP_START = b"\x1f\x8b\x08"
 
 
 def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
@@ -28,6 +32,8 @@ def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
     """
     path, source = Path(path), legible(path)
     content = read_bytes(path, MAX_BYTES)
+    if content.startswith(_GZIP_START):
+        content, path = _unpacked(content, source), path.with_name(path.name.removesuffix(".gz"))
     if not content or content.isspace():
         raise InputError(f"{source} is empty. A table needs a row of names, and one row per measurement")
     if content.startswith(_WORKBOOK_STARTS):
@@ -35,7 +41,7 @@ def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
     elif options.sheet is not None:
         raise InputError(f"{source} is no workbook, so it has no sheets. Leave out --sheet")
     elif content.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-        return replace(from_frame(_read_parquet(content, source), source, options), facts=("Parquet",))
+        grid = replace(_frame_grid(_read_parquet(content, source), source), facts=("Parquet",))
     else:
         grid = read_delimited(content, source, options)
     is_weather = grid.layout.location or path.suffix.lower() == ".epw"
@@ -43,7 +49,25 @@ def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
 
 
 def from_frame(frame: pd.DataFrame, source: str = "the table", options: TableOptions = PLAIN) -> Table:
-    """The table in `frame`, row for row. An index of times, or one with a name, is its first column."""
+    """The table in `frame`, row for row. An index of times, or one with a name, is its first column.
+
+    Its numbers are data as given: only those that `options` name stand for a missing value.
+    """
+    return to_table(replace(_frame_grid(frame, source), as_given=True), source, options)
+
+
+def _unpacked(content: bytes, source: str) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            content = file.read(MAX_UNPACKED_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{source} cannot be unpacked ({error}). Copy or download it again") from None
+    if len(content) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{source} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB. Keep what you need")
+    return content
+
+
+def _frame_grid(frame: pd.DataFrame, source: str) -> Grid:
     if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
     if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) and frame.index.name is None:
@@ -53,7 +77,7 @@ def from_frame(frame: pd.DataFrame, source: str = "the table", options: TableOpt
     check_shape(len(frame), frame.shape[1], source)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     cells = frame.set_axis(range(len(names)), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return to_table(Grid(Layout(names, [], 0), cells, typed_by_hand=False), source, options)
+    return Grid(Layout(names, [], 0), cells, typed_by_hand=False)
 
 
 def _read_parquet(content: bytes, source: str) -> pd.DataFrame:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # `index` is a row counter, and `clock` a time of day in hours.
 Kind = Literal["number", "index", "date", "clock", "text", "empty"]
+# A value holds at the instant of its stamp, or is a mean or sum over the step before or after it.
+Covers = Literal["instant", "before", "after"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Cells:
     Dates are seconds since 1970 on a steady local clock, whose `utc_offset` [s] is set if they state one. Where
     the clocks changed, the written times are `ahead` [s] of it; `zone` has the rule, if that had to be found.
     `yearless` dates have a year only as a placeholder, and with `ends_interval` each stamp closes its row's time.
+
+    Where the file's format says so, a column of readings `covers` its own part of that time, counted from `shift` [s]
+    after the stamp. Elsewhere `covers` is None, and the dates decide for the whole row.
     """
 
     kind: Kind
@@ -41,11 +46,17 @@ class Cells:
     zone: str | None = None
     yearless: bool = False
     ends_interval: bool = False
+    covers: Covers | None = None
+    shift: float = 0.0
 
     @property
     def written(self) -> Array:
         """The values, with dates as the clock on the wall showed them."""
         return self.values if self.ahead is None else self.values + self.ahead
+
+    def centre(self, step: float) -> float:
+        """The time [s] from a row's stamp to the middle of what its value covers, where rows are `step` [s] apart."""
+        return self.shift + {"before": -step / 2, "after": step / 2}.get(self.covers or "instant", 0.0)
 
     def take(self, rows: Indices) -> Cells:
         return replace(self, values=self.values[rows], ahead=None if self.ahead is None else self.ahead[rows])

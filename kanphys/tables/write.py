@@ -4,13 +4,15 @@ import io
 import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from tempfile import TemporaryDirectory
+from traceback import clear_frames
 
 import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
 from kanphys.arrays import Indices
-from kanphys.errors import InputError
+from kanphys.errors import InputError, WorkError
 from kanphys.tables.names import unique
 from kanphys.tables.table import Column, Table
 from kanphys.tables.time.dates import moments_of
@@ -105,13 +107,29 @@ def _quoted(text: str) -> bytes:
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
-    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     if len(frame) > SHEET_ROWS:
         raise InputError(f"a sheet holds {SHEET_ROWS:,} rows, and this table has {len(frame):,}. Write a .csv file")
+    try:
+        # The rows pass through temporary files, as in memory they would take a kilobyte each.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            return _sheet(frame, folder)
+    except (OSError, FileCreateError) as error:
+        cause = error if isinstance(error, OSError) else error.args[0]
+        clear_frames(cause.__traceback__)  # Closes the unfinished archive, which would complain at exit.
+        raise WorkError(
+            f"cannot put the workbook together in the folder for temporary files: {cause.strerror}. "
+            "Make room there, or write a .csv file"
+        ) from None
+
+
+def _sheet(frame: pd.DataFrame, folder: str) -> bytes:
+    from xlsxwriter import Workbook
+
     content = io.BytesIO()
     options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with Workbook(content, options) as book:
+    with Workbook(content, options | {"tmpdir": folder}) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text))
         sheet.set_column(0, frame.shape[1] - 1, 18)

@@ -1,3 +1,4 @@
+import gzip
 import io
 import shutil
 import subprocess
@@ -48,7 +49,7 @@ def workbook(**sheets):
 
 
 def assert_is_the_frame(table):
-    assert summarize(table).columns == summarize(from_frame(FRAME)).columns
+    assert summarize(table).columns == summarize(from_frame(FRAME.replace(-9999, np.nan))).columns
     np.testing.assert_array_equal(table.column("T").values, [1.5, np.nan, np.nan, 4, 5, 6])
 
 
@@ -124,10 +125,10 @@ def test_headers_in_other_code_pages(load, name, encoding, stated):
 
 
 @pytest.mark.parametrize("code", [-9999, -7999, 7999])
-def test_a_loggers_code_is_missing_even_among_numbers_of_its_size(code):
+def test_a_loggers_code_is_missing_even_among_numbers_of_its_size(load, code):
     power = np.round(np.random.default_rng(0).uniform(-12000, 12000, 9000), 1)
     power[[5, 50]] = code
-    table = from_frame(pd.DataFrame({"t [s]": np.arange(9000), "P": power}))
+    table = load(pd.DataFrame({"t [s]": np.arange(9000), "P": power}).to_csv(index=False))
     assert [np.flatnonzero(np.isnan(each.values)).tolist() for each in table.columns] == [[], [5, 50]]
 
 
@@ -315,3 +316,17 @@ def test_cells_formatted_as_percentages_count_as_shown(load):
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["RH [%]", 0.25, 0.5], book.add_format({"num_format": "0%"}))
     assert load(content.getvalue()).column("RH").values.tolist() == [25, 50]
+
+
+def test_a_gzipped_table_is_the_table(load):
+    packed = gzip.compress(FRAME.to_csv(index=False).encode())
+    assert_is_the_frame(load(packed, "a.csv.gz"))
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        load(packed[:-20], "a.csv.gz")
+
+
+def test_a_frame_is_data_as_given():
+    frame = pd.DataFrame({"p": [999.9, 1, -9999, 2], "count": [20240101, 20240102, 20240103, 20240104]})
+    assert [each.values.tolist() for each in from_frame(frame).columns] == frame.to_numpy().T.tolist()
+    stated = from_frame(frame, options=TableOptions(missing="-9999"))
+    np.testing.assert_array_equal(stated.column("p").values, [999.9, 1, np.nan, 2])

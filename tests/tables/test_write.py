@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kanphys.errors import WorkError
 from kanphys.tables.write import safe_cell, table_file
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -39,3 +40,15 @@ def test_a_workbook_holds_text_as_text():
     rows = list(openpyxl.load_workbook(io.BytesIO(table_file(frame, ".xlsx"))).active.iter_rows())
     assert [(row[0].value, row[0].data_type) for row in rows] == [("=cmd()", "s"), ("=1+1", "s"), ("{=A1}", "s")]
     assert [[cell.value for cell in row[1:]] for row in rows[1:]] == [[0.5, pd.Timestamp("2020-01-02")], [None, None]]
+
+
+@pytest.mark.parametrize("rows", [3, 2000])
+def test_a_full_disk_is_an_error_with_its_cause(rows):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
+    try:
+        with pytest.raises(WorkError, match="File too large"):
+            table_file(pd.DataFrame({"x": range(rows)}), ".xlsx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

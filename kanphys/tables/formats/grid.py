@@ -36,6 +36,7 @@ class Grid:
     marked: tuple[int, ...] = ()
     facts: tuple[str, ...] = ()
     shows_percent: bool = False
+    as_given: bool = False
 
 
 def no_numbers(source: str) -> InputError:
@@ -48,7 +49,7 @@ def to_table(grid: Grid, source: str, options: TableOptions = PLAIN) -> Table:
     if cells.empty:
         raise no_numbers(source)
     layout, padding = grid.layout, [""] * cells.shape[1]
-    spelling = Spelling(grid.decimal, options.first, options.missing + OUT_OF_RANGE * layout.is_toa5)
+    spelling = Spelling(grid.decimal, options.first, options.missing + OUT_OF_RANGE * layout.is_toa5, grid.as_given)
     written = [tidy(name[:MAX_HEADER_LENGTH]) for name in (*layout.names, *padding)][: len(padding)]
     kept = [index for index, name in enumerate(written) if name or cells.iloc[:, index].notna().any()]
     stated = [*layout.units, *padding]

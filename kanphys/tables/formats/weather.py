@@ -56,7 +56,12 @@ def weather_table(grid: Grid, source: str, options: TableOptions) -> Table:
     time = replace(time, cells=replace(time.cells, utc_offset=site.utc_offset, yearless=True))
     place = f"{site.latitude:g}° N, {site.longitude:g}° E, UTC{site.utc_offset / HOUR:+g}"
     facts = (f"EPW weather of {site.year or 'a typical year'} at {site.name} ({place})",)
-    return replace(table, columns=(time, *table.columns[1:]), site=site, facts=facts)
+    step = float(np.median(np.diff(time.values))) if table.rows > 1 else HOUR
+    readings = [
+        replace(each, cells=replace(each.cells, covers="before" if each.unit == "W/m^2" else "instant", shift=step))
+        for each in table.columns[1:]
+    ]
+    return replace(table, columns=(time, *readings), site=site, facts=facts)
 
 
 def _numbers(grid: Grid, source: str) -> pd.DataFrame:

@@ -24,6 +24,7 @@ _SPELLINGS = {
 }
 _SERIAL_1970, _SERIAL_2100 = 25569, 73050
 _DATE_NAME = re.compile(r"(?<![a-z])date|datum|time.?stamp", re.IGNORECASE)
+TIME_NAME = re.compile(r"(?<![a-z])date|datum|time|epoch|unix", re.IGNORECASE)
 
 
 def parse_times(cells: pd.Series, first: First | None = None) -> Cells:
@@ -80,7 +81,7 @@ def dates_from_numbers(values: Array, name: str) -> Cells | None:
                 return Cells("date", seconds)
     if _SERIAL_1970 < low < high < _SERIAL_2100 and (_DATE_NAME.search(name) or _ticks_in_minutes(present)):
         return Cells("date", np.round((values - _SERIAL_1970) * DAY), note="was read as a spreadsheet's serial dates")
-    if re.search(r"(?<![a-z])date|time|epoch|unix", name, re.IGNORECASE):
+    if TIME_NAME.search(name):
         for per_second in (1, 1000):
             if 6e8 * per_second < low < high < 4e9 * per_second:
                 return Cells("date", values / per_second, note="was read as Unix time, in UTC", utc_offset=0.0)
