@@ -1,8 +1,9 @@
 """The training part of a time series, and a law fitted to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -93,6 +94,12 @@ def family_saving(formula: Node) -> float:
     shapes = sum(node.op in ("Max", "sin") for node in walk(formula))
     listed = CONSTANT_COST * len(constants(formula)) + SYMBOL_COST * sum(node.op == "symbol" for node in walk(formula))
     return formula_cost(formula) - listed + shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST)
+
+
+def shared_constant(value: float, stem: str, taken: Collection[str]) -> Node:
+    """A constant that may stand in several places, by a name from `stem` that is not `taken`."""
+    name = next(name for n in count(1) if (name := f"{stem}{n if n > 1 else ''}") not in taken)
+    return Node("constant", value=float(value), name=name)
 
 
 def rms(values: Array) -> float:

@@ -5,29 +5,28 @@ splines (Annals of Statistics 19, 1991). All change points are refined together 
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import permutations
 
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.dynamics.change_points import ONE, Hinge, Rows, from_the_base, overlap, product, without_loose_ties
 from kanphys.dynamics.record import rms, solve
-from kanphys.dynamics.shapes import ONE, Shapes, daily_shapes, input_shapes, is_hinge, mirrored
+from kanphys.dynamics.shapes import Shapes, daily_shapes, input_shapes
 from kanphys.estimate.length import (
     ERROR_FLOOR,
     description_length,
     effective_rows,
 )
-from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, constant, constants, replace_constants, symbol, symbols, total
-from kanphys.search.constants import fit_constants
+from kanphys.formula.tree import Node, constant, constants, replace_constants, symbol, total, walk
 
 MAX_TERMS = 8
 MAX_FLAGS = 3
 # So many of the shapes that a scan prefers are refined.
 TRIALS = 4
+# A dead band is tried that reaches this many standard deviations of its input to either side.
+DEAD_BAND = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,10 @@ class _Block:
     window: Node = ONE
     shapes: tuple[Node, ...] = ()
     spellings: tuple[Node, ...] = ()
+
+    @property
+    def gate(self) -> Node:
+        return product(self.flag, self.window)
 
 
 _Blocks = tuple[_Block, ...]
@@ -50,30 +53,28 @@ class _Law:
     residuals: Array
 
 
-@dataclass(frozen=True)
-class _Rows:
-    columns: Mapping[str, Array]
-    target: Array
-
-    def values(self, *factors: Node) -> Array:
-        return evaluate(_product(*factors), self.columns)
-
+class _Rows(Rows):
     def basis(self, blocks: _Blocks) -> Array:
-        gated = ((self.values(block.flag, block.window), block.shapes) for block in blocks)
-        return np.array([gate * self.values(shape) for gate, shapes in gated for shape in shapes]).T
+        return np.array([self.values(product(shape, block.gate)) for block in blocks for shape in block.shapes]).T
 
     def fitted(self, blocks: _Blocks, steps: int = 6) -> _Law:
-        """The law of `blocks`, with their change points moved by up to so many `steps`."""
+        """The law of `blocks`, with their change points moved by up to so many `steps`, and no overlapping slopes."""
         blocks = tuple(block for block in blocks if block.shapes)
-        weights = (constant(each) for each in solve(self.basis(blocks), self.target))
-        sums = [total(_product(next(weights), shape) for shape in block.shapes) for block in blocks]
-        formula = total(_product(part, block.flag, block.window) for part, block in zip(sums, blocks, strict=True))
-        formula = fit_constants(formula, self.columns, self.target, steps=steps) if steps else formula
-        values, moved = (constant(each) for each in constants(formula)), []
+        weights = (constant(weight) for weight in solve(self.basis(blocks), self.target))
+        sums = [total(product(next(weights), shape) for shape in block.shapes) for block in blocks]
+        formula = total(product(part, block.flag, block.window) for part, block in zip(sums, blocks, strict=True))
+        formula = self.refined(formula, steps) if steps else formula
+        values, moved, readable = (node for node in walk(formula) if node.op == "constant"), [], []
+        taken = {*self.columns, *(node.name for node in walk(formula))}
         for block in blocks:
-            shapes = [replace_constants(constant(0) * shape, values).args[1] for shape in block.shapes]
-            moved.append(replace(block, shapes=tuple(shapes), window=replace_constants(block.window, values)))
-        return _Law(tuple(moved), formula, self.target - evaluate(formula, self.columns))
+            terms = [replace_constants(constant(0) * shape, values) for shape in block.shapes]
+            window = replace_constants(block.window, values)
+            moved.append(replace(block, shapes=tuple(term.args[1] for term in terms), window=window))
+            readable.append(replace(moved[-1], shapes=_readable(terms, taken)))
+            taken |= {node.name for shape in readable[-1].shapes for node in walk(shape)}
+        if readable != moved:
+            return self.fitted(tuple(readable), steps // 2)
+        return _Law(tuple(moved), without_loose_ties(formula), self.residuals(formula))
 
     def is_exact(self, law: _Law) -> bool:
         return rms(law.residuals) <= ERROR_FLOOR * float(self.target.std())
@@ -85,11 +86,10 @@ class _Rows:
         return min(laws, key=lambda law: description_length(law.formula, rms(law.residuals), spread, rows))
 
 
-def schedule_laws(
-    columns: Mapping[str, Array], target: Array, hour: str | None, allowed: Collection[str]
-) -> Iterator[tuple[Node, Array]]:
-    """Ever longer laws in `columns` with the `allowed` functions, and their residuals. `hour` is that of the day."""
-    rows, varying = _Rows(columns, target), {name: column for name, column in columns.items() if np.ptp(column)}
+def schedule_laws(given: Rows, hour: str | None, allowed: Collection[str]) -> Iterator[Node]:
+    """Ever longer laws on the `given` rows with the `allowed` functions. `hour` is that of the day."""
+    rows, target = _Rows(given.columns, given.target, given.within), given.target
+    varying = {name: column for name, column in rows.columns.items() if np.ptp(column)}
     kinds = [
         kind
         for name, column in varying.items()
@@ -108,7 +108,7 @@ def schedule_laws(
         if misses == 2:
             return
         law = best
-        yield law.formula, law.residuals
+        yield law.formula
         if rows.is_exact(law):
             return
 
@@ -121,7 +121,7 @@ def _grown(rows: _Rows, law: _Law, kinds: list[Shapes], flags: list[Node]) -> li
     blocks = (*law.blocks, *unused)
     level = Shapes(np.zeros(len(residuals), dtype=np.int64), np.ones((1, 1)), lambda _: [ONE])
     for block in blocks:
-        gate = rows.values(block.flag, block.window)
+        gate = rows.values(block.gate)
         for kind in (level, *(each for each in kinds if block.window == ONE or not each.window)):
             gain, index = kind.best(gate, basis, residuals)
             spellings = kind.spellings(index)
@@ -138,8 +138,7 @@ def _tidied(rows: _Rows, law: _Law) -> _Law:
         others = [_changed(law.blocks, law.blocks[place], window=each) for each in block.spellings]
         law = rows.shortest([law, *(rows.fitted(each, 3) for each in others)])
     law = rows.shortest([law, *(rows.fitted(each, 2) for each in _straightened(law.blocks))])
-    law = rows.fitted(tuple(map(_two_sided, law.blocks)))
-    law = rows.shortest([law, *map(rows.fitted, _parted(rows, law.blocks))])
+    law = rows.shortest([law, *map(rows.fitted, _with_dead_band(rows, law.blocks))])
     # Without its base level, a law saves a constant by letting two shapes overlap, and then reads wrongly.
     keeps_base = sum(len(block.shapes) for block in law.blocks) > 2 and not rows.is_exact(law)
     fewer = [
@@ -155,28 +154,41 @@ def _tidied(rows: _Rows, law: _Law) -> _Law:
 def _straightened(blocks: _Blocks) -> Iterator[_Blocks]:
     """`blocks` with the input itself in the place of all hinges in one input."""
     for block in blocks:
-        for name in dict.fromkeys(symbols(shape)[0] for shape in block.shapes if is_hinge(shape)):
-            others = (shape for shape in block.shapes if not (is_hinge(shape) and symbols(shape) == [name]))
+        for name, hinges in _hinges_by_input(block.shapes).items():
+            others = (shape for shape in block.shapes if Hinge.of(shape) not in hinges)
             yield _changed(blocks, block, shapes=(*others, symbol(name)))
 
 
-def _two_sided(block: _Block) -> _Block:
-    """`block` with a slope on either side of a change point, in place of one slope and a correction to it."""
-    mirrors = {symbol(symbols(shape)[0]): mirrored(shape) for shape in block.shapes if is_hinge(shape)}
-    return replace(block, shapes=tuple(mirrors.get(shape, shape) for shape in block.shapes))
+def _readable(terms: list[Node], taken: Collection[str]) -> tuple[Node, ...]:
+    """The shapes of the weighted `terms`, with the slopes in each input opening away from a base."""
+    shapes = [term.args[1] for term in terms]
+    for name, hinges in _hinges_by_input(shapes).items():
+        own = [symbol(name), *(hinge.shape for hinge in hinges)]
+        if overlap(hinges) or symbol(name) in shapes:
+            redrawn = from_the_base(hinges, total(term for term in terms if term.args[1] in own), taken)
+            shapes = [*(shape for shape in shapes if shape not in own), *(hinge.shape for hinge in redrawn)]
+            shapes = shapes if ONE in shapes else [ONE, *shapes]
+    return tuple(shapes)
 
 
-def _parted(rows: _Rows, blocks: _Blocks) -> Iterator[_Blocks]:
-    """`blocks` with two change points in one input set apart, either way. Refining stalls where they meet."""
+def _with_dead_band(rows: _Rows, blocks: _Blocks) -> Iterator[_Blocks]:
+    """`blocks` with a dead band opened where two slopes meet. Refining stalls there."""
     for block in blocks:
-        for one, other in permutations(filter(is_hinge, block.shapes), 2):
-            if symbols(one) == symbols(other):
-                middle, width = np.mean(constants(one) + constants(other)), rows.columns[symbols(one)[0]].std() / 3
-                ends = {one: middle - width, other: middle + width}
-                shapes = (
-                    replace_constants(each, [constant(ends[each])]) if each in ends else each for each in block.shapes
-                )
-                yield _changed(blocks, block, shapes=tuple(shapes))
+        for name, hinges in _hinges_by_input(block.shapes).items():
+            below, above = ([hinge for hinge in hinges if hinge.above == side] for side in (False, True))
+            if below and above:
+                low, high = max(below, key=lambda h: h.point.value), min(above, key=lambda h: h.point.value)
+                middle, width = (low.point.value + high.point.value) / 2, DEAD_BAND * rows.columns[name].std()
+                opened = [Hinge(name, constant(middle - width), False), Hinge(name, constant(middle + width), True)]
+                others = [shape for shape in block.shapes if shape not in (low.shape, high.shape)]
+                yield _changed(blocks, block, shapes=(*others, *(hinge.shape for hinge in opened)))
+
+
+def _hinges_by_input(shapes: Iterable[Node]) -> dict[str, list[Hinge]]:
+    found: dict[str, list[Hinge]] = {}
+    for hinge in filter(None, map(Hinge.of, shapes)):
+        found.setdefault(hinge.name, []).append(hinge)
+    return found
 
 
 def _changed(blocks: _Blocks, block: _Block, **changes: Node | tuple[Node, ...]) -> _Blocks:
@@ -185,7 +197,3 @@ def _changed(blocks: _Blocks, block: _Block, **changes: Node | tuple[Node, ...])
 
 def _is_plain(block: _Block, flag: Node) -> bool:
     return block.flag == flag and block.window == ONE
-
-
-def _product(*factors: Node) -> Node:
-    return reduce(Node.__mul__, [each for each in factors if each != ONE] or [ONE])

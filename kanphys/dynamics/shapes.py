@@ -7,13 +7,11 @@ from itertools import product
 import numpy as np
 
 from kanphys.arrays import Array, Indices
+from kanphys.dynamics.change_points import ONE, ZERO, side_rows
 from kanphys.formula.tree import PI, Node, call, constant, number, symbol
 
 LEVELS = 48
 DAILY_HARMONICS, PHASES = 4, 12
-# A change point needs this share of the rows on either side, and at least so many.
-SIDE_SHARE, SIDE_ROWS = 0.03, 4
-ZERO, ONE = number(0), number(1)
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def input_shapes(name: str, column: Array, allowed: Collection[str]) -> list[Sha
     """The input itself, its parts above and below a change point, and a ramp from one level to another."""
     level, centres = _levels(column)
     x, found = symbol(name), [Shapes(level, centres[:, None] - centres.mean(), lambda _: [symbol(name)])]
-    below, least = np.cumsum(np.bincount(level))[:-1], max(SIDE_SHARE * len(column), SIDE_ROWS)
+    below, least = np.cumsum(np.bincount(level))[:-1], max(side_rows(len(column)), 4)
     cuts = np.flatnonzero((below >= least) & (len(column) - below >= least))
     if "Max" not in allowed or len(centres) < 4 or len(cuts) == 0:
         return found
@@ -89,17 +87,6 @@ def daily_shapes(name: str, hours: Array, allowed: Collection[str]) -> list[Shap
 
         found.append(Shapes(level, table.T, window, window=True))
     return found
-
-
-def is_hinge(shape: Node) -> bool:
-    """Whether `shape` is an input's part above or below a change point."""
-    return shape.op == "Max" and shape.args[0].op == "sub"
-
-
-def mirrored(hinge: Node) -> Node:
-    """The part on the other side of the same change point."""
-    one, other = hinge.args[0].args
-    return call("Max", other - one, ZERO)
 
 
 def _edges(hour: Node, time: float, per_hour: int, *, rising: bool) -> list[Node]:

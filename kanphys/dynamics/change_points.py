@@ -1,0 +1,223 @@
+"""Change-point models of energy use: a base, a heating slope below one temperature and a cooling slope above another.
+
+They are the 3P, 4P and 5P models of ASHRAE's Inverse Modeling Toolkit (Kissock, Haberl and Claridge, ASHRAE
+Transactions 109, 2003), found by a grid search over the change points. Where the rows are means over finer readings,
+the hinges may be averaged over those, which gives the variable-base degree days of PRISM (Fels, Energy and
+Buildings 9, 1986).
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.dynamics.record import shared_constant, solve
+from kanphys.estimate.least_squares import least_squares
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, total, walk
+from kanphys.search.constants import Constants
+
+# The grid only has to start the refinement in the right valley.
+GRID_POINTS = 48
+# A slope rests on at least this share of the rows, and on two of them, or it would only fit a stray row.
+SIDE_SHARE, SIDE_ROWS = 0.03, 2
+# Each of the first so many positive inputs is tried as a factor on the whole law, as the days of a bill are.
+MAX_EXPOSURES = 3
+ZERO, ONE = number(0), number(1)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a law without lags. It is averaged over the readings `within` each row, given as (rows, readings)."""
+
+    columns: Mapping[str, Array]
+    target: Array
+    within: Mapping[str, Array]
+
+    @cached_property
+    def readings(self) -> dict[str, Array]:
+        """The columns with one row for each reading."""
+        repeats = max((finer.shape[1] for finer in self.within.values()), default=1)
+        repeated = {name: column.repeat(repeats) for name, column in self.columns.items()}
+        return repeated | {name: finer.ravel() for name, finer in self.within.items()}
+
+    def mean(self, by_reading: Array) -> Array:
+        if not self.within:
+            return by_reading
+        return by_reading.reshape(len(self.target), -1, *by_reading.shape[1:]).mean(axis=1)
+
+    def values(self, formula: Node) -> Array:
+        return self.mean(evaluate(formula, self.readings))
+
+    def residuals(self, formula: Node) -> Array:
+        return self.target - self.values(formula)
+
+    def refined(self, formula: Node, steps: int) -> Node:
+        """`formula` with its constants moved by up to so many `steps` of least squares."""
+        fitted = Constants(formula)
+
+        def linearize(values: Array) -> tuple[Array, Array]:
+            predicted, jacobian = fitted.linearize(values, self.readings)
+            return self.mean(predicted) - self.target, self.mean(jacobian)
+
+        return fitted.at(least_squares(linearize, fitted.values, steps))
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """The part of the input `name` that lies above a change point, or else below it."""
+
+    name: str
+    point: Node
+    above: bool
+
+    @classmethod
+    def of(cls, shape: Node) -> "Hinge | None":
+        if shape.op != "Max" or shape.args[0].op != "sub":
+            return None
+        first, second = shape.args[0].args
+        return cls(first.name, second, True) if first.op == "symbol" else cls(second.name, first, False)
+
+    @property
+    def shape(self) -> Node:
+        x = symbol(self.name)
+        return call("Max", x - self.point if self.above else self.point - x, ZERO)
+
+
+def change_point_models(rows: Rows, name: str) -> Iterator[Node]:
+    """The 3P models in the input `name`, and the 5P or 4P model. A 5P model without a dead band is a 4P model."""
+    points = _grid(rows.columns[name])
+    if len(points) == 0:
+        return
+    others = [other for other, column in rows.columns.items() if other != name and column.min() > 0 and np.ptp(column)]
+    scans = [_Scan.of(rows, name, points, exposure) for exposure in (ONE, *map(symbol, others[:MAX_EXPOSURES]))]
+    scan = max(scans, key=lambda scan: scan.explained.max())
+    singles = (scan.model([hinge]) for hinge in scan.best_singles())
+    yield from filter(None, singles)
+    heating, cooling = scan.best_pair(np.triu(scan.explained, 1))
+    five = scan.model([heating, cooling])
+    if five:
+        yield five
+    # Between opposite slopes a dead band is the rule, however narrow. Slopes of one sign seldom have a step between.
+    if not (five and _is_valley(five)) and (four := scan.model(tied(name, scan.best_kink(), rows.columns))):
+        yield four
+
+
+def side_rows(rows: int) -> int:
+    """The rows that a change point needs on either side."""
+    return max(round(SIDE_SHARE * rows), SIDE_ROWS)
+
+
+def hinges_of(formula: Node) -> list[Hinge]:
+    return [hinge for hinge in map(Hinge.of, walk(formula)) if hinge]
+
+
+def overlap(hinges: Collection[Hinge]) -> bool:
+    """Whether two slopes add up somewhere between their change points. The constant term is then no base."""
+    return any(
+        one.name == other.name and other.above and not one.above and one.point.value > other.point.value
+        for one in hinges
+        for other in hinges
+    )
+
+
+def from_the_base(hinges: Sequence[Hinge], curve: Node, taken: Collection[str]) -> list[Hinge]:
+    """Hinges that draw the same piecewise linear `curve` as these, and all open away from its lowest change point."""
+    name, points = hinges[0].name, np.unique([hinge.point.value for hinge in hinges])
+    lowest = points[np.argmin(evaluate(curve, {name: points}))]
+    outer = [Hinge(name, constant(point), bool(point > lowest)) for point in points if point != lowest]
+    return [*tied(name, lowest, taken), *outer]
+
+
+def tied(name: str, point: float, taken: Collection[str]) -> list[Hinge]:
+    """The hinges on both sides of one change point. A name that is not `taken` makes it one constant."""
+    return [Hinge(name, shared_constant(point, f"{name}_break", taken), above) for above in (False, True)]
+
+
+def without_loose_ties(formula: Node) -> Node:
+    """`formula` without the names of change points that are no longer shared."""
+    uses = Counter(node.name for node in walk(formula) if node.op == "constant")
+    return rewrite(
+        formula, lambda node: constant(node.value) if node.op == "constant" and uses[node.name] < 2 else node
+    )
+
+
+def product(*factors: Node) -> Node:
+    return reduce(Node.__mul__, [factor for factor in factors if factor != ONE] or [ONE])
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """The squared residuals that hinges at `points` remove from a law that is `exposure` times their weighted sum.
+
+    `explained[i, j]` is that of heating below point i with cooling above point j, and `alone` that of either.
+    Both count from the sum of the squared target.
+    """
+
+    rows: Rows
+    name: str
+    points: Array
+    exposure: Node
+    alone: Array
+    explained: Array
+
+    @classmethod
+    def of(cls, rows: Rows, name: str, points: Array, exposure: Node) -> "_Scan":
+        level, above = rows.values(exposure), rows.readings[name][:, None] - points
+        columns = level[:, None] * rows.mean(np.maximum(np.hstack([-above, above]), 0))
+        level = level / np.linalg.norm(level)
+        columns -= np.outer(level, level @ columns)
+        columns /= np.linalg.norm(columns, axis=0) + 1e-300
+        (heating, cooling), (by_heating, by_cooling) = np.hsplit(columns, 2), np.split(rows.target @ columns, 2)
+        cosines = heating.T @ cooling
+        beyond = (by_cooling - cosines * by_heating[:, None]) ** 2 / np.maximum(1 - cosines**2, 1e-9)
+        explained = np.triu((level @ rows.target) ** 2 + by_heating[:, None] ** 2 + beyond)
+        return cls(rows, name, points, exposure, np.array([by_heating, by_cooling]) ** 2, explained)
+
+    def best_singles(self) -> list[Hinge]:
+        return [self._hinge(int(np.argmax(self.alone[int(above)])), above) for above in (False, True)]
+
+    def best_pair(self, explained: Array) -> list[Hinge]:
+        low, high = divmod(int(np.argmax(explained)), len(self.points))
+        return [self._hinge(low, False), self._hinge(high, True)]
+
+    def best_kink(self) -> float:
+        return float(self.points[np.argmax(np.diag(self.explained))])
+
+    def model(self, hinges: list[Hinge]) -> Node | None:
+        """The refined model with these `hinges`, if the rows determine it."""
+        shapes = [ONE, *(hinge.shape for hinge in hinges)]
+        basis = np.array([self.rows.values(product(self.exposure, shape)) for shape in shapes]).T
+        terms = map(product, map(constant, solve(basis, self.rows.target)), shapes)
+        formula = self.rows.refined(product(self.exposure, total(terms)), steps=30)
+        return formula if self._is_determined(formula) else None
+
+    def _hinge(self, index: int, above: bool) -> Hinge:
+        return Hinge(self.name, constant(self.points[index]), above)
+
+    def _is_determined(self, formula: Node) -> bool:
+        """Whether each slope has its rows, the base has a reading, and two rows are left over to judge the fit."""
+        hinges, rows = hinges_of(formula), self.rows
+        sloped = [evaluate(hinge.shape, rows.columns) > 0 for hinge in hinges]
+        on_base = np.all([evaluate(hinge.shape, rows.readings) == 0 for hinge in hinges], axis=0)
+        return (
+            len(Constants(formula).values) + 2 <= len(rows.target)
+            and min(map(np.sum, sloped)) >= side_rows(len(rows.target))
+            and bool(hinges[0].point.name or on_base.any())
+        )
+
+
+def _grid(column: Array) -> Array:
+    """Change points with about equally many rows between them."""
+    if len(np.unique(column)) < 2 * SIDE_ROWS:
+        return np.zeros(0)
+    edge = (side_rows(len(column)) - 0.5) / (len(column) - 1)
+    return np.unique(np.quantile(column, np.linspace(edge, 1 - edge, GRID_POINTS)))
+
+
+def _is_valley(formula: Node) -> bool:
+    """Whether the law rises on both sides of its base."""
+    return all(node.args[0].value > 0 for node in walk(formula) if node.op == "mul" and Hinge.of(node.args[1]))
