@@ -1,87 +1,21 @@
-"""What a unit means in SI, and conversion between units."""
+"""What a unit means in SI, and conversion between units.
+
+A unit that is not known is a label: it takes part in products, and converts to nothing but itself.
+"""
 
 import math
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError
-from kanphys.formula.unit_text import Powers, format_powers, multiply, parse_powers
-
-if TYPE_CHECKING:
-    import pint
+from kanphys.formula.unit_names import DIFFERENCES, OFFSETS, Quantity, is_plain, read_word, size_of
+from kanphys.formula.unit_text import MAX_LENGTH, Powers, format_powers, multiply, parse_powers, whole_label
 
 Values = TypeVar("Values", float, Array)
 
-
-@dataclass(frozen=True)
-class Quantity:
-    """A unit in SI: the SI value is `scale * value + offset`.
-
-    `dimensions` maps length, mass, time, temperature, current, substance and luminosity to their
-    exponents, and leaves out those that are zero. `degrees` marks an angle in degrees.
-    """
-
-    dimensions: dict[str, float]
-    scale: float = 1.0
-    offset: float = 0.0
-    degrees: bool = False
-
-
-# The unit in which a difference of two temperatures is given.
-DIFFERENCES = {"degC": "K", "delta_degC": "K", "degF": "delta_degF"}
-OFFSETS = {"degC": 273.15, "degF": 459.67 * 5 / 9}
-
-# Loading pint takes 0.4 s, which the most common units spare a command. A test holds this table
-# to pint's values.
-COMMON_UNITS = {
-    "m": Quantity({"length": 1}),
-    "mm": Quantity({"length": 1}, 1e-3),
-    "cm": Quantity({"length": 1}, 1e-2),
-    "kg": Quantity({"mass": 1}),
-    "s": Quantity({"time": 1}),
-    "min": Quantity({"time": 1}, 60.0),
-    "h": Quantity({"time": 1}, 3600.0),
-    "day": Quantity({"time": 1}, 86400.0),
-    "K": Quantity({"temperature": 1}),
-    "J": Quantity({"mass": 1, "length": 2, "time": -2}),
-    "W": Quantity({"mass": 1, "length": 2, "time": -3}),
-    "kW": Quantity({"mass": 1, "length": 2, "time": -3}, 1e3),
-    "kWh": Quantity({"mass": 1, "length": 2, "time": -2}, 3.6e6),
-    "Wh": Quantity({"mass": 1, "length": 2, "time": -2}, 3600.0),
-    "Pa": Quantity({"mass": 1, "length": -1, "time": -2}),
-    "V": Quantity({"mass": 1, "length": 2, "time": -3, "current": -1}),
-    "rad": Quantity({}),
-    "deg": Quantity({}, math.pi / 180),
-    "%": Quantity({}, 0.01),
-}
-
-# Spellings that pint lacks, or reads as something else (C as coulomb, Nm as a yarn count).
-_SPELLINGS = {
-    **dict.fromkeys(("C", "Celsius", "celsius"), "degC"),
-    **dict.fromkeys(("F", "Fahrenheit", "fahrenheit"), "degF"),
-    "degK": "K",
-    "delta_degK": "delta_degC",
-    **dict.fromkeys(("°", "Deg", "degree", "degrees", "Degrees"), "deg"),
-    **dict.fromkeys(("ACH", "ach"), "1/h"),
-    **dict.fromkeys(("KW", "kw"), "kW"),
-    **dict.fromkeys(("KWh", "kwh", "KWH", "kWH"), "kWh"),
-    "ppmv": "ppm",
-    "Nm": "N*m",
-    "Pas": "Pa*s",
-    "mb": "mbar",
-}
-_DEFINITIONS = (
-    "cfm = foot ** 3 / minute = CFM",
-    "gpm = gallon / minute = GPM",
-    "met = 58.15 * watt / meter ** 2",
-    "clo = 0.155 * meter ** 2 * kelvin / watt",
-    "ppb = 1e-9",
-    "person = count = _ = people = occupant",
-)
-# Levels and money convert to nothing else, so each is a plain number.
-_LABELS = {"dB", "decibel", "pH", "$", "€", "£", "EUR", "USD", "GBP", "CHF", "CNY"}
+# The units in which `tidy` writes a mass, if the dimension has one. It has only kg where the others do not serve.
+_CARRIERS = ("W", "J", "Pa", "kg")
+_BASE_UNITS = {"length": "m", "time": "s", "temperature": "K", "current": "A", "substance": "mol", "luminosity": "cd"}
 
 
 def describe(unit: str) -> Quantity:
@@ -93,34 +27,25 @@ def describe(unit: str) -> Quantity:
 
 
 def describe_powers(powers: Powers) -> Quantity:
-    """The dimensions and scale of a product of known units."""
+    """The dimensions and scale of a product of units. The scale is 0 or infinite if no float holds it."""
     dimensions: Powers = {}
     scale = 1.0
     for name, power in powers.items():
-        atom = _atom(name)
+        size = size_of(name) or Quantity({f"[{name}]": 1})
         try:
-            scale *= atom.scale**power if atom else math.nan
+            scale *= size.scale**power
         except OverflowError:
             scale = math.inf
-        if atom is None or not 0 < scale < math.inf:
-            raise InputError(f'the unit "{format_powers(powers)}" has no finite size in SI')
-        dimensions = multiply(dimensions, atom.dimensions, power)
+        dimensions = multiply(dimensions, size.dimensions, power)
     return Quantity(dimensions, scale)
 
 
 def unit_powers(unit: str) -> Powers:
-    """The known units that `unit` is made of, with their exponents."""
-    written = parse_powers(unit)
-    powers: Powers = {}
-    for name, power in written.items():
-        parts = _resolve(name, compound=len(written) > 1)
-        if parts is None:
-            where = f' in "{unit}"' if name != unit else ""
-            raise InputError(
-                f'unknown unit "{name}"{where}. Write units like W/(m^2*K), kg/m3 or degC, and 1 for a pure number'
-            )
-        powers = multiply(powers, parts, power)
-    return powers if list(powers.values()) == [1] else as_difference(powers)
+    """The units and labels that `unit` is made of, with their exponents."""
+    powers = parse_powers(unit, read_word)
+    if list(powers.values()) == [1]:
+        return powers
+    return as_difference(powers) if 0 < describe_powers(powers).scale < math.inf else whole_label(unit)
 
 
 def as_difference(powers: Powers) -> Powers:
@@ -137,17 +62,18 @@ def standard(unit: str) -> str:
 
 
 def is_unit(text: str) -> bool:
-    """Whether `text` is a unit that `describe` accepts."""
-    try:
-        describe(text)
-    except InputError:
-        return False
-    return True
+    """Whether `text`, which might be a name or a remark, is plainly a unit. `Ta`, `RH` and `T` are not."""
+    return len(text) <= MAX_LENGTH and all(map(is_plain, unit_powers(text)))
+
+
+def is_known(unit: str) -> bool:
+    """Whether `unit` holds no label."""
+    return len(unit) <= MAX_LENGTH and all(size_of(name) for name in unit_powers(unit))
 
 
 def seconds_in(unit: str | None) -> float | None:
     """The seconds in one `unit`, or None unless it is a unit of time."""
-    if unit is None or not is_unit(unit):
+    if unit is None or not is_known(unit):
         return None
     quantity = describe(unit)
     return quantity.scale if quantity.dimensions == {"time": 1} else None
@@ -155,7 +81,7 @@ def seconds_in(unit: str | None) -> float | None:
 
 def is_energy(unit: str | None) -> bool:
     """Whether `unit` is one of energy, or of energy per area."""
-    dimensions = describe(unit).dimensions if unit and is_unit(unit) else {}
+    dimensions = describe(unit).dimensions if unit and is_known(unit) else {}
     return dimensions in ({"mass": 1, "length": 2, "time": -2}, {"mass": 1, "time": -2})
 
 
@@ -180,53 +106,33 @@ def convert(values: Values, source: str, target: str, *, difference: bool | None
     return values * (old.scale / new.scale) + shift
 
 
-def _resolve(name: str, *, compound: bool) -> Powers | None:
-    if name in _SPELLINGS:
-        return parse_powers(_SPELLINGS[name])
-    if compound and name == "mK":  # W/mK is per metre and kelvin, never per millikelvin.
-        return {"m": 1, "K": 1}
-    if _atom(name):
-        return {name: 1}
-    if len(name) > 3 and _atom(name.lower()):  # Words may be capitalised; symbols may not.
-        return {name.lower(): 1}
-    if compound:  # Two symbols run together, as in J/kgK.
-        for cut in range(len(name) - 1, 0, -1):
-            first, second = name[:cut], _SPELLINGS.get(name[cut:], name[cut:])
-            if second in {*COMMON_UNITS, *DIFFERENCES} and _atom(first):
-                return multiply({first: 1}, {second: 1})
-    return None
+def factor_between(source: Powers, target: Powers) -> float | None:
+    """What a value in `source` is multiplied by to give it in `target`. None if their dimensions differ."""
+    ratio = describe_powers(multiply(source, target, -1))
+    return None if ratio.dimensions or not 0 < ratio.scale < math.inf else float(f"{ratio.scale:.14g}")
 
 
-@lru_cache(maxsize=1024)
-def _atom(name: str) -> Quantity | None:
-    if name[0].isdigit():
-        return Quantity({}, float(name)) if float(name) > 0 else None
-    if name in _LABELS:
-        return Quantity({})
-    name = DIFFERENCES.get(name, name)
-    return COMMON_UNITS.get(name) or from_pint(name)
+def is_mixed(powers: Powers) -> bool:
+    """Whether `powers` holds two units of one dimension, as m/mm does."""
+    sizes = [frozenset(size.dimensions.items()) for name in powers if (size := size_of(name)) and size.dimensions]
+    return len(set(sizes)) < len(sizes)
 
 
-def from_pint(name: str) -> Quantity | None:
-    """The single unit `name` as pint defines it, or None if it does not."""
-    import pint
-
-    registry = _registry()
-    try:
-        canonical = registry.get_name(name.replace("‰", "permille").replace("%", "percent"))
-        base = registry.Quantity(1.0, canonical).to_base_units()
-    except (pint.PintError, ValueError):
-        return None
-    exponents: dict[str, Any] = dict(base.dimensionality)
-    dimensions = {key.strip("[]"): float(power) for key, power in exponents.items()}
-    return Quantity(dimensions, float(base.magnitude))
-
-
-@cache
-def _registry() -> "pint.UnitRegistry[Any]":
-    import pint
-
-    registry: pint.UnitRegistry[Any] = pint.UnitRegistry()
-    for definition in _DEFINITIONS:
-        registry.define(definition)
-    return registry
+def tidy(powers: Powers) -> Powers:
+    """`powers`, or the same dimension in SI if that is shorter or `powers` is mixed: MJ/(h*m*K) gives W/(m*K)."""
+    physical = {name: power for name, power in powers.items() if (size := size_of(name)) and size.dimensions}
+    dimensions = describe_powers(physical).dimensions
+    if set(dimensions) - {"mass", *_BASE_UNITS}:
+        return powers
+    written = [describe_powers({name: 1}).dimensions for name in physical]
+    forms = []
+    for carrier in _CARRIERS:
+        carried = describe_powers({carrier: 1}).dimensions
+        if carrier != "Pa" or carried in written:
+            rest = multiply(dimensions, carried, -dimensions.get("mass", 0))
+            form = multiply({carrier: dimensions.get("mass", 0)}, {_BASE_UNITS[key]: rest[key] for key in rest})
+            forms.append(((len(form), carried not in written), form))
+    shortest = min(forms, key=lambda ranked: ranked[0])[1]
+    if len(shortest) < len(physical) or is_mixed(physical):
+        return multiply(shortest, multiply(powers, physical, -1))
+    return powers

@@ -106,7 +106,6 @@ def test_outliers_and_missing_values_are_reported_by_the_files_rows(table, capsy
         (["fit", "none.csv"], "none.csv"),
         (["fit", "cas2"], 'Did you mean "case2"'),
         (["fit", "wall.csv", "--target", "Tout"], 'no column "Tout"'),
-        (["fit", "wall.csv", "--unit", "x=furlongz"], "unknown unit"),
         (["fit", "wall.csv", "--unit", "x"], "--unit T=degC"),
         (["fit", "wall.csv", "--where", "x > 4.95"], "too few rows"),
         (["fit", "wall.csv", "--test-fraction", "1"], "--test-fraction"),

@@ -68,8 +68,6 @@ def test_where_on_dates():
     [
         (PLAIN, {"target": "lamda"}, 'no column "lamda". Did you mean "lambda"'),
         (PLAIN, {"inputs": ("room",)}, '"A" is not a number'),
-        (PLAIN, {"units": {"x": "furlongz"}}, 'unknown unit "furlongz"'),
-        (PLAIN.rename(columns={"x [m]": "x [qq]"}), {}, 'unknown unit "qq".*--unit'),
         (PLAIN.assign(c=2.0), {"target": "c"}, "is constant"),
         (PLAIN[:4], {}, "too few rows"),
         (PLAIN[:1], {}, "too few rows"),
