@@ -1,50 +1,58 @@
-"""Short physical laws from tables of measurements."""
+"""Short physical laws from tables of measurements. Each function is the command of its name, and prints nothing."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kanphys.api.advising import Advice as Advice
-    from kanphys.api.advising import advise as advise
-    from kanphys.api.common import load as load
-    from kanphys.api.comparing import Comparison as Comparison
-    from kanphys.api.comparing import compare as compare
-    from kanphys.api.fitting import Fit as Fit
-    from kanphys.api.fitting import fit as fit
-    from kanphys.api.solving import Solution as Solution
-    from kanphys.api.solving import solve as solve
-    from kanphys.api.training import Model as Model
-    from kanphys.api.training import train as train
-    from kanphys.api.walls import UValue as UValue
-    from kanphys.api.walls import Wall as Wall
-    from kanphys.api.walls import uvalue as uvalue
-    from kanphys.api.walls import wall as wall
-    from kanphys.errors import InputError as InputError
-    from kanphys.errors import WorkError as WorkError
-    from kanphys.estimator import LawRegressor as LawRegressor
+    from kanphys.errors import InputError, WorkError
+    from kanphys.estimator import LawRegressor
+    from kanphys.tasks.advise import run as advise
+    from kanphys.tasks.advise.result import Advice
+    from kanphys.tasks.compare import run as compare
+    from kanphys.tasks.compare.result import Comparison
+    from kanphys.tasks.fit import run as fit
+    from kanphys.tasks.fit.python import Fit
+    from kanphys.tasks.solve import run as solve
+    from kanphys.tasks.solve.result import Solution
+    from kanphys.tasks.store import load
+    from kanphys.tasks.train import run as train
+    from kanphys.tasks.train.result import TrainResult as Model
+    from kanphys.tasks.uvalue import run as uvalue
+    from kanphys.tasks.uvalue.result import UValueResult as UValue
+    from kanphys.tasks.wall import run as wall
+    from kanphys.tasks.wall.result import WallResult as Wall
 
 __version__ = "0.2.0"
 
-_NAMES = {
-    "api.advising": ("Advice", "advise"),
-    "api.common": ("load",),
-    "api.comparing": ("Comparison", "compare"),
-    "api.fitting": ("Fit", "fit"),
-    "api.solving": ("Solution", "solve"),
-    "api.training": ("Model", "train"),
-    "api.walls": ("UValue", "Wall", "uvalue", "wall"),
-    "errors": ("InputError", "WorkError"),
-    "estimator": ("LawRegressor",),
+_PUBLIC = {
+    "advise": "tasks.advise:run",
+    "compare": "tasks.compare:run",
+    "fit": "tasks.fit:run",
+    "load": "tasks.store:load",
+    "solve": "tasks.solve:run",
+    "train": "tasks.train:run",
+    "uvalue": "tasks.uvalue:run",
+    "wall": "tasks.wall:run",
+    "Advice": "tasks.advise.result:Advice",
+    "Comparison": "tasks.compare.result:Comparison",
+    "Fit": "tasks.fit.python:Fit",
+    "InputError": "errors:InputError",
+    "LawRegressor": "estimator:LawRegressor",
+    "Model": "tasks.train.result:TrainResult",
+    "Solution": "tasks.solve.result:Solution",
+    "UValue": "tasks.uvalue.result:UValueResult",
+    "Wall": "tasks.wall.result:WallResult",
+    "WorkError": "errors:WorkError",
 }
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = sorted(_MODULES)
+__all__ = sorted(_PUBLIC)
 
 
 def __getattr__(name: str) -> object:
     """The public names load on first use, so that the command line does not pay for them."""
-    if name not in _MODULES:
+    from pkgutil import resolve_name
+
+    if name not in _PUBLIC:
         raise AttributeError(f"module 'kanphys' has no attribute {name!r}")
-    return getattr(import_module(f"kanphys.{_MODULES[name]}"), name)
+    return resolve_name(f"kanphys.{_PUBLIC[name]}")
 
 
 def __dir__() -> list[str]:

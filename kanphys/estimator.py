@@ -8,16 +8,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kanphys.api.common import checked
-from kanphys.api.fitting import Fit
 from kanphys.arrays import Array
 from kanphys.clock import Clock
+from kanphys.options import checked
 from kanphys.search.options import FitOptions
 from kanphys.tables.names import unique
 from kanphys.tables.prepare import MIN_ROWS, MIN_ROWS_FOR_A_MODEL
 from kanphys.tables.read import from_frame
 from kanphys.tasks.cases.source import Source
 from kanphys.tasks.fit.job import fit_source
+from kanphys.tasks.fit.python import Fit
 
 if TYPE_CHECKING:
     from sympy import Expr

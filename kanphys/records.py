@@ -1,9 +1,9 @@
 """Field types that the results share."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 
 def _finite_or_none(value: float | None) -> float | None:
@@ -19,8 +19,3 @@ def _identifier(name: str) -> str:
 # JSON has no NaN: a figure that is undefined, such as the error of a redundant constant, is null.
 Figure = Annotated[float | None, AfterValidator(_finite_or_none)]
 Symbol = Annotated[str, AfterValidator(_identifier)]
-
-# Options of every long job.
-TimeLimit = Annotated[float | None, Field(gt=0)]
-Threads = Annotated[int, Field(ge=1, le=1024)]
-Device = Literal["auto", "cpu", "cuda"]

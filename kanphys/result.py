@@ -1,11 +1,13 @@
 """What every kind of result has."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, FiniteFloat
 
 from kanphys.clock import Stopped
-from kanphys.files import legible
+from kanphys.command import RESULT_SUFFIXES
+from kanphys.files import check_outputs, legible, write_atomic
 
 
 class Result(BaseModel):
@@ -18,3 +20,33 @@ class Result(BaseModel):
     seconds: FiniteFloat
     stopped: Stopped
     versions: dict[str, str]
+
+    @classmethod
+    def read(cls, fields: dict[str, Any]) -> Self:
+        """The result in the `fields` of a file."""
+        return cls.model_validate(fields)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the job was not done, if so. The result is saved all the same, and the command exits with 1."""
+        return None
+
+    def to_json(self) -> str:
+        """One JSON object on one line, with null for every figure that is not finite."""
+        return self.model_dump_json() + "\n"
+
+    def save(self, path: str | Path) -> None:
+        """Write the result (`.json`), or a page, a document or a plot of it, as the suffix says."""
+        from kanphys.report.render import render
+
+        path = Path(path)
+        check_outputs([path], (*RESULT_SUFFIXES, ".csv"))
+        suffix = path.suffix.lower()
+        write_atomic(path, self.to_json() if suffix == ".json" else render([self], suffix))
+
+    def __repr__(self) -> str:
+        from kanphys.report.kinds import view_of
+
+        return f"<{self.kind} {self.name}: {view_of(self).headline(self)}>"
+
+    __str__ = __repr__

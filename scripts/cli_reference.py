@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import typer
+import click
 
 from kanphys.cli.main import app
 
@@ -23,11 +23,11 @@ This page is each command's `--help`. `python scripts/cli_reference.py` writes i
 
 
 def reference() -> str:
-    group = typer.main.get_command(app)
-    root = typer.Context(group, info_name="kanphys", terminal_width=WIDTH, **group.context_settings)
+    root = click.Context(app, info_name="kanphys", terminal_width=WIDTH, **app.context_settings)
     index, sections = ["| command | job |", "|---|---|"], []
-    for name, command in group.commands.items():
-        text = command.get_help(typer.Context(command, root, name))
+    for name in app.list_commands(root):
+        command = app.get_command(root, name)
+        text = command.get_help(click.Context(command, root, name))
         index.append(f"| [`{name}`](#{name}) | {command.short_help} |")
         sections.append(f"## {name}\n\n```text\n{text}\n```\n")
     return "\n".join([INTRODUCTION, *index, "", *sections])

@@ -1,12 +1,13 @@
 """The options and the result of `solve`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveFloat, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, model_validator
 
+from kanphys.options import Device, Option, Options, Seed, Threads, TimeLimit
 from kanphys.pde.embedding import Embedding
 from kanphys.pde.problem_file import ProblemSpec
-from kanphys.records import Device, Figure, Threads, TimeLimit
+from kanphys.records import Figure
 from kanphys.result import Result
 
 Encoder = Literal["gru", "mlp", "kan", "none"]
@@ -18,21 +19,21 @@ LARGE_RESIDUAL = 1e-3
 """Above this residual a run did not converge."""
 
 
-class SolveOptions(BaseModel):
-    """Each field is the `solve` option of the same name."""
+class SolveOptions(Options):
+    """How a problem is solved."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    encoder: Encoder = "gru"
-    decoder: Decoder = "kan"
-    layers: int = Field(2, ge=1, le=MOST_LAYERS)
-    loss: Loss = "augmented"
-    optimizer: Literal["lm", "adam"] = "lm"
-    steps: int | None = Field(None, ge=1)
-    tolerance: float | None = Field(None, gt=0)
-    seed: int = Field(0, ge=0, lt=2**32)
+    encoder: Annotated[Encoder, Option("The encoder.")] = "gru"
+    decoder: Annotated[Decoder, Option("The decoder.")] = "kan"
+    layers: Annotated[int, Option("Layers of the decoder."), Field(ge=1, le=MOST_LAYERS)] = 2
+    loss: Annotated[Loss, Option("augmented, augmented-fixed, penalty, likelihood or gradient.", "NAME")] = "augmented"
+    optimizer: Annotated[Literal["lm", "adam"], Option("The optimiser.")] = "lm"
+    steps: Annotated[int | None, Option("Stop after this many steps, and keep the network's size."), Field(ge=1)] = None
+    tolerance: Annotated[
+        float | None, Option("Stop at this residual.", "RESIDUAL", default="3e-7; 1e-8 on a GPU"), Field(gt=0)
+    ] = None
+    seed: Annotated[Seed, Field(lt=2**32)] = 0
     time_limit: TimeLimit = None
-    threads: Threads | None = None
+    threads: Threads = None
     device: Device = "auto"
 
 

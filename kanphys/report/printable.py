@@ -1,6 +1,21 @@
 """Users' text for the terminal."""
 
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
 
 def printable(text: str) -> str:
     """`text` on one line, with control characters escaped so that a header cannot steer the terminal."""
-    return "".join(each if each.isprintable() else " " if each.isspace() else ascii(each)[1:-1] for each in text)
+    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
+
+
+def tell(message: str) -> None:
+    """One line on stderr. A log that takes no more must not cost the work."""
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        tell(f"warning: {message}")

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from kanphys.command import IMAGE_SUFFIXES
 from kanphys.errors import InputError
 from kanphys.report.kinds import view_of
 
 if TYPE_CHECKING:
     from kanphys.result import Result
-
-IMAGES = (".png", ".svg", ".pdf")
-SUFFIXES = (".html", ".md", ".tex", ".csv", *IMAGES)
 
 
 def render(results: Sequence[Result], suffix: str, failures: Mapping[str, str] | None = None) -> str | bytes:
@@ -20,7 +18,7 @@ def render(results: Sequence[Result], suffix: str, failures: Mapping[str, str] |
 
     `failures` gives the reason for each case that has no result.
     """
-    if suffix in IMAGES:
+    if suffix in IMAGE_SUFFIXES:
         return _image(results, suffix)
     from kanphys.report.latex import to_latex_document
     from kanphys.report.markdown import to_markdown

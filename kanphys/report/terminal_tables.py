@@ -1,9 +1,7 @@
-"""The built-in cases, and what was read from a table, in the terminal."""
+"""What was read from a table, in the terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -14,12 +12,6 @@ from kanphys.tables.time.timeline import duration_text
 
 if TYPE_CHECKING:
     from kanphys.tables.summary import Summary, TimeSummary
-
-
-def show_cases(cases: Sequence[Mapping[str, str]], console: Console) -> None:
-    rows = [(case["name"], case["command"], case["description"]) for case in cases]
-    console.print(text_table(("name", "command", "what it is"), rows))
-    console.print(printable(f"Their files, to copy and edit, are in {Path(cases[0]['file']).parent}"), soft_wrap=True)
 
 
 def show_summary(summary: Summary, console: Console) -> None:

@@ -1,52 +1,33 @@
 """The options that say how to read a table, and which of its columns and rows a model learns from."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
+
+from kanphys.options import Items, Option, Options, Seed, Texts, pairs
 
 MAX_FEATURES = 200
 
 
-def split_items(text: str) -> list[str]:
-    """The items between commas. A comma in brackets belongs to its header, as in `T (in, mean)`."""
-    items = re.findall(r"(?:\([^()]*\)|\[[^\[\]]*\]|[^,])+", text)
-    return [item.strip() for item in items if item.strip()]
+class TableOptions(Options):
+    """How to read a table, and which of its rows to keep."""
 
-
-def _as_items(value: Any) -> Any:
-    return split_items(value) if isinstance(value, str) else as_list(value)
-
-
-def as_list(value: Any) -> Any:
-    """One text, number or path stands for a list of one."""
-    if isinstance(value, list | tuple):
-        return [str(each) if hasattr(each, "__fspath__") else each for each in value]
-    return [str(value)] if isinstance(value, str | int | float) or hasattr(value, "__fspath__") else value
-
-
-# One text holds several `Items` between commas, but only one of `Texts`, which may have commas of their own.
-Items = Annotated[tuple[str, ...], BeforeValidator(_as_items)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-
-
-class TableOptions(BaseModel):
-    """Each field is the option of the same name; `with_` is `--with`, and `units` is `--unit`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    sheet: str | None = None
-    encoding: str | None = None
-    day_first: bool = False
-    month_first: bool = False
-    missing: Items = ()
-    units: dict[str, str] = {}
-    time: str | None = None
-    step: str | None = None
-    with_: Texts = Field(default=(), validation_alias=AliasChoices("with_", "with"))
-    resample: str | None = None
-    sum: Items = ()
-    where: str | None = None
+    sheet: Annotated[str | None, Option("A workbook's sheet, by name or number.", "NAME", default="the largest")] = None
+    encoding: Annotated[str | None, Option("A text file's encoding, as in cp1250.", "NAME", default="detected")] = None
+    day_first: Annotated[bool, Option("Read 01/02/2024 as 1 February.")] = False
+    month_first: Annotated[bool, Option("Read 01/02/2024 as 2 January.")] = False
+    missing: Annotated[Items, Option("More codes for a missing value, as in -1,ERR.", "CODE,...")] = ()
+    units: Annotated[dict[str, str], Option("A column's unit.", "COL=UNIT", "--unit"), pairs("T=degC")] = {}
+    time: Annotated[str | None, Option("The time column of a time series.", "COL")] = None
+    step: Annotated[str | None, Option("The step of a series without a time column, as in 1h.", "DURATION")] = None
+    with_: Annotated[
+        Texts,
+        Option("Join this table or weather file on time.", "FILE", "--with"),
+        Field(validation_alias=AliasChoices("with_", "with")),
+    ] = ()
+    resample: Annotated[str | None, Option("Average the rows to this coarser step, as in 1d.", "DURATION")] = None
+    sum: Annotated[Items, Option("Sum these columns where others are averaged.", "COL,...")] = ()
+    where: Annotated[str | None, Option('Keep these rows, as in "t > 36000".', "CONDITION")] = None
 
     @model_validator(mode="after")
     def _has_one_order_of_dates(self) -> Self:
@@ -71,15 +52,28 @@ PLAIN = TableOptions()
 class DataOptions(TableOptions):
     """What every job that learns from a table shares: its columns, and the rows that are held out."""
 
-    target: str | None = None
-    inputs: Items | None = None
-    features: Texts = Field(default=(), max_length=MAX_FEATURES)
-    define: Texts = ()
+    target: Annotated[str | None, Option("The column to explain: its header, or its name without the unit.", "COL")] = (
+        None
+    )
+    inputs: Annotated[Items | None, Option("The columns to use.", "A,B,NEW=COL", default="every other numeric one")] = (
+        None
+    )
+    features: Annotated[
+        Texts,
+        Option('A derived input, as in "eta=x/sqrt(t)".', "NAME=FORMULA", "--feature"),
+        Field(max_length=MAX_FEATURES),
+    ] = ()
+    define: Annotated[Texts, Option("An operator of your own.", "NAME(X)=FORMULA")] = ()
 
-    split: Literal["auto", "time", "blocks", "random"] = "auto"
-    group: str | None = None
-    test_fraction: float = Field(default=0.2, ge=0, lt=1)
-    seed: int = Field(default=0, ge=0)
+    # These have no `Option` here: only a command that declares them again lets its users set them.
+    sigma: dict[str, str] = {}
+    per: str | None = None
+    known: dict[str, str] = {}
+
+    split: Annotated[Literal["auto", "time", "blocks", "random"], Option("Which rows to hold out.")] = "auto"
+    group: Annotated[str | None, Option("Hold out whole groups of this column.", "COL")] = None
+    test_fraction: Annotated[float, Option("Share of rows held out.", "SHARE"), Field(ge=0, lt=1)] = 0.2
+    seed: Seed = 0
 
     @property
     def written_law(self) -> str | None:

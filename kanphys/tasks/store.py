@@ -3,8 +3,8 @@
 import json
 import sys
 from collections.abc import Collection
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -12,18 +12,8 @@ from pydantic import BaseModel, ValidationError
 from kanphys import __version__
 from kanphys.errors import InputError, first_problem
 from kanphys.files import write_atomic
+from kanphys.tasks import command_named
 
-# Each kind's module, and its class. Only the kind that is read is imported.
-KINDS = {
-    "fit": ("tasks.fit.result", "FitResult"),
-    "solve": ("walls.layered.solution", "AnySolution"),
-    "ablate": ("tasks.ablate.result", "Ablation"),
-    "wall": ("tasks.wall.result", "WallResult"),
-    "uvalue": ("tasks.uvalue.result", "UValueResult"),
-    "compare": ("tasks.compare.result", "Comparison"),
-    "train": ("tasks.train.result", "TrainResult"),
-    "advise": ("tasks.advise.result", "Advice"),
-}
 FORMAT = 1
 MAX_BYTES = 64 * 2**20
 # In memory a list or an object takes fifty times its two brackets.
@@ -39,8 +29,8 @@ def save(result: BaseModel, path: Path) -> None:
     write_atomic(path, to_json(result))
 
 
-def load(source: str | Path, kinds: Collection[str] = KINDS) -> Any:
-    """The result in the file `source`, which has to be of one of `kinds`; `-` reads the standard input."""
+def load(source: str | Path, kinds: Collection[str] | None = None) -> Any:
+    """The result in the file `source`, which has to be of one of `kinds`, if given; `-` reads the standard input."""
     if str(source) == "-":
         return from_json(sys.stdin.buffer.read(MAX_BYTES + 1), "the standard input", kinds)
     try:
@@ -50,14 +40,16 @@ def load(source: str | Path, kinds: Collection[str] = KINDS) -> Any:
         raise InputError(f"cannot read {source}: {error.strerror}. Name a result saved with -o result.json") from None
 
 
-def from_json(content: str | bytes, name: str, kinds: Collection[str] = KINDS) -> Any:
+def from_json(content: str | bytes, name: str, kinds: Collection[str] | None = None) -> Any:
     """The result in `content`, which messages call `name`."""
     fields = _fields(content, name)
-    if fields["kind"] not in kinds:
-        raise InputError(f"{name} is a result of {fields['kind']}. Name a result of {' or '.join(kinds)}")
-    module, model = KINDS[fields["kind"]]
+    command = command_named(fields["kind"])
+    if command is None or command.result is None:
+        raise _foreign(name)
+    if kinds is not None and fields["kind"] not in kinds:
+        raise wrong_kind(name, fields["kind"], kinds)
     try:
-        return getattr(import_module(f"kanphys.{module}"), model).model_validate(fields)
+        return resolve_name(command.result).read(fields)
     except ValidationError as error:
         problem = first_problem(error)
     except UnicodeError:
@@ -65,8 +57,16 @@ def from_json(content: str | bytes, name: str, kinds: Collection[str] = KINDS) -
     raise InputError(f"{name} is damaged: {problem}. Run the command that made it again")
 
 
+def wrong_kind(name: str, kind: str, kinds: Collection[str]) -> InputError:
+    return InputError(f"{name} is a result of {kind}. Name a result of {' or '.join(kinds)}")
+
+
+def _foreign(name: str) -> InputError:
+    return InputError(f"{name} is not a result of kanphys. Save one with -o result.json")
+
+
 def _fields(content: str | bytes, name: str) -> dict[str, Any]:
-    foreign = InputError(f"{name} is not a result of kanphys. Save one with -o result.json")
+    foreign = _foreign(name)
     if len(content) > MAX_BYTES:
         raise InputError(f"{name} is over {MAX_BYTES // 2**20} MB, which no result is. Name a saved result")
     raw = content.encode() if isinstance(content, str) else content
@@ -87,6 +87,6 @@ def _fields(content: str | bytes, name: str) -> dict[str, Any]:
             f"{name} has the newer format {fields['format']}, and kanphys {__version__} reads format {FORMAT}. "
             "Upgrade kanphys"
         )
-    if not isinstance(fields.get("kind"), str) or fields["kind"] not in KINDS:
+    if not isinstance(fields.get("kind"), str):
         raise foreign
     return fields

@@ -1,24 +1,32 @@
 """The options that say what temperatures a wall lies between."""
 
+from typing import Annotated
+
 from pydantic import Field
 
+from kanphys.options import Option
 from kanphys.tables.options import TableOptions
 
 
 class SideOptions(TableOptions):
     """Each side is a column or a constant temperature."""
 
-    outside: str | None = None
-    inside: str | None = None
+    outside: Annotated[str | None, Option("The temperature outside.", "COL|NUMBER")] = None
+    inside: Annotated[str | None, Option("The temperature inside. A number is in °C, or like 68F.", "COL|NUMBER")] = (
+        None
+    )
 
 
 class BoundaryOptions(SideOptions):
     """Under a weather file, the outside is the sol-air temperature of a surface with these properties."""
 
-    tilt: float = Field(default=90.0, ge=0, le=180)
-    azimuth: float = Field(default=180.0, ge=0, le=360)
-    absorptance: float = Field(default=0.6, ge=0, le=1)
-    emissivity: float = Field(default=0.9, ge=0, le=1)
+    outside: Annotated[
+        str | None, Option("The temperature outside.", "COL|NUMBER", default="sol-air, if --data is an EPW file")
+    ] = None
+    tilt: Annotated[float, Option("For sol-air: 0 is a flat roof.", "DEGREES"), Field(ge=0, le=180)] = 90.0
+    azimuth: Annotated[float, Option("For sol-air: clockwise from north.", "DEGREES"), Field(ge=0, le=360)] = 180.0
+    absorptance: Annotated[float, Option("For sol-air: sunlight absorbed.", "SHARE"), Field(ge=0, le=1)] = 0.6
+    emissivity: Annotated[float, Option("For sol-air: long-wave emissivity.", "SHARE"), Field(ge=0, le=1)] = 0.9
 
     def sunlit(self) -> bool:
         """Whether the outside is the sol-air temperature: no column is named, or the surface is described."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from manual_pages import PAGES, PROGRAMS, ROOT, blocks, check_options, pipelines
 
-from kanphys.cli import common
+from kanphys.cli import main
 from kanphys.cli.main import run
 
 # These install the package or run these very tests.
@@ -24,7 +24,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsysbinary):
         for program, *arguments in pipeline.commands:
             assert program in PROGRAMS, f"{program} cannot run here: put it in a console block"
             monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(printed)))
-            monkeypatch.setattr(common, "STARTED", time.monotonic())
+            monkeypatch.setattr(main, "STARTED", time.monotonic())
             code = run(arguments)
             printed, said = capsysbinary.readouterr()
             assert code == 0, f"kanphys {' '.join(arguments)}\n{said.decode()}"

@@ -14,7 +14,6 @@ from mutations import mutants, toml
 
 import kanphys
 from kanphys import InputError
-from kanphys.cli.export import SUFFIXES
 from kanphys.pde.checks import check_problem
 from kanphys.pde.reading import read_problem
 from kanphys.report.exports import export_text
@@ -26,6 +25,7 @@ from kanphys.tasks import store
 from kanphys.tasks.batch.plan import plan
 from kanphys.tasks.cases.files import builtin_cases
 from kanphys.tasks.cases.source import load_source
+from kanphys.tasks.export import SUFFIXES
 from kanphys.tasks.predict.job import predict
 from kanphys.tasks.solve.job import load_problem
 

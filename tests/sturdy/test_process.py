@@ -53,7 +53,7 @@ def test_closed_pipes_do_not_cost_the_result():
     assert sorted(os.listdir()) == ["law.json", "law.md"]
 
 
-@pytest.mark.parametrize("module", ["typer", "numpy._core._multiarray_umath"])
+@pytest.mark.parametrize("module", ["click", "numpy._core._multiarray_umath"])
 def test_ctrl_c_during_an_import_ends_quietly(module):
     program = INTERRUPTED_IMPORT.format(module=module)
     done = subprocess.run([sys.executable, "-c", program, "fit", "case1", "-o", "law.json"], capture_output=True)

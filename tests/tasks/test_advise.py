@@ -2,10 +2,10 @@ import json
 import shlex
 import sys
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 
 import kanphys
 from kanphys.cli.main import run
@@ -46,7 +46,7 @@ def test_without_a_terminal_it_asks_nothing_and_says_what_it_assumed(capsys):
 
 def test_a_terminal_is_asked_only_what_matters(monkeypatch, capsys):
     typed = ["lots", "p", "F"]
-    monkeypatch.setattr(typer, "prompt", lambda *_, **__: typed.pop(0))
+    monkeypatch.setattr(click, "prompt", lambda *_, **__: typed.pop(0))
     for stream in (sys.stdin, sys.stderr):
         monkeypatch.setattr(stream, "isatty", lambda: True)
     assert run(["advise"]) == 0

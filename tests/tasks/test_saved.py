@@ -8,7 +8,7 @@ import pytest
 
 import kanphys
 from kanphys.cli.main import run
-from kanphys.tasks import store
+from kanphys.tasks import command_named, help_texts, store
 
 SAVED = sorted(Path(__file__).with_name("saved").glob("*.json"))
 PREDICTED = ["predicted", "low", "high", "outside"]
@@ -32,7 +32,7 @@ def assert_holds(whole, part, place="result"):
 
 
 def test_every_kind_has_a_saved_file():
-    assert {json.loads(path.read_bytes())["kind"] for path in SAVED} == set(store.KINDS)
+    assert {json.loads(path.read_bytes())["kind"] for path in SAVED} == {name for name in help_texts() if command_named(name).result}
 
 
 @each(SAVED)

@@ -1,4 +1,8 @@
-"""What there is to show of each kind of result, in a module that has the kind's name."""
+"""One view for each command, in a module that has the command's name.
+
+A command that has a `Result` needs the functions of `View`, and may add `show(result, console)` for a layout of its
+own in the terminal. Any other has `deliver(outcome, session)`, which writes its files and prints it.
+"""
 
 from __future__ import annotations
 

@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
 from kanphys.report.kinds import compare
+from kanphys.report.printable import printable
+from kanphys.report.terminal_text import show_result
 from kanphys.tasks.advise.result import Advice
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from kanphys.report.plots.panels import Panel
 
 _VERDICTS = {True: "the table backs this", False: "the table contradicts this", None: "the table shows"}
+
+
+def show(result: Advice, console: Console) -> None:
+    """The command comes last and unbroken, so that it can be copied."""
+    show_result(result.model_copy(update={"command": ""}), console)
+    console.print(f"\n{printable(result.command)}", soft_wrap=True)
 
 
 def headline(result: Advice) -> str:

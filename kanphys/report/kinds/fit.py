@@ -16,7 +16,15 @@ from kanphys.tasks.fit.law import Constant, Law
 from kanphys.tasks.fit.result import FitResult
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from kanphys.report.plots.panels import Panel
+
+
+def show(result: FitResult, console: Console) -> None:
+    from kanphys.report.terminal import show_fit
+
+    show_fit(result, console)
 
 
 def headline(result: FitResult) -> str:

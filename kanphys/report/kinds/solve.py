@@ -8,12 +8,18 @@ from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.solution import SolveResult
 from kanphys.report.document import Cell, Table, fact_table, stated
 from kanphys.report.facts import rounded
-from kanphys.report.solution_terminal import solution_facts, solution_headline
+from kanphys.report.solution_terminal import show_solution, solution_facts, solution_headline
 from kanphys.walls.layered.solution import WallSolution
 from kanphys.walls.wall_file import WallSpec
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from kanphys.report.plots.panels import Panel
+
+
+def show(result: SolveResult | WallSolution, console: Console) -> None:
+    show_solution(result, console)
 
 
 def headline(result: SolveResult | WallSolution) -> str:

@@ -5,17 +5,26 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kanphys.report import output
 from kanphys.report.document import Table, fact_table
 from kanphys.report.facts import STOPS, r2_text, rounded, rows_text, score_facts
+from kanphys.report.printable import warn
 from kanphys.tasks.train.result import TrainResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
     from kanphys.arrays import Array
+    from kanphys.command import Session
     from kanphys.report.plots.panels import Panel
 
 PLOTTED_INPUTS = 8
+
+
+def deliver(result: TrainResult, session: Session) -> None:
+    if not session.as_json and not any(path.suffix.lower() == ".json" for path in session.outputs):
+        warn(["the model is not saved. Add -o model.json"])
+    output.deliver(result, session)
 
 
 def headline(result: TrainResult) -> str:

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from typing import TYPE_CHECKING
 
+from kanphys.options import declared, flag_of
 from kanphys.tables.names import unique
 from kanphys.tables.options import DataOptions
 from kanphys.tasks.advise.result import AdviseOptions, Kind
@@ -14,7 +15,6 @@ from kanphys.tasks.advise.result import AdviseOptions, Kind
 if TYPE_CHECKING:
     from kanphys.tables.prepare import Dataset
 
-_FLAGS = {"units": "--unit", "features": "--feature", "with_": "--with"}
 _EXAMPLES: dict[Kind, list[str]] = {
     "traditional": ["case1", "--model", "T0 + slope*x"],
     "symbolic-kan": ["case2"],
@@ -47,15 +47,11 @@ def command_for(model: Kind, source: str | None, dataset: Dataset | None, option
     return join(["kanphys", name, *words, *ending]), hint
 
 
-def flag_of(field: str) -> str:
-    return _FLAGS.get(field, f"--{field.replace('_', '-')}")
-
-
 def _flags(options: DataOptions) -> list[str]:
     """The options of the table that the user gave, as they are typed."""
     words: list[str] = []
-    for name, value in options.model_dump(include=set(DataOptions.model_fields), exclude_defaults=True).items():
-        flag = flag_of(name)
+    for name, value in options.model_dump(include=set(declared(DataOptions)), exclude_defaults=True).items():
+        flag = flag_of(DataOptions, name)
         if isinstance(value, dict):
             value = tuple(f"{key}={each}" for key, each in value.items())
         if name == "inputs":

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kanphys.clock import Clock
 from kanphys.errors import InputError
-from kanphys.tasks.advise.commands import command_for, flag_of
+from kanphys.options import flag_of
+from kanphys.tasks.advise.commands import command_for
 from kanphys.tasks.advise.result import Advice, AdviseOptions, Answers
-from kanphys.tasks.advise.tree import QUESTIONS, TITLES, Question, decide
+from kanphys.tasks.advise.tree import QUESTIONS, TITLES, decide
 from kanphys.versions import versions
 
 if TYPE_CHECKING:
@@ -20,11 +21,16 @@ SCARCE_ROWS_PER_INPUT = 500
 _FOR_ANY_JOB = ("seed", "time_limit", "threads", "device")
 
 
-def interviewed(options: AdviseOptions, ask: Callable[[Question], str], has_table: bool) -> AdviseOptions:
+def interviewed(
+    options: AdviseOptions, ask: Callable[[str, Sequence[str], str], str], has_table: bool
+) -> AdviseOptions:
     """`options` with the user's answers on their way through the tree. A table shows whether data is scarce."""
 
     def answer(name: str) -> Any:
-        return None if name == "scarce" and has_table else QUESTIONS[name].choices[ask(QUESTIONS[name])]
+        if name == "scarce" and has_table:
+            return None
+        question = QUESTIONS[name]
+        return question.choices[ask(question.text, list(question.choices), question.usual)]
 
     return options.model_copy(update=dict(decide(options, answer).answers))
 
@@ -32,7 +38,7 @@ def interviewed(options: AdviseOptions, ask: Callable[[Question], str], has_tabl
 def advise(options: AdviseOptions, subject: Subject[AdviseOptions] | None, source: str | None, clock: Clock) -> Advice:
     """`source` names the `subject` on a command line, if it is a file or a case."""
     if subject is None and (stray := options.model_fields_set - {*Answers.model_fields, *_FOR_ANY_JOB}):
-        raise InputError(f"{flag_of(min(stray))} is about a table, and none is named. Name one")
+        raise InputError(f"{flag_of(AdviseOptions, min(stray))} is about a table, and none is named. Name one")
     if options.model and options.knowledge not in (None, "full"):
         raise InputError("--model says that the physics is known in full. Leave out --knowledge")
     assumed = []

@@ -1,10 +1,10 @@
 """The options and the result of `advise`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from kanphys.records import Device, Threads, TimeLimit
+from kanphys.options import Cores, Device, Option, TimeLimit
 from kanphys.result import Result
 from kanphys.tables.options import DataOptions
 from kanphys.tasks.compare.result import Comparison
@@ -15,24 +15,21 @@ Kind = Literal["traditional", "symbolic-kan", "kan", "mlp"]
 
 
 class Answers(BaseModel):
-    """How much of the physics is known, what is wanted, and whether data are scarce, keep arriving, or have peaks.
+    """The answers to the decision tree's questions. None stands for one that was not answered."""
 
-    None stands for a question that was not answered.
-    """
-
-    knowledge: Knowledge | None = None
-    goal: Goal | None = None
-    scarce: bool | None = None
-    continual: bool | None = None
-    peaks: bool | None = None
+    knowledge: Annotated[Knowledge | None, Option("How much of the physics is known.")] = None
+    goal: Annotated[Goal | None, Option("What is wanted.")] = None
+    scarce: Annotated[bool | None, Option("Data is scarce. A table shows it.", flag="--scarce/--plenty")] = None
+    continual: Annotated[bool | None, Option("Data keeps arriving.", flag="--continual/--no-continual")] = None
+    peaks: Annotated[bool | None, Option("The peaks matter most.", flag="--peaks/--no-peaks")] = None
 
 
 class AdviseOptions(DataOptions, Answers):
-    """Each field is the `advise` option of the same name."""
-
-    model: str | None = None
+    model: Annotated[
+        str | None, Option("The known law, in the table's columns; it means full knowledge.", "FORMULA")
+    ] = None
     time_limit: TimeLimit = None
-    threads: Threads = 1
+    threads: Annotated[Cores, Option("Cores for the quick comparison.")] = 1
     device: Device = "auto"
 
 
@@ -57,3 +54,6 @@ class Advice(Result):
     assumed: list[str]
     evidence: Evidence | None
     options: AdviseOptions
+
+    def __str__(self) -> str:
+        return f"Use {self.title}: {self.reason}.\n{self.command}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import Literal
 
+from kanphys.clock import Stopped
 from kanphys.errors import InputError, WorkError
 from kanphys.parallel import map_locally, map_on_cluster
 from kanphys.pde.solution import SolveResult
@@ -33,6 +34,20 @@ class Outcome:
     file: Path | None = None
     result: FitResult | SolveResult | None = None
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The `outcomes` of the runs that ended, and the `page` for their report."""
+
+    outcomes: list[Outcome]
+    page: Path
+    stopped: Stopped
+
+    @property
+    def failure(self) -> dict[str, str]:
+        """The error of each run that failed."""
+        return {outcome.run.stem: outcome.error for outcome in self.outcomes if outcome.error is not None}
 
 
 def run_batch(

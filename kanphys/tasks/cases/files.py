@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from kanphys.errors import InputError, first_problem, suggestion
 from kanphys.files import read_bytes
+from kanphys.options import refuse_unknown
 from kanphys.tasks.cases.published import Published
 
 MAX_BYTES = 1_000_000
@@ -117,9 +118,3 @@ def read_case(path: Path, settings: Mapping[str, float | str] | None = None) -> 
     if not 0 <= case.noise <= 1000 or (case.table and case.noise):
         raise InputError(f"{path.stem}: noise is a share of the target's spread, like 0.01, for a model's data only")
     return case
-
-
-def refuse_unknown(given: Mapping[str, Any], model: type[BaseModel], complaint: str) -> None:
-    known = list(model.model_fields)
-    if unknown := next((key for key in given if key not in known), None):
-        raise InputError(f'{complaint} "{unknown}".{suggestion(unknown, known)} The known ones are: {", ".join(known)}')

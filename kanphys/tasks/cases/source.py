@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from kanphys.errors import InputError, first_problem, suggestion
 from kanphys.search.options import FitOptions
-from kanphys.tables.load import load_table
+from kanphys.tables.load import Data, load_table
 from kanphys.tables.table import Table
 from kanphys.tasks.cases.datasets import MODELS, DataModel
 from kanphys.tasks.cases.files import Case, case_path, read_case, refuse_unknown
@@ -35,7 +35,7 @@ class Source:
 
 
 def load_source(
-    source: str | Path,
+    source: Data,
     overrides: Mapping[str, Any] | None = None,
     settings: Mapping[str, float | str] | None = None,
     data: str | Path | None = None,
@@ -44,7 +44,11 @@ def load_source(
 
     `data` is a file that takes the place of a case's own table.
     """
-    path, given = case_path(source), dict(overrides or {})
+    given = dict(overrides or {})
+    if not isinstance(source, str | Path):
+        options = _options(given, "the options")
+        return Source("table", load_table(source, options), options, files=_files(options))
+    path = case_path(source)
     if path is None:
         if settings:
             raise InputError(f"{source} is a table, so it has no parameters to set. Name a case")

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 
-from kanphys.records import Device, Figure, Threads, TimeLimit
+from kanphys.options import COMMA_SEPARATED, Cores, Device, Jobs, Option, Scheduler, TimeLimit
+from kanphys.records import Figure
 from kanphys.result import Result
-from kanphys.tables.options import DataOptions, split_items
+from kanphys.tables.options import DataOptions
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,33 +29,31 @@ SPLITS: dict[SplitName, str] = {
 }
 
 
-def _listed(value: object) -> object:
-    if isinstance(value, str):
-        return split_items(value)
-    return [value] if isinstance(value, int | float) else value
-
-
-_ITEMS = BeforeValidator(_listed)
 _DISTINCT = AfterValidator(lambda items: tuple(dict.fromkeys(items)))
+Studies = Annotated[tuple[Study, ...], Field(min_length=1), COMMA_SEPARATED, _DISTINCT]
+ModelNames = Annotated[tuple[ModelName, ...], Field(min_length=1), COMMA_SEPARATED, _DISTINCT]
+Shares = Annotated[tuple[Share, ...], Field(min_length=1, max_length=100), COMMA_SEPARATED, _DISTINCT]
 
 
 class CompareOptions(DataOptions):
-    """Each field is the `compare` option of the same name. Without `fractions`, each study has its published ones."""
+    study: Annotated[Studies, Option("What to compare.", default="all three")] = ("sparsity", "continual", "extremes")
+    models: Annotated[
+        ModelNames,
+        Option("Of kan, pykan, mlp, boosting and linear.", "A,B,...", default="all but pykan, which is slow"),
+    ] = ("kan", "mlp", "boosting", "linear")
+    fractions: Annotated[
+        Shares | None, Option("Shares of the training rows to learn from.", "SHARE,...", default="the published ones")
+    ] = None
+    seeds: Annotated[int, Option("Repeat all with N seeds, from --seed on."), Field(ge=1, le=MAX_SEEDS)] = 2
+    pykan_steps: Annotated[
+        int | None,
+        Option("pykan's most L-BFGS steps; 100 as published.", default="40,000 / rows, at most 100"),
+        Field(ge=1),
+    ] = None
 
-    study: Annotated[tuple[Study, ...], Field(min_length=1), _ITEMS, _DISTINCT] = ("sparsity", "continual", "extremes")
-    models: Annotated[tuple[ModelName, ...], Field(min_length=1), _ITEMS, _DISTINCT] = (
-        "kan",
-        "mlp",
-        "boosting",
-        "linear",
-    )
-    fractions: Annotated[tuple[Share, ...], Field(min_length=1, max_length=100), _ITEMS, _DISTINCT] | None = None
-    seeds: int = Field(default=2, ge=1, le=MAX_SEEDS)
-    pykan_steps: int | None = Field(default=None, ge=1)
-
-    jobs: Threads | None = None
-    scheduler: str | None = None
-    threads: Threads = 1
+    jobs: Jobs = None
+    scheduler: Scheduler = None
+    threads: Annotated[Cores, Option("Cores for each run.")] = 1
     time_limit: TimeLimit = None
     device: Device = "auto"
 

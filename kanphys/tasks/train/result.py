@@ -1,30 +1,24 @@
-"""The options and the result of `train`."""
+"""The result of `train`."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, model_validator
 
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import Node, symbol, symbols
-from kanphys.records import Device, Figure, Symbol, Threads, TimeLimit
+from kanphys.records import Figure, Symbol
 from kanphys.result import Result
-from kanphys.tables.options import DataOptions
 from kanphys.tables.recipe import Recipe
 from kanphys.tasks.fit.result import DataSummary, Scores, Split
+from kanphys.tasks.predict import Predictive
+from kanphys.tasks.train import TrainOptions, run
+
+if TYPE_CHECKING:
+    from kanphys.tables.load import Data
 
 MOST_INPUTS = 100
-
-
-class TrainOptions(DataOptions):
-    """Each field is the `train` option of the same name."""
-
-    refit: bool = False
-    time_limit: TimeLimit = None
-    # The matrices are small: threads that wait for each other on a busy machine take ten times as long.
-    threads: Threads = 1
-    device: Device = "auto"
 
 
 def _rising(knots: list[float]) -> list[float]:
@@ -87,7 +81,7 @@ class Memory(BaseModel):
     products: list[tuple[SavedFactor, SavedFactor]]
 
 
-class TrainResult(Result):
+class TrainResult(Result, Predictive):
     """A KAN that predicts `target` from `inputs`, some of which may be `features` of the table's columns.
 
     The scores are those of the latest table. `r2` and `coverage`, the share of rows within `band` of the prediction,
@@ -130,3 +124,7 @@ class TrainResult(Result):
     def columns(self) -> list[str]:
         """The symbols of the columns that a prediction needs."""
         return list(dict.fromkeys(name for formula in self.formulas() for name in symbols(formula)))
+
+    def update(self, source: "Data", **options: Any) -> "TrainResult":
+        """A new model that has learned the rows of `source` too. This one stays as it is."""
+        return run(source, update=self, **options)

@@ -1,9 +1,10 @@
 """The options and the result of `uvalue`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, FiniteFloat
 
+from kanphys.options import Option
 from kanphys.records import Figure
 from kanphys.result import Result
 from kanphys.walls.boundary_options import SideOptions
@@ -11,11 +12,9 @@ from kanphys.walls.traces import Trace
 
 
 class UValueOptions(SideOptions):
-    """Each field is the `uvalue` option of the same name."""
-
-    flux: str | None = None
-    outer_flux: str | None = None
-    surface: bool = False
+    flux: Annotated[str | None, Option("The heat flux at the inner face, of either sign.", "COL")] = None
+    outer_flux: Annotated[str | None, Option("The heat flux at the outer face, if it was measured.", "COL")] = None
+    surface: Annotated[bool, Option("The temperatures are the surfaces', not the air's.")] = False
 
 
 class Resistance(BaseModel):

@@ -1,14 +1,20 @@
 """The options and the result of `wall`."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat, PrivateAttr
 
+from kanphys.errors import InputError
+from kanphys.options import Option, pairs
 from kanphys.pde.solution import Estimate
 from kanphys.result import Result
 from kanphys.walls.boundary_options import BoundaryOptions
 from kanphys.walls.traces import Trace
 from kanphys.walls.wall_file import WallSpec
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_DEPTHS = 50
 MAX_SENSORS = 20
@@ -16,12 +22,21 @@ MAX_GUESSES = 20
 
 
 class WallOptions(BoundaryOptions):
-    """Each field is the `wall` option of the same name. `step` is that of the response factors too."""
+    """`step` is that of the response factors too."""
 
-    period: str = "24h"
-    periodic: bool = False
-    depths: tuple[float, ...] = Field(default=(), max_length=MAX_DEPTHS)
-    sensors: dict[str, float] = Field(default={}, max_length=MAX_SENSORS)
+    period: Annotated[str, Option("The period of the ISO 13786 figures.", "DURATION")] = "24h"
+    periodic: Annotated[bool, Option("Repeat the rows, in place of a steady start.")] = False
+    depths: Annotated[
+        tuple[float, ...],
+        Option("Add the temperature at this depth to -o.", "METRES", "--depth"),
+        Field(max_length=MAX_DEPTHS),
+    ] = ()
+    sensors: Annotated[
+        dict[str, float],
+        Option("A temperature at so many metres from the outside face.", "COL=DEPTH", "--sensor"),
+        Field(max_length=MAX_SENSORS),
+        pairs("T1=0.05"),
+    ] = {}
 
 
 class ResponseFactors(BaseModel):
@@ -88,3 +103,11 @@ class WallResult(Result):
     simulation: Simulation | None = None
     wall: WallSpec
     options: WallOptions
+
+    _rows: "Callable[[], DataFrame] | None" = PrivateAttr(None)
+
+    def table(self) -> "DataFrame":
+        """What `-o flux.csv` writes: the rows with the flow into the room, or without data the response factors."""
+        if self._rows is None:
+            raise InputError("a saved wall does not keep its rows. Call kanphys.wall again")
+        return self._rows()

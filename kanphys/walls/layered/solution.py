@@ -1,11 +1,11 @@
 """The result of `solve` on a wall file."""
 
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
-from kanphys.pde.solution import Checkpoint, Course, SavedWeights, Solved, SolveResult
+from kanphys.pde.solution import Checkpoint, Course, SavedWeights, Solved
 from kanphys.walls.boundary_options import BoundaryOptions
 from kanphys.walls.wall_file import WallSpec
 
@@ -53,11 +53,3 @@ class WallSolution(Solved):
         if len(self.flow) != len(self.temperatures.seconds):
             raise ValueError("the times and the flows differ in number")
         return self
-
-
-class AnySolution:
-    """Reads what `solve` saves."""
-
-    @staticmethod
-    def model_validate(fields: dict[str, Any]) -> SolveResult | WallSolution:
-        return (WallSolution if "wall" in fields else SolveResult).model_validate(fields)

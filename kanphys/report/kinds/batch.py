@@ -1,19 +1,34 @@
 """A batch's outcome in the terminal, and as JSON."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from kanphys.command import Session
+from kanphys.files import write_atomic
 from kanphys.report.facts import r2_text, rounded
+from kanphys.report.output import console
 from kanphys.report.printable import printable
+from kanphys.report.render import render
 from kanphys.report.summary import summary_rows
 from kanphys.report.terminal_text import text_table
 from kanphys.tasks.batch.agreement import agreements
-from kanphys.tasks.batch.folder import Outcome
+from kanphys.tasks.batch.folder import Batch, Outcome
 
 FORMULA_LENGTH = 64
+
+
+def deliver(batch: Batch, session: Session) -> None:
+    results = [outcome.result for outcome in batch.outcomes if outcome.result]
+    write_atomic(batch.page, render(results, ".html", batch.failure))
+    summary = batch_summary(batch.outcomes, batch.page, batch.stopped == "interrupted")
+    if session.as_json:
+        print(json.dumps(summary))
+    else:
+        show_batch(summary, console())
 
 
 def batch_summary(outcomes: Sequence[Outcome], report: Path, interrupted: bool) -> dict[str, Any]:

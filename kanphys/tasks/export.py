@@ -1,0 +1,73 @@
+"""Write a law as LaTeX, Python, Excel, C, Modelica or EnergyPlus EMS.
+
+Example:
+  kanphys export law.json --to python
+  kanphys export law.json -o law.xlsx
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from kanphys.command import Session, command
+from kanphys.errors import InputError, suggestion
+from kanphys.options import Argument, Option, Options, Pick
+from kanphys.patterns import expand
+from kanphys.tasks.store import load
+
+SUFFIXES = {
+    "latex": (".tex",),
+    "python": (".py",),
+    "excel": (".xlsx",),
+    "c": (".c", ".h"),
+    "modelica": (".mo",),
+    "energyplus": (".idf",),
+}
+FORMATS = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
+
+
+class ExportOptions(Options):
+    to: Annotated[str | None, Option(f"One of {', '.join(SUFFIXES)}.", "FORMAT", default="by the suffix of -o")] = None
+    pick: Pick = None
+    front: Annotated[bool, Option("LaTeX: the whole front as a table.")] = False
+    document: Annotated[bool, Option("LaTeX: a whole document, ready to compile.")] = False
+
+
+@dataclass(frozen=True)
+class Export:
+    """The `results` to write, and the format of each of the `files`. Without files they are printed as `to`."""
+
+    results: list[Any]
+    to: str | None
+    files: dict[Path, str]
+    options: ExportOptions
+
+
+@command()
+def run(
+    results: Annotated[Sequence[str], Argument("Saved results of fit; - reads stdin.", "RESULT...")],
+    *,
+    options: ExportOptions,
+    session: Session,
+) -> Export:
+    sources, to = expand(results), options.to and options.to.lower()
+    if to is not None and to not in SUFFIXES:
+        raise InputError(f'there is no format "{to}".{suggestion(to, SUFFIXES)} Use one of: {", ".join(SUFFIXES)}')
+    if to is None and not session.outputs:
+        raise InputError(f"name a format with --to, one of: {', '.join(SUFFIXES)}")
+    session.check_outputs((*SUFFIXES[to], ".txt") if to else FORMATS, sources)
+    files = {path: to or FORMATS[path.suffix.lower()] for path in session.outputs}
+    if (options.front or options.document) and "latex" not in (to, *files.values()):
+        raise InputError("--front and --document are for LaTeX. Add --to latex, or leave them out")
+    return Export([_law_in(source) for source in sources], to, files, options)
+
+
+def _law_in(source: str) -> Any:
+    result = load(source, ["fit", "solve"])
+    if result.kind == "solve":
+        raise InputError(
+            f"{source} is a solution of a PDE, which has no formula. "
+            "Write its field with solve -o field.csv, and fit that table"
+        )
+    return result
