@@ -72,7 +72,8 @@ def checked(model: type[Model], given: Mapping[str, Any], typed: bool = False) -
         # The place in a list says less than the item.
         item = [str(problem["input"] if isinstance(key, int) else key) for key in entry[:1]]
         message = first_problem(error).removeprefix(".".join(map(str, problem["loc"])))
-        raise InputError(" ".join([flag_of(model, str(name)), *item]) + message) from None
+        flag = flag_of(model, str(name))
+        raise InputError(" ".join([flag, *item]) + message.replace("Write it as", f"Write it as {flag}")) from None
 
 
 def refuse_unknown(given: Mapping[str, Any], known: type[BaseModel] | Collection[str], complaint: str) -> None:

@@ -12,7 +12,7 @@ def _ends(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if value.count(":") != 1:
-        raise ValueError(f'cannot read "{value}". Write it as 0:1, or 0: for one end')
+        raise ValueError(f'cannot read "{value}". Write it as a=0:1, or a=0: for one end')
     return [None if end.strip().lstrip("+-") in ("", "inf") else end for end in value.split(":")]
 
 

@@ -32,7 +32,9 @@ def assert_holds(whole, part, place="result"):
 
 
 def test_every_kind_has_a_saved_file():
-    assert {json.loads(path.read_bytes())["kind"] for path in SAVED} == {name for name in help_texts() if command_named(name).result}
+    assert {json.loads(path.read_bytes())["kind"] for path in SAVED} == {
+        name for name in help_texts() if command_named(name).result
+    }
 
 
 @each(SAVED)
