@@ -12,9 +12,9 @@ from kanphys.formula.tree import Node, symbols
 from kanphys.tables import split
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions
-from kanphys.tables.recipe import ColumnSource, Recipe
+from kanphys.tables.recipe import Recipe, recipe_of
 from kanphys.tables.selection import Selection, select
-from kanphys.tables.table import Column, Table
+from kanphys.tables.table import Table
 from kanphys.tables.time.ordering import groups_of, in_order, time_symbol
 from kanphys.tables.time.steps import Steps, row_steps
 from kanphys.tables.time.timeline import Timeline
@@ -84,7 +84,13 @@ def prepare(table: Table, options: DataOptions) -> Dataset:
     values = {name: each.values[rows] for name, each in used.items()} | (series.lagged if series else {})
     steps = series.steps if series else row_steps(values, np.zeros(len(rows), dtype=bool))
     groups = None if groups is None else groups[rows]
-    method, held = held_out(len(rows), groups, timeline is not None, options)
+    file_rows = table.frame.index.to_numpy(np.int64)[rows]
+    if table.stacked_by and groups is None:  # Sensors that were read together are held out together.
+        together = np.unique(file_rows, return_inverse=True)[1]
+        method, held = held_out(together.max() + 1, None, False, options)
+        held = held[together]
+    else:
+        method, held = held_out(len(rows), groups, timeline is not None, options)
     if (left := int(np.sum(~held))) < (least := 2 if options.written_law else MIN_ROWS // 2):
         raise InputError(
             f"{table.source} has too few rows to fit: {left} of its {len(rows):,} are not held out, where at least "
@@ -94,14 +100,6 @@ def prepare(table: Table, options: DataOptions) -> Dataset:
 
     columns = {name: each.column for name, each in needed.items() if each.column}
     notes = [note for column in columns.values() for note in column.warnings]
-    recipe = Recipe(
-        columns={name: _source(column, needed[name].unit, variables.table) for name, column in columns.items()},
-        calendar=timing.calendar,
-        counter=timing.counter,
-        time=time_name,
-        step=steps.size,
-        uneven=steps.uneven,
-    )
     return Dataset(
         target=chosen.target,
         inputs=tuple(chosen.inputs),
@@ -113,21 +111,15 @@ def prepare(table: Table, options: DataOptions) -> Dataset:
         train=np.flatnonzero(~held),
         test=np.flatnonzero(held),
         split_method=method,
-        file_rows=table.frame.index.to_numpy(np.int64)[rows],
+        file_rows=file_rows,
         missing=len(chosen.rows) - len(rows),
         groups=groups,
         timeline=timeline,
         steps=steps,
-        recipe=recipe,
+        recipe=recipe_of(variables.table, needed, timing, time_name, steps),
         digest=digest(values),
         warnings=[*chosen.warnings, *timing.warnings, *notes, *warnings],
     )
-
-
-def _source(column: Column, unit: str | None, table: Table) -> ColumnSource:
-    alike = [each.symbol for each in table.columns if each.header == column.header]
-    repeat, overridden = alike.index(column.symbol), column.overridden or None
-    return ColumnSource(header=column.header, name=column.name, unit=unit, repeat=repeat, overridden=overridden)
 
 
 def _complete_rows(chosen: Selection, needed: dict[str, Variable], least: int) -> tuple[Indices, list[str]]:

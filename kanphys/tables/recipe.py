@@ -21,6 +21,8 @@ from kanphys.tables.time.steps import (
     uneven_steps,
 )
 from kanphys.tables.time.timeline import STEP_TOLERANCE, usual_step
+from kanphys.tables.time.timing import Timing
+from kanphys.tables.variables import Variable
 
 
 class ColumnSource(Stored):
@@ -49,6 +51,29 @@ class Recipe(Stored):
     time: str | None = None
     step: float | None = Field(None, gt=0)
     uneven: bool = False
+
+
+def recipe_of(table: Table, used: Mapping[str, Variable], timing: Timing, time: str | None, steps: Steps) -> Recipe:
+    """The recipe of the `used` variables of `table`. A series in `time` runs on `steps`."""
+    columns = {}
+    for name, variable in used.items():
+        if column := variable.column:
+            alike = [other.symbol for other in table.columns if other.header == column.header]
+            columns[name] = ColumnSource(
+                header=column.header,
+                name=column.name,
+                unit=variable.unit,
+                repeat=alike.index(column.symbol),
+                overridden=column.overridden or None,
+            )
+    return Recipe(
+        columns=columns,
+        calendar=timing.calendar,
+        counter=timing.counter,
+        time=time,
+        step=steps.size,
+        uneven=steps.uneven,
+    )
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class Cells:
 
     Where the file's format says so, a column of readings `covers` its own part of that time, counted from `shift` [s]
     after the stamp. Elsewhere `covers` is None, and the dates decide for the whole row.
+
+    A mean over finer readings has those `within` each row, as equally weighted values in rising order.
     """
 
     kind: Kind
@@ -48,6 +50,7 @@ class Cells:
     ends_interval: bool = False
     covers: Covers | None = None
     shift: float = 0.0
+    within: Array | None = None
 
     @property
     def written(self) -> Array:
@@ -59,7 +62,8 @@ class Cells:
         return self.shift + {"before": -step / 2, "after": step / 2}.get(self.covers or "instant", 0.0)
 
     def take(self, rows: Indices) -> Cells:
-        return replace(self, values=self.values[rows], ahead=None if self.ahead is None else self.ahead[rows])
+        ahead, within = (None if part is None else part[rows] for part in (self.ahead, self.within))
+        return replace(self, values=self.values[rows], ahead=ahead, within=within)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Column:
 
     Where an option gave the `unit`, `overridden` is the different one in the file, or else empty.
     `former` is the file's header of a column that got another unit by being summed.
+    `nature` is what --treat said that the column is, or what resampling took it for.
     """
 
     header: str
@@ -92,6 +97,7 @@ class Column:
     cells: Cells
     overridden: str | None = None
     former: str | None = None
+    nature: str | None = None
 
     @property
     def values(self) -> Array:
@@ -117,7 +123,8 @@ class Table:
     """The `columns` read from `source`. `frame` holds their cells, text included, indexed by the file's row.
 
     `notes` are warnings, and `facts` tell how it was read. `site` is a weather file's. `units_stated` is set once
-    --unit has been carried out. One that `is_resampled` has its time first.
+    --unit has been carried out. One that `is_resampled` has its time first. After --stack it holds one series
+    after another, one for each value of the column `stacked_by`.
     The `hint` ends the message about a column that is not there.
     """
 
@@ -129,6 +136,7 @@ class Table:
     site: Site | None = None
     units_stated: bool = False
     is_resampled: bool = False
+    stacked_by: str | None = None
     hint: str = ""
 
     @property

@@ -38,6 +38,8 @@ def groups_of(chosen: Selection, name: str) -> Array:
 def time_symbol(chosen: Selection, groups: Array | None) -> str | None:
     """The symbol of the time, if the table is a series or holds one for each of its `groups`."""
     variables, target = chosen.variables, chosen.variables.get(chosen.target).column
+    if variables.table.stacked_by and groups is None:  # A field is a static problem in its place and its time.
+        return None
     name = chosen.timing.time or increasing_time(variables, chosen.rows, besides=target)
     if name is None and groups is not None:
         codes, sizes = np.unique(groups[chosen.rows], return_counts=True)
