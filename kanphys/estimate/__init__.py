@@ -1,1 +1,10 @@
-"""From a model and data to constants, noise, intervals, evidence and a verdict."""
+"""The estimation core: from a model and data to constants, noise, intervals, evidence and a verdict.
+
+`model`      parameters → predictions and their Jacobian, and the observations that they are held against
+`noise`      residuals → their scale, tails and outliers; `correlation` adds what rows share
+`candidate`  `estimate` fits one proposed model under the noise that it finds
+`select`     candidates → the choice, its rivals and the Pareto front, by description length
+`verdict`    one word for how far the choice can be trusted
+
+Searches only propose. Whatever has constants gets them, and their intervals, from here.
+"""

@@ -1,4 +1,4 @@
-"""Nonlinear least squares for a few unknowns on any number of rows."""
+"""Nonlinear least squares for a few unknowns on any number of rows, by Levenberg-Marquardt (Moré, 1978)."""
 
 import math
 from collections.abc import Callable
@@ -14,34 +14,68 @@ RANK_TOLERANCE = 1e-11
 BLOCK_ROWS = 50_000
 
 
-def least_squares(linearize: Linearize, start: Array, steps: int = 50) -> Array:
-    """Levenberg-Marquardt that tries the undamped step first, so that a linear problem takes one.
+def least_squares(
+    linearize: Linearize, start: Array, steps: int = 50, bounds: tuple[Array, Array] | None = None
+) -> Array:
+    """The minimum of the squared residuals that is nearest to `start`, within the lowest and highest `bounds`."""
+    values = _levenberg_marquardt(linearize, start, steps)
+    if bounds is None or np.all((bounds[0] <= values) & (values <= bounds[1])):
+        return values
+    from scipy import optimize
+
+    inside = min((np.clip(point, *bounds) for point in (start, values)), key=lambda point: cost(linearize, point))
+    if math.isinf(cost(linearize, inside)):
+        return inside
+    with np.errstate(all="ignore"):
+        return optimize.least_squares(
+            lambda trial: linearize(trial)[0],
+            inside,
+            lambda trial: np.nan_to_num(linearize(trial)[1], posinf=0, neginf=0),
+            bounds,
+            method="dogbox",
+            x_scale="jac",
+            ftol=1e-14,
+            xtol=1e-14,
+            gtol=None,
+            max_nfev=max(steps, 1),
+        ).x
+
+
+def cost(linearize: Linearize, values: Array) -> float:
+    """The sum of the squared residuals, which is infinite where they are undefined."""
+    with np.errstate(all="ignore"):
+        residuals = linearize(values)[0]
+        return float(np.nan_to_num(residuals @ residuals, nan=math.inf, posinf=math.inf))
+
+
+def _levenberg_marquardt(linearize: Linearize, start: Array, steps: int) -> Array:
+    """It tries the undamped step first, so that a linear problem takes one.
 
     It solves by SVD of the scaled Jacobian, which copes with redundant constants and with any scale of them.
     """
     with np.errstate(all="ignore"):
-        values, (errors, jacobian) = start, linearize(start)
-        cost, damping, scales = errors @ errors, 0.0, np.zeros(len(start))
-        for _ in range(steps if math.isfinite(cost) else 0):
-            factor = triangular(jacobian, errors)
+        values, (residuals, jacobian) = start, linearize(start)
+        lowest, damping, scales = residuals @ residuals, 0.0, np.zeros(len(start))
+        for _ in range(steps if math.isfinite(lowest) else 0):
+            factor = triangular(jacobian, residuals)
             scales = np.maximum(scales, np.linalg.norm(factor[:, :-1], axis=0))
             if not np.isfinite(scales).all() or not scales.any():
                 break
             divisors = np.where(scales > 0, scales, 1.0)
             left, strengths, directions = np.linalg.svd(factor[:, :-1] / divisors, full_matrices=False)
             kept = strengths > RANK_TOLERANCE * strengths[0]
-            reach, strengths, directions = (factor[:, -1] @ left)[kept], strengths[kept], directions[kept]
-            if reach @ reach <= 1e-15 * cost:
+            projected, strengths, directions = (factor[:, -1] @ left)[kept], strengths[kept], directions[kept]
+            if projected @ projected <= 1e-15 * lowest:
                 break
             while True:
-                step = (reach * strengths / (strengths**2 + damping)) @ directions / divisors
+                step = (projected * strengths / (strengths**2 + damping)) @ directions / divisors
                 if np.all(np.abs(step) <= 1e-14 * np.abs(values)) or not damping < 1e10:
                     return values
                 trial = linearize(values - step)
-                if (trial_cost := trial[0] @ trial[0]) < cost:
+                if (trial_cost := trial[0] @ trial[0]) < lowest:
                     break
                 damping = 4 * damping if damping else max(strengths[-1] ** 2, 1e-10)
-            values, (errors, jacobian), cost = values - step, trial, trial_cost
+            values, (residuals, jacobian), lowest = values - step, trial, trial_cost
             damping = damping / 5 if damping > 1e-3 * strengths[-1] ** 2 else 0.0
     return values
 

@@ -1,0 +1,98 @@
+"""What is fitted, and to what: a model, a proposal of one, and the observations."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices, Mask
+
+# Parameters → the prediction for each row, and its Jacobian as (rows, parameters). NaN where it is undefined.
+Model = Callable[[Array], tuple[Array, Array]]
+Form = TypeVar("Form")
+
+
+@dataclass(frozen=True)
+class Proposal(Generic[Form]):
+    """A `model` with values to `start` from. `form` is whatever its proposer needs to recognise it by.
+
+    `cost` [nats] is that of writing down its structure, without the digits of its parameters. `size` orders the
+    Pareto front. `variables` are the inputs that it reads, by default all. `bounds` are the lowest and highest values.
+    """
+
+    form: Form
+    model: Model
+    start: Array
+    cost: float = 0.0
+    size: int = 0
+    variables: tuple[str, ...] = ()
+    bounds: tuple[Array, Array] | None = None
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The `measured` values in the order in which they were taken, all finite.
+
+    `inputs` say which rows are neighbours. `groupings` number the rows by whatever may give them a shared offset.
+    A stated uncertainty is a `sigma` for each row, a `share` of the true value, or both.
+    """
+
+    measured: Array
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+    is_series: bool = False
+    groupings: Mapping[str, Indices] = field(default_factory=dict)
+    sigma: Array | None = None
+    share: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.measured)
+
+    def at(self, rows: Indices | Mask) -> "Observations":
+        return replace(
+            self,
+            measured=self.measured[rows],
+            inputs={name: column[rows] for name, column in self.inputs.items()},
+            groupings={name: labels[rows] for name, labels in self.groupings.items()},
+            sigma=None if self.sigma is None else self.sigma[rows],
+        )
+
+    def points(self, names: tuple[str, ...] = ()) -> Array:
+        """The inputs `names`, or else all, as (rows, inputs). Without any, a row's place is its number."""
+        columns = [self.inputs[name] for name in names if name in self.inputs] or list(self.inputs.values())
+        return np.array(columns or [np.arange(len(self))], dtype=float).T
+
+    def stated(self, predicted: Array) -> Array | None:
+        """Each row's stated standard deviation."""
+        if self.sigma is None and not self.share:
+            return None
+        return np.hypot(0.0 if self.sigma is None else self.sigma, self.share * predicted)
+
+    @cached_property
+    def spread(self) -> float:
+        return float(np.std(self.measured)) or float(np.abs(self.measured).max(initial=0)) or 1.0
+
+    @cached_property
+    def magnitude(self) -> Array:
+        """What an error at each row is small or large against: the spread, or the row's own value if that is less."""
+        sizes = np.abs(self.measured)
+        smallest = np.quantile(sizes[sizes > 0], 0.05) if sizes.any() else 1.0
+        return np.minimum(np.maximum(sizes, smallest), self.spread)
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        """Whether the rows follow an input, in one sweep or several. A pattern along them is then one in that input."""
+        return any(abs(np.sign(np.diff(column)).sum()) > 0.6 * len(self) for column in self.inputs.values())
+
+
+def by_differences(predict: Callable[[Array], Array], step: float = 1e-7) -> Model:
+    """The model of a function that has no derivatives of its own. `step` is relative to each parameter."""
+
+    def model(values: Array) -> tuple[Array, Array]:
+        here, nudges = predict(values), np.diag(step * np.where(values == 0, 1.0, np.abs(values)))
+        with np.errstate(all="ignore"):
+            columns = [(predict(values + nudge) - here) / nudge.sum() for nudge in nudges]
+        return here, np.reshape(columns, (len(values), len(here))).T
+
+    return model

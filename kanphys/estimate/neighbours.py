@@ -1,0 +1,65 @@
+"""What the residuals of neighbouring rows say: the noise floor without a model, and the effective sample size.
+
+Noise is what neighbours do not share (Rice, Ann. Statist. 12, 1984). What they do share is the model's fault.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+
+# Neighbours are sought among so many rows. More would see finer patterns, at a cost that grows with the square.
+REFERENCE_ROWS = 1500
+# A pattern of any length still says something about shape. With fewer rows a plane beats a far closer curve.
+FEWEST_EFFECTIVE_ROWS = 30.0
+
+
+def even_sample(rows: int, most: int) -> Indices:
+    """At most `most` of so many `rows`, evenly spaced."""
+    return np.arange(0, rows, max(-(-rows // most), 1))
+
+
+def nearest(points: Array, rows: Indices, count: int) -> Indices:
+    """For each of `rows`, its `count` nearest others among an even sample of `points` (rows, coordinates)."""
+    reference = even_sample(len(points), REFERENCE_ROWS)
+    ordered = np.sort(points[reference], axis=0)
+
+    def ranks(chosen: Indices) -> Array:
+        # Ranks put every coordinate on one scale, however skewed it is.
+        return np.array([np.searchsorted(*pair) for pair in zip(ordered.T, points[chosen].T, strict=True)], float).T
+
+    def blocks() -> Iterator[Indices]:
+        others = ranks(reference)
+        # Among repeats of one point, each row takes the next, so that no single row is everyone's neighbour.
+        for block in np.array_split(rows, -(-len(rows) // 500)):
+            distances = np.sum(others**2, axis=1) - 2 * ranks(block) @ others.T
+            distances += (reference - block[:, None]) % len(points) / (2 * len(points))
+            distances[block[:, None] == reference] = np.inf
+            yield distances.argmin(axis=1)[:, None] if count == 1 else np.argpartition(distances, count)[:, :count]
+
+    return reference[np.concatenate(list(blocks()))]
+
+
+def shared_part(residuals: Array, points: Array | None = None) -> float:
+    """The correlation of `residuals` with those of the nearest of `points`, or else of the row before.
+
+    One minus this is the noise floor, as a share of the residuals' variance.
+    """
+    if len(residuals) < 3:
+        return 0.0
+    # Clipped, so that a few large residuals neither fake a pattern nor hide one.
+    clipped = residuals.clip(*np.quantile(residuals, [0.05, 0.95]))
+    clipped = clipped - clipped.mean()
+    if points is None:
+        here, beside = clipped[1:], clipped[:-1]
+    else:
+        rows = even_sample(len(residuals), REFERENCE_ROWS)
+        here, beside = clipped[rows], clipped[nearest(points, rows, 1)[:, 0]]
+    power = np.linalg.norm(here) * np.linalg.norm(beside)
+    return float(np.clip(here @ beside / power, 0, 1)) if power > 0 else 0.0
+
+
+def effective_sample_size(rows: int, correlation: float) -> float:
+    """n (1 − ρ)/(1 + ρ), after Bayley and Hammersley (1946)."""
+    return max(rows * (1 - correlation) / (1 + correlation), min(rows, FEWEST_EFFECTIVE_ROWS))

@@ -1,0 +1,230 @@
+"""The noise of measurements, inferred from a model's residuals: its scale at each row, its tails, and the outliers.
+
+The variance is σ₀² + (σ₁·f)², with f the prediction (Rocke and Lorenzato, Technometrics 37, 1995). The likelihood,
+log-variance terms included, chooses between its forms, and between Gauss's and Student's tails.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from kanphys.arrays import Array, Mask
+from kanphys.estimate.model import Observations
+from kanphys.estimate.neighbours import effective_sample_size, even_sample, nearest, shared_part
+
+Kind = Literal["constant", "relative", "mixed", "stated"]
+
+# Residuals below this share of a row's magnitude are the arithmetic's.
+RESOLUTION = 1e-9
+# Nats by which a richer noise must beat a plainer one. Ordinary least squares is what a reader expects.
+RELATIVE_COST, MIXED_COST, TAILS_COST = 3.0, 8.0, 6.0
+# And those by which a mixed noise must beat a relative one.
+TURN_COST = 2.0
+# The form of the variance is judged on so many rows, under tails so heavy that no outlier can decide it.
+TRIAL_ROWS, TRIAL_TAILS = 3000, 8.0
+TAILS = (1.5, 2.0, 3.0, 5.0, 8.0)
+# An outlier is off by so many robust standard deviations, and by most of that against its nearest neighbours.
+OUTLIER_SIGMAS, LOCAL_SHARE, NEIGHBOURS = 6.0, 0.7, 7
+# Where the residuals keep a pattern the model is itself in doubt, and a row must be off by this much more.
+DOUBT = 7.0
+MAX_OUTLIER_SHARE = 0.1
+# Skewness counts from this size, and from so many of its standard errors.
+SKEWNESS, SKEWNESS_SIGMAS = 0.4, 3.3
+MAD_TO_SIGMA = 1.4826
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A row's scale is √(`absolute`² + (`relative`·f)²). For a `stated` noise these two only approximate it.
+
+    `excess` is the scatter over the stated one. `tails` is the degrees of freedom of Student's t, or None for
+    Gauss's. A `skewed` noise has peaks to one side. 95 % of the rows lie within `band` scales of their prediction.
+    The `shared` part of the variance drifts over `memory` rows, or is common to the rows of each `group`.
+    """
+
+    kind: Kind = "constant"
+    absolute: float = 0.0
+    relative: float = 0.0
+    excess: float = 1.0
+    tails: float | None = None
+    skewed: bool = False
+    band: tuple[float, float] | None = None
+    shared: float = 0.0
+    memory: float = 0.0
+    group: str | None = None
+
+    def scale(self, predicted: Array) -> Array:
+        return np.hypot(self.absolute, self.relative * predicted)
+
+    def times(self, factor: float) -> "Noise":
+        return replace(self, absolute=factor * self.absolute, relative=factor * self.relative)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A `noise` on particular rows: the `scale` of each, the `outliers`, and the negative log-likelihood of all.
+
+    `pattern` is the correlation of neighbouring residuals.
+    """
+
+    noise: Noise
+    scale: Array
+    outliers: Mask
+    misfit: float
+    pattern: float = 0.0
+
+    @property
+    def weights(self) -> Array:
+        """What a least-squares fit multiplies each residual by."""
+        # A variance of f keeps a meter's total (Wedderburn, Biometrika 61, 1974). With f² its nights would decide.
+        return ~self.outliers / (np.sqrt(self.scale * self.scale.mean()) if self.noise.skewed else self.scale)
+
+    def robust_weights(self, residuals: Array) -> Array:
+        """The same under heavy tails, for one round of reweighting."""
+        return self.weights * np.sqrt(robustness(residuals / self.scale, self.noise.tails))
+
+
+def infer_noise(
+    observations: Observations, predicted: Array, variables: tuple[str, ...] = (), reject: bool = True
+) -> Scatter:
+    """The noise that the residuals speak for. Without `reject`, no row is an outlier."""
+    with np.errstate(all="ignore"):
+        predicted = np.nan_to_num(predicted, nan=1e150).clip(-1e150, 1e150)
+        residuals, points = observations.measured - predicted, observations.points(variables)
+        if np.all(np.abs(residuals) <= RESOLUTION * observations.magnitude):
+            return plain_noise(observations, predicted)
+        noise, shape, evidence = _variance(observations, predicted, residuals)
+        scaled = residuals / shape
+        pattern = max(shared_part(scaled, points), shared_part(scaled) if observations.is_series else 0.0)
+        # Rows that share a misfit are fewer witnesses to the noise than their number.
+        witness = effective_sample_size(len(scaled), pattern) / len(scaled)
+        if evidence * witness < {"relative": RELATIVE_COST, "mixed": MIXED_COST}.get(noise.kind, -math.inf):
+            noise, shape, scaled = Noise(absolute=1.0), np.ones(len(scaled)), residuals
+
+        floor = RESOLUTION * float(np.median(observations.magnitude / shape))
+        is_patterned = pattern > min(4 / math.sqrt(len(scaled)), 0.25)
+        outliers = _isolated(scaled, points, floor, is_patterned, np.abs(residuals) > observations.spread)
+        if _is_skewed(scaled[~outliers], floor, witness):
+            noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
+        outliers &= reject
+        # An outlier is paid for as a value from anywhere in the target's range, and for saying which row it is.
+        reach = np.maximum(np.ptp(observations.measured), np.abs(residuals)) / shape
+        surprise = np.log(reach * len(scaled) / (1 + outliers.sum()))
+        size, misfit = misfit_of(scaled[~outliers], None, floor)
+        misfit += surprise[outliers].sum()
+        for tails in () if noise.skewed or is_patterned else TAILS:
+            # Heavy tails compete with the outliers that they would explain.
+            trial_size, trial = misfit_of(scaled, tails, floor)
+            if trial + TAILS_COST < misfit:
+                noise, size, misfit = replace(noise, tails=tails), trial_size, trial + TAILS_COST
+        if noise.tails:
+            outliers[:] = False
+        return Scatter(
+            _sized(noise, size, shape, predicted), size * shape, outliers, misfit + np.log(shape).sum(), pattern
+        )
+
+
+def plain_noise(observations: Observations, predicted: Array) -> Scatter:
+    """Independent Gaussian noise of one size, or of the stated ones: ordinary least squares."""
+    stated = observations.stated(predicted)
+    noise, shape = (Noise(absolute=1.0), np.ones(len(predicted))) if stated is None else (Noise("stated"), stated)
+    floor = RESOLUTION * float(np.median(observations.magnitude / shape))
+    size, misfit = misfit_of((observations.measured - predicted) / shape, None, floor)
+    no_rows = np.zeros(len(shape), bool)
+    return Scatter(_sized(noise, size, shape, predicted), size * shape, no_rows, misfit + np.log(shape).sum())
+
+
+def misfit_of(scaled: Array, tails: float | None, floor: float) -> tuple[float, float]:
+    """The likeliest scale of some residuals, not below `floor`, and their negative log-likelihood with it."""
+    if tails is None:
+        size = max(math.sqrt(np.mean(scaled**2)), floor)
+        return size, len(scaled) * (math.log(size) + math.log(2 * math.pi * math.e) / 2)
+    (size,), (misfit,) = _student(scaled[None], tails, floor)
+    return float(size), float(misfit)
+
+
+def robustness(standardised: Array, tails: float | None) -> Array:
+    """The weight that Student's t gives each residual (Lange, Little and Taylor, JASA 84, 1989)."""
+    return np.ones(len(standardised)) if tails is None else (tails + 1) / (tails + standardised**2)
+
+
+def _student(scaled: Array, tails: float, floor: float | Array) -> tuple[Array, Array]:
+    """The scale, by a few steps of EM, and the negative log-likelihood of each row of `scaled`."""
+    squares = np.minimum(scaled**2, 1e300)
+    variance = np.maximum(2 * np.median(squares, axis=1), floor**2)
+    for _ in range(5):
+        weighed = (tails + 1) / (tails / squares + 1 / variance[:, None])
+        variance = np.maximum(weighed.mean(axis=1), floor**2)
+    constant = math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2) + math.log(tails * math.pi) / 2
+    misfit = (tails + 1) / 2 * np.log1p(squares / (tails * variance[:, None])).sum(axis=1)
+    return np.sqrt(variance), misfit + scaled.shape[1] * (np.log(variance) / 2 + constant)
+
+
+def _variance(observations: Observations, predicted: Array, residuals: Array) -> tuple[Noise, Array, float]:
+    """The form of the variance, each row's scale but for a factor, and the nats by which it beats a constant one."""
+    if (stated := observations.stated(predicted)) is not None:
+        return Noise("stated"), np.maximum(stated, RESOLUTION * observations.magnitude), math.inf
+    rows = even_sample(len(residuals), TRIAL_ROWS)
+    noise, evidence = _form(residuals[rows], predicted[rows], observations.magnitude[rows], predicted.all())
+    return noise, noise.scale(predicted), evidence * len(residuals) / len(rows)
+
+
+def _form(residuals: Array, predicted: Array, magnitude: Array, may_be_relative: bool) -> tuple[Noise, float]:
+    sizes = np.abs(predicted[predicted != 0])
+    if len(sizes) == 0:
+        return Noise(absolute=1.0), 0.0
+    # A mixed noise turns from constant to relative at some size of the prediction.
+    turns = np.r_[0.0, np.geomspace(sizes.min(), sizes.max(), min(4 + int(np.ptp(np.log(sizes)) * 1.5), 24))]
+    shapes = np.vstack([np.ones(len(predicted)), np.hypot(turns[:, None], predicted)])
+    floors = RESOLUTION * np.median(magnitude / shapes, axis=1)
+    misfits = np.nan_to_num(
+        _student(residuals / shapes, TRIAL_TAILS, floors)[1] + np.log(shapes).sum(axis=1), nan=np.inf
+    )
+    mixed = 2 + int(misfits[2:].argmin())
+    # Near a prediction of 0 a purely relative noise would give one row all the weight.
+    is_one_sided = may_be_relative and (predicted.min() > 0 or predicted.max() < 0)
+    if misfits[1] < misfits[mixed] + (TURN_COST if is_one_sided else TURN_COST / 4) and may_be_relative:
+        return Noise("relative", relative=1.0), float(misfits[0] - misfits[1])
+    return Noise("mixed", float(turns[mixed - 1]), 1.0), float(misfits[0] - misfits[mixed])
+
+
+def _sized(noise: Noise, size: float, shape: Array, predicted: Array) -> Noise:
+    if noise.kind != "stated":
+        return noise.times(size)
+    rows = even_sample(len(shape), TRIAL_ROWS)
+    like, evidence = _form(shape[rows], predicted[rows], shape[rows], predicted.all())
+    like = like if evidence > 0 else Noise(absolute=1.0)
+    like = like.times(size * math.sqrt(np.mean((shape / like.scale(predicted)) ** 2)))
+    return replace(noise, absolute=like.absolute, relative=like.relative, excess=size)
+
+
+def _isolated(scaled: Array, points: Array, floor: float, is_patterned: bool, is_gross: Mask) -> Mask:
+    """The rows that are far off, and far from their neighbours too. Rows that agree with each other are a regime."""
+    sizes = np.abs(scaled - np.median(scaled))
+    typical = max(MAD_TO_SIGMA * float(np.median(sizes)), floor * (2e5 if is_patterned else 1))
+    suspects, found = np.flatnonzero(sizes > OUTLIER_SIGMAS * typical), np.zeros(len(sizes), bool)
+    if 0 < len(suspects) <= 3 * MAX_OUTLIER_SHARE * len(sizes) and len(sizes) > 2 * NEIGHBOURS:
+        local = MAD_TO_SIGMA * np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1)
+        doubt = np.where(is_patterned & ~is_gross[suspects], DOUBT, 1.0)
+        found[suspects] = sizes[suspects] > doubt * LOCAL_SHARE * OUTLIER_SIGMAS * local
+    return found & (found.mean() <= MAX_OUTLIER_SHARE)
+
+
+def _is_skewed(scaled: Array, floor: float, witness: float) -> bool:
+    """By the third moment of the bulk. Faults stand apart from the bulk, but peaks grow out of it."""
+    centred = scaled - np.median(scaled)
+    typical = MAD_TO_SIGMA * float(np.median(np.abs(centred)))
+    if typical <= floor:
+        return False
+    bulk = centred[np.abs(centred) < OUTLIER_SIGMAS * typical]
+    bulk = (bulk - bulk.mean()) / bulk.std()
+    hermite = bulk**3 - 3 * bulk
+    error = math.sqrt(max(hermite.var(), 6) / (witness * len(bulk)))
+    return bool(abs(hermite.mean()) > max(SKEWNESS, SKEWNESS_SIGMAS * error))
+
+
+def _far_beyond_the_peaks(scaled: Array) -> Mask:
+    """Among skewed residuals, those that no tail of peaks would reach, such as a logger's overflow."""
+    return np.abs(scaled) > 5 * OUTLIER_SIGMAS * np.quantile(np.abs(scaled), 0.99)

@@ -1,0 +1,140 @@
+"""The choice among candidates by minimum description length, its rivals, and the Pareto front.
+
+A description holds the model's structure, each parameter to the precision that the data give it, and the residuals
+(Bartlett, Desmond and Ferreira, Exhaustive Symbolic Regression, 2023). Lengths are in nats.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from kanphys.estimate.candidate import Candidate, Treatment, estimate, estimate_like
+from kanphys.estimate.model import Form, Observations, Proposal
+from kanphys.estimate.neighbours import effective_sample_size
+from kanphys.estimate.noise import RESOLUTION
+
+# Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
+ROUNDING, ROUNDING_ROWS = 1e-4, 12.0
+# A drift that takes up a misfit explains nothing. Its whole size is paid for as well, on so many rows.
+DRIFT_ROWS = 10.0
+# A rival fits at most so much worse than the choice, and has at most so much longer a description.
+RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 12.0, 4
+# Costs of structure are rough guesses, so the weights take a difference in length at this share of its face value.
+CONFIDENCE = 0.5
+# A larger model is on the front if its error is below this share of every smaller one's.
+FRONT_GAIN = 0.995
+
+
+@dataclass(frozen=True)
+class Selection(Generic[Form]):
+    """The `choice`, and the `rivals` that the data cannot tell from it, each with its share of the weight.
+
+    The `front` grows in size and accuracy, and holds the choice. `ranking` has all, the shortest description first.
+    """
+
+    choice: Candidate[Form]
+    rivals: list[tuple[Candidate[Form], float]]
+    front: list[Candidate[Form]]
+    ranking: list[tuple[Candidate[Form], float]]
+
+
+def select(
+    proposals: Sequence[Proposal[Form]], observations: Observations, treatment: Treatment = "infer", steps: int = 20
+) -> Selection[Form]:
+    """Fit the `proposals`, which should start near their optimum, and choose. At least one must be defined.
+
+    They are compared under one noise: that of the best of them.
+    """
+    drafts = [estimate(proposal, observations, treatment, steps=0) for proposal in proposals]
+    leader = min((draft for draft in drafts if draft.is_defined), key=_length_under_own_noise).proposal
+    for _ in range(2):
+        reference = estimate(leader, observations, treatment, steps)
+        fitted = [reference if each is leader else estimate_like(each, reference, steps) for each in proposals]
+        selection = choose([each for each in fitted if each.is_defined], reference)
+        if selection.choice is reference:
+            break
+        leader = selection.choice.proposal
+    return selection
+
+
+def choose(candidates: Sequence[Candidate[Form]], reference: Candidate[Form]) -> Selection[Form]:
+    """Choose among `candidates` that were fitted like the `reference`, whose residuals say what a row is worth."""
+    witness = _witness(reference)
+    ranking = sorted(((each, description_length(each, witness)) for each in candidates), key=lambda pair: pair[1])
+    choice, shortest = ranking[0]
+    close = [choice]
+    for candidate, length in ranking[1:]:
+        fits_as_well = _misfit(candidate, witness) < _misfit(choice, witness) + RIVAL_MISFIT
+        is_close = fits_as_well and length < shortest + RIVAL_LENGTH and len(close) <= MAX_RIVALS
+        if is_close and not any(_is_same_function(candidate, other) for other in close):
+            close.append(candidate)
+    odds = np.exp([CONFIDENCE * (shortest - description_length(each, witness)) for each in close])
+    rivals = list(zip(close[1:], (odds / odds.sum())[1:].tolist(), strict=True))
+    return Selection(choice, rivals, pareto_front(choice, candidates), ranking)
+
+
+def description_length(candidate: Candidate[Form], witness: float = 1.0) -> float:
+    """Of a `candidate` whose rows each count as the share `witness` of an independent one."""
+    rows = len(candidate.standardised)
+    if not candidate.is_defined or (candidate.rank and rows < candidate.rank + 2):
+        return math.inf
+    return candidate.proposal.cost + _precision(candidate, witness) + _misfit(candidate, witness)
+
+
+def pareto_front(choice: Candidate[Form], candidates: Sequence[Candidate[Form]]) -> list[Candidate[Form]]:
+    """The `choice`, and the `candidates` that beat every smaller one."""
+    front, lowest = [], math.inf
+    for candidate in sorted(candidates, key=lambda each: (each.proposal.size, each is not choice, each.misfit[0])):
+        if candidate is choice or candidate.misfit[0] < FRONT_GAIN * lowest:
+            front.append(candidate)
+            lowest = min(lowest, candidate.misfit[0])
+    return front
+
+
+def _length_under_own_noise(candidate: Candidate[Form]) -> float:
+    if len(candidate.observations) < len(candidate.values) + 2:
+        return math.inf
+    return candidate.proposal.cost + _precision(candidate, 1.0) + candidate.scatter.misfit
+
+
+def _witness(reference: Candidate[Form]) -> float:
+    """The effective sample size as a share of the rows. A misfit that neighbours share is one witness, not many."""
+    rows, observations = len(reference.standardised), reference.observations
+    explained = reference.dependence.shared if reference.dependence.memory else 0.0
+    effective = effective_sample_size(rows, max(reference.scatter.pattern - explained, 0.0))
+    error = math.sqrt(np.mean((reference.residuals / observations.magnitude)[~reference.outliers] ** 2))
+    if 10 * RESOLUTION < error < ROUNDING:
+        effective = ROUNDING_ROWS
+    return min((effective + reference.rank) / rows, 1.0)
+
+
+def _misfit(candidate: Candidate[Form], witness: float) -> float:
+    size, misfit = candidate.misfit
+    noise = candidate.scatter.noise
+    if noise.kind == "stated" and size * noise.excess < 1:
+        # No model earns anything by beating the stated noise, beyond its smaller χ².
+        ratio = size * noise.excess
+        misfit += len(candidate.standardised) * ((ratio**2 - 1) / 2 - math.log(ratio))
+    drift = DRIFT_ROWS * candidate.dependence.gain / len(candidate.standardised)
+    return witness * (misfit - candidate.dependence.gain) + drift
+
+
+def _precision(candidate: Candidate[Form], witness: float) -> float:
+    """The nats of the parameters' digits. Large terms that cancel need many."""
+    rows, scatter = len(candidate.standardised), candidate.scatter
+    size = candidate.misfit[0] * math.sqrt(rows / max(rows - len(candidate.values), 1))
+    if scatter.noise.kind == "stated":
+        size = max(size, 1 / scatter.noise.excess)
+    with np.errstate(all="ignore"):
+        effects = np.nan_to_num(candidate.jacobian * candidate.values / scatter.scale[:, None], posinf=0, neginf=0)
+        steps = np.linalg.norm(effects[~candidate.outliers], axis=0) / size * math.sqrt(witness / 12)
+    return float(np.log1p(steps).sum())
+
+
+def _is_same_function(one: Candidate[Form], other: Candidate[Form]) -> bool:
+    """Two spellings of one function differ by far less than any two forms that were fitted to the same noise."""
+    difference = np.linalg.norm(((one.predicted - other.predicted) / one.scatter.scale)[~one.outliers])
+    return bool(difference < 0.02 * one.misfit[0] or np.allclose(one.predicted, other.predicted, 1e-7, 0))
