@@ -24,8 +24,6 @@ Treatment = Literal["infer", "keep", "plain"]
 ROUNDS = 12
 # The rounds end once no weight changes by more than this share.
 SETTLED = 0.02
-# A target that spans this ratio may hide a relative noise from a first fit with equal weights.
-WIDE_RANGE = 100.0
 
 
 @dataclass(frozen=True)
@@ -93,13 +91,19 @@ class Candidate(Generic[Form]):
         return 1e6 if self._is_as_stated else float(max(free, 0))
 
     @cached_property
+    def root(self) -> Array:
+        """R, with RᵀR the covariance. Where terms nearly cancel it keeps the digits that the covariance loses."""
+        if not (self.is_defined and self.dof):
+            return np.zeros((0, len(self.values)))
+        variances, axes = np.linalg.eigh(self.dependence.covariance * self._inflation)
+        with np.errstate(all="ignore"):
+            return np.nan_to_num((axes * np.sqrt(np.abs(variances))).T @ self._factors[1])
+
+    @cached_property
     def covariance(self) -> Array:
         """Of the parameters. It leaves out what the data do not determine, which changes no prediction."""
-        if not (self.is_defined and self.dof):
-            return np.zeros((len(self.values),) * 2)
-        root = self._factors[1]
         with np.errstate(all="ignore"):
-            return np.nan_to_num(root.T @ self.dependence.covariance @ root * self._inflation)
+            return np.nan_to_num(self.root.T @ self.root)
 
     @cached_property
     def stderr(self) -> Array:
@@ -119,7 +123,7 @@ class Candidate(Generic[Form]):
         """A function of the parameters, with its uncertainty to first order (the delta method)."""
         (value,), (gradient,) = by_differences(lambda values: np.array([quantity(values)]))(self.values)
         is_determined = np.isfinite(self.stderr[gradient != 0]).all()
-        stderr = math.sqrt(abs(gradient @ self.covariance @ gradient)) if is_determined else math.inf
+        stderr = float(np.linalg.norm(self.root @ gradient)) if is_determined else math.inf
         return Interval.around(float(value), stderr, self.dof)
 
     @cached_property
@@ -193,7 +197,9 @@ class Candidate(Generic[Form]):
     def _factors(self) -> tuple[Array, Array, Mask]:
         """The weighted Jacobian's orthonormal basis, the parameters' change along each column, and which are fixed."""
         with np.errstate(all="ignore"):
-            weighted = np.nan_to_num((self.jacobian * self.scatter.weights[:, None])[~self.outliers], posinf=0, neginf=0)
+            weighted = np.nan_to_num(
+                (self.jacobian * self.scatter.weights[:, None])[~self.outliers], posinf=0, neginf=0
+            )
             norms = np.nan_to_num(np.linalg.norm(weighted, axis=0), posinf=1e300)
         norms[norms == 0] = 1.0
         basis, strengths, directions = np.linalg.svd(weighted / norms, full_matrices=False)
@@ -207,11 +213,9 @@ def estimate(
 ) -> Candidate[Form]:
     """Fit `proposal` under the noise that its residuals show, in at most so many `steps` a round."""
     found = _reweighted(proposal, observations, proposal.start, treatment, steps)
-    sizes = observations.magnitude
-    if treatment != "plain" and found.scatter.noise.kind != "relative" and sizes.max() > WIDE_RANGE * sizes.min():
-        start = _solved(
-            proposal, observations, proposal.start, 1 / np.maximum(sizes, np.abs(observations.measured)), steps
-        )
+    if steps and treatment != "plain" and observations.is_wide and found.scatter.noise.kind in ("constant", "mixed"):
+        # A first fit to the largest rows may have left the others so far off that their noise did not show.
+        start = _solved(proposal, observations, proposal.start, 1 / observations.magnitude, steps)
         other = _reweighted(proposal, observations, start, treatment, steps)
         return other if other.scatter.misfit < found.scatter.misfit - 1 else found
     return found
@@ -244,7 +248,8 @@ def _reweighted(
             if treatment == "plain" or not np.isfinite(predicted).all():
                 scatter = plain_noise(observations, np.nan_to_num(predicted).clip(-1e150, 1e150))
             else:
-                scatter = infer_noise(observations, predicted, proposal.variables, reject=treatment == "infer")
+                is_rough = done == 0 and steps > 0
+                scatter = infer_noise(observations, predicted, proposal.variables, treatment == "infer", is_rough)
             before, weights = weights, scatter.robust_weights(observations.measured - predicted)
             weights /= weights.max()
         if done == ROUNDS - 1 or not steps or (before is not None and np.allclose(weights, before, SETTLED, 0)):

@@ -10,7 +10,7 @@ from kanphys.arrays import Array
 Linearize = Callable[[Array], tuple[Array, Array]]
 
 # A direction in which the scaled Jacobian is this much weaker than in its strongest is not determined.
-RANK_TOLERANCE = 1e-11
+RANK_TOLERANCE = 1e-13
 BLOCK_ROWS = 50_000
 
 

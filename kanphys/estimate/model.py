@@ -13,6 +13,9 @@ from kanphys.arrays import Array, Indices, Mask
 Model = Callable[[Array], tuple[Array, Array]]
 Form = TypeVar("Form")
 
+# Values span decades if their spread is so many times the size of the smallest twentieth.
+WIDE_RANGE = 100.0
+
 
 @dataclass(frozen=True)
 class Proposal(Generic[Form]):
@@ -75,10 +78,15 @@ class Observations:
 
     @cached_property
     def magnitude(self) -> Array:
-        """What an error at each row is small or large against: the spread, or the row's own value if that is less."""
+        """What an error at each row is small or large against: the spread, or over decades the row's own value."""
         sizes = np.abs(self.measured)
         smallest = np.quantile(sizes[sizes > 0], 0.05) if sizes.any() else 1.0
-        return np.minimum(np.maximum(sizes, smallest), self.spread)
+        return np.maximum(sizes, smallest) if WIDE_RANGE * smallest < self.spread else np.full(len(self), self.spread)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the measured values span decades."""
+        return bool(np.ptp(self.magnitude))
 
     @cached_property
     def is_sorted(self) -> bool:

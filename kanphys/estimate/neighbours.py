@@ -13,6 +13,8 @@ from kanphys.arrays import Array, Indices
 REFERENCE_ROWS = 1500
 # A pattern of any length still says something about shape. With fewer rows a plane beats a far closer curve.
 FEWEST_EFFECTIVE_ROWS = 30.0
+# A correlation within so many standard errors of 0 is chance.
+CHANCE_SIGMAS = 2.5
 
 
 def even_sample(rows: int, most: int) -> Indices:
@@ -57,7 +59,8 @@ def shared_part(residuals: Array, points: Array | None = None) -> float:
         rows = even_sample(len(residuals), REFERENCE_ROWS)
         here, beside = clipped[rows], clipped[nearest(points, rows, 1)[:, 0]]
     power = np.linalg.norm(here) * np.linalg.norm(beside)
-    return float(np.clip(here @ beside / power, 0, 1)) if power > 0 else 0.0
+    correlation = min(float(here @ beside / power), 1.0) if power > 0 else 0.0
+    return correlation if correlation > CHANCE_SIGMAS / len(here) ** 0.5 else 0.0
 
 
 def effective_sample_size(rows: int, correlation: float) -> float:

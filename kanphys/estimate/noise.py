@@ -30,8 +30,10 @@ OUTLIER_SIGMAS, LOCAL_SHARE, NEIGHBOURS = 6.0, 0.7, 7
 # Where the residuals keep a pattern the model is itself in doubt, and a row must be off by this much more.
 DOUBT = 7.0
 MAX_OUTLIER_SHARE = 0.1
-# Skewness counts from this size, and from so many of its standard errors.
-SKEWNESS, SKEWNESS_SIGMAS = 0.4, 3.3
+# L-skewness counts from this size, and from so many standard errors. One Gaussian row would give it this variance.
+SKEWNESS, SKEWNESS_SIGMAS, SKEWNESS_VARIANCE = 0.07, 3.3, 0.1866
+# A positive quantity whose rows are typically off by this share of their value is skewed, however few they are.
+WIDE_SCATTER = 0.25
 MAD_TO_SIGMA = 1.4826
 
 
@@ -87,14 +89,21 @@ class Scatter:
 
 
 def infer_noise(
-    observations: Observations, predicted: Array, variables: tuple[str, ...] = (), reject: bool = True
+    observations: Observations,
+    predicted: Array,
+    variables: tuple[str, ...] = (),
+    reject: bool = True,
+    is_rough: bool = False,
 ) -> Scatter:
-    """The noise that the residuals speak for. Without `reject`, no row is an outlier."""
+    """The noise that the residuals speak for. Without `reject`, no row is an outlier.
+
+    A prediction that `is_rough` may have bent towards outliers, which makes the other residuals look skewed.
+    """
     with np.errstate(all="ignore"):
         predicted = np.nan_to_num(predicted, nan=1e150).clip(-1e150, 1e150)
         residuals, points = observations.measured - predicted, observations.points(variables)
         if np.all(np.abs(residuals) <= RESOLUTION * observations.magnitude):
-            return plain_noise(observations, predicted)
+            return _none(observations, predicted)
         noise, shape, evidence = _variance(observations, predicted, residuals)
         scaled = residuals / shape
         pattern = max(shared_part(scaled, points), shared_part(scaled) if observations.is_series else 0.0)
@@ -106,7 +115,8 @@ def infer_noise(
         floor = RESOLUTION * float(np.median(observations.magnitude / shape))
         is_patterned = pattern > min(4 / math.sqrt(len(scaled)), 0.25)
         outliers = _isolated(scaled, points, floor, is_patterned, np.abs(residuals) > observations.spread)
-        if _is_skewed(scaled[~outliers], floor, witness):
+        is_wide = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
+        if not is_rough and (_is_skewed(scaled[~outliers], floor, witness) or is_wide):
             noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
         outliers &= reject
         # An outlier is paid for as a value from anywhere in the target's range, and for saying which row it is.
@@ -148,6 +158,15 @@ def misfit_of(scaled: Array, tails: float | None, floor: float) -> tuple[float, 
 def robustness(standardised: Array, tails: float | None) -> Array:
     """The weight that Student's t gives each residual (Lange, Little and Taylor, JASA 84, 1989)."""
     return np.ones(len(standardised)) if tails is None else (tails + 1) / (tails + standardised**2)
+
+
+def _none(observations: Observations, predicted: Array) -> Scatter:
+    """The noise of an exact fit."""
+    if not observations.is_wide or observations.stated(predicted) is not None:
+        return plain_noise(observations, predicted)
+    scale = RESOLUTION * observations.magnitude
+    misfit = misfit_of(np.zeros(len(scale)), None, 1.0)[1] + np.log(scale).sum()
+    return Scatter(Noise("relative", relative=RESOLUTION), scale, np.zeros(len(scale), bool), misfit)
 
 
 def _student(scaled: Array, tails: float, floor: float | Array) -> tuple[Array, Array]:
@@ -213,16 +232,23 @@ def _isolated(scaled: Array, points: Array, floor: float, is_patterned: bool, is
 
 
 def _is_skewed(scaled: Array, floor: float, witness: float) -> bool:
-    """By the third moment of the bulk. Faults stand apart from the bulk, but peaks grow out of it."""
+    """By the L-skewness of the bulk (Hosking, 1990). Faults stand apart from the bulk, but peaks grow out of it."""
     centred = scaled - np.median(scaled)
     typical = MAD_TO_SIGMA * float(np.median(np.abs(centred)))
     if typical <= floor:
         return False
-    bulk = centred[np.abs(centred) < OUTLIER_SIGMAS * typical]
-    bulk = (bulk - bulk.mean()) / bulk.std()
-    hermite = bulk**3 - 3 * bulk
-    error = math.sqrt(max(hermite.var(), 6) / (witness * len(bulk)))
-    return bool(abs(hermite.mean()) > max(SKEWNESS, SKEWNESS_SIGMAS * error))
+    bulk = np.sort(centred[np.abs(centred) < OUTLIER_SIGMAS * typical])
+    place = np.linspace(-1, 1, len(bulk))
+    bulk -= bulk.mean()
+    skewness = bulk @ (3 * place**2 - 1) / 2 / (bulk @ place)
+    error = math.sqrt(SKEWNESS_VARIANCE / (witness * len(bulk))) * max(bulk.std() / typical, 1)
+    return bool(abs(skewness) > max(SKEWNESS, SKEWNESS_SIGMAS * error))
+
+
+def _fills_to_zero(observations: Observations, residuals: Array) -> bool:
+    """Whether a positive quantity scatters so widely that only the room above it can hold the scatter."""
+    measured = observations.measured
+    return bool(measured.min() > 0 and np.median(np.abs(residuals) / measured) > WIDE_SCATTER)
 
 
 def _far_beyond_the_peaks(scaled: Array) -> Mask:

@@ -55,7 +55,7 @@ def test_each_kind_of_noise_is_named():
     noise = {kind: fitted_line(kind, 1).noise for kind in NOISES}
     assert (noise["constant"].kind, noise["constant"].absolute) == ("constant", pytest.approx(1, rel=0.15))
     assert (noise["relative"].kind, noise["relative"].relative) == ("relative", pytest.approx(0.05, rel=0.15))
-    assert noise["mixed"].kind == "mixed"
+    assert sum(fitted_line("mixed", seed).noise.kind == "mixed" for seed in range(10)) >= 9
     assert [kind for kind in noise if noise[kind].tails] == ["heavy"]
     assert [kind for kind in noise if noise[kind].skewed] == ["skewed"]
     assert [kind for kind in noise if noise[kind].memory] == ["drift"]
