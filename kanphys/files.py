@@ -1,5 +1,6 @@
 """Users' files: read within a limit. Outputs are checked before the work starts, and written whole or not at all."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -8,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from kanphys.errors import InputError, WorkError, suggestion
+
+# A comment in each format that `signed` takes.
+COMMENTS = {".idf": "! {}", ".mo": "// {}", ".html": "<!-- {} -->"}
 
 
 def legible(path: str | Path) -> str:
@@ -62,6 +66,26 @@ def _obstacle(path: Path, sources: Iterable[Path]) -> str | None:
     if path.exists() and not os.access(path, os.W_OK):
         return "it is read-only. Choose another name"
     return None
+
+
+def signed(text: str, suffix: str) -> str:
+    """`text` and a last line by which `check_replaceable` knows that kanphys wrote it, and nobody has edited it."""
+    text = text.removesuffix("\n") + "\n"
+    checksum = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return text + COMMENTS[suffix].format(f"Written by kanphys. Checksum: {checksum}") + "\n"
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a file with the user's own work in it: one that is neither empty nor as it was `signed`."""
+    if not path.exists():
+        return
+    # Version control may have changed the ends of the lines.
+    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+    if text != "" and (text is None or text != signed(text[:-1].rpartition("\n")[0] + "\n", path.suffix.lower())):
+        raise InputError(
+            f"{path} would be overwritten, and this command did not write it, or it was edited since. "
+            "Choose another name with -o, or add --force"
+        )
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

@@ -2,6 +2,8 @@
 
 Both take jobs only as workers come free, and yield each with its value, or with the exception that it ended in.
 Both return early once `stop` is set.
+
+The local pool is our own, as one process that died failed 8 of 8 jobs in `concurrent.futures`, and 7 in joblib's loky.
 """
 
 import multiprocessing

@@ -12,7 +12,8 @@ from typing import Annotated, Any
 
 from kanphys.command import Session, command
 from kanphys.errors import InputError, suggestion
-from kanphys.options import Argument, Option, Options, Pick
+from kanphys.files import check_replaceable
+from kanphys.options import Argument, Force, Option, Options, Pick
 from kanphys.patterns import expand
 from kanphys.tasks.store import load
 
@@ -25,6 +26,8 @@ SUFFIXES = {
     "energyplus": (".idf",),
 }
 FORMATS = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
+# A user's whole model has the suffix of the snippet that is meant for it, so it is easily named by mistake.
+MODEL_FILES = {"modelica": ".mo", "energyplus": ".idf"}
 
 
 class ExportOptions(Options):
@@ -32,6 +35,7 @@ class ExportOptions(Options):
     pick: Pick = None
     front: Annotated[bool, Option("LaTeX: the whole front as a table.")] = False
     document: Annotated[bool, Option("LaTeX: a whole document, ready to compile.")] = False
+    force: Force = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,9 @@ def run(
     files = {path: to or FORMATS[path.suffix.lower()] for path in session.outputs}
     if (options.front or options.document) and "latex" not in (to, *files.values()):
         raise InputError("--front and --document are for LaTeX. Add --to latex, or leave them out")
+    for path in files:
+        if path.suffix.lower() in MODEL_FILES.values() and not options.force:
+            check_replaceable(path)
     return Export([_law_in(source) for source in sources], to, files, options)
 
 

@@ -92,3 +92,19 @@ def test_export_imports_no_slow_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "kanphys.report.exports" in loaded
     assert not loaded & {"torch", "numba", "sympy", "scipy", "pandas", "pint", "matplotlib", "sklearn"}
+
+
+@pytest.mark.parametrize("name", ["office.idf", "Office.MO"])
+def test_a_model_file_is_replaced_only_if_it_is_an_untouched_export_or_by_force(name, tmp_path, capsys):
+    path, command = tmp_path / name, ["export", "case2.json", "-o", "law.py", "-o", name]
+    assert run(["export", "case3star.json", "-o", name]) == 0
+    snippet = path.read_bytes()
+    for own in (b"Zone,\n  B\xfcro;\n", b"Zone, Office;\n" + snippet, snippet + b"Zone, Office;\n"):
+        path.write_bytes(own)
+        assert run(command) == 2
+        assert "--force" in capsys.readouterr().err
+        assert (path.read_bytes(), (tmp_path / "law.py").exists()) == (own, False)
+    assert run([*command, "--force"]) == 0
+    path.write_bytes(snippet.replace(b"\n", b"\r\n"))
+    assert run(command) == 0
+    assert b"case2" in path.read_bytes()

@@ -77,3 +77,21 @@ def test_a_file_whose_name_is_in_another_encoding_is_read():
     Path(name).write_text("x,y\n1,\n" + "".join(f"{n},{2 * n}\n" for n in range(20)), encoding="utf-8")
     assert run(["inspect", name, "--json"]) == run(["fit", name, "--model", "a*x", "-o", "law.json"]) == 0
     assert json.loads(Path("law.json").read_bytes())["name"] == "w?rme"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+@pytest.mark.parametrize("command", [["report", str(SAVED / "fit-static.json")], ["generate", "case1", "-o", "a.xlsx"]])
+def test_output_that_is_cut_off_is_an_error_even_when_unbuffered(command):
+    import resource
+
+    with open("printed", "wb") as printed:
+        done = subprocess.run(
+            [*KANPHYS, *command],
+            stdout=printed,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300)),
+        )
+    assert (done.returncode, os.listdir()) == (1, ["printed"])
+    assert done.stderr.startswith(b"error: ")
+    assert done.stderr.count(b"\n") == 1

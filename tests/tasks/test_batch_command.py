@@ -133,10 +133,29 @@ def test_a_cluster_without_the_files_loses_a_worker_and_ends_as_an_undisturbed_b
     assert results() == results(undisturbed / "out")
 
 
-def test_a_tables_own_json_file_is_not_overwritten(tmp_path, capsys):
-    with chdir(tmp_path):
-        write_table("wall.csv", slope=1)
-        Path("wall.json").write_text('{"sensor": "A7"}')
-        assert run(["batch", "wall.csv", "--model", "a*x + b", "-o", "."]) == 1
-        assert Path("wall.json").read_text() == '{"sensor": "A7"}'
-        assert "would be overwritten" in capsys.readouterr().err
+@pytest.mark.parametrize("content", ['{"sensor": "A7"}', "{}", '{"a": 1}\n{"a": 2}\n', '{"format": 1, "kind": "fit"}'])
+def test_a_foreign_json_file_is_not_overwritten(content, capsys):
+    write_table("wall.csv", slope=1)
+    Path("wall.json").write_text(content)
+    assert run(["batch", "wall.csv", "--model", "a*x + b", "-o", "."]) == 1
+    assert Path("wall.json").read_text() == content
+    assert "would be overwritten" in capsys.readouterr().err
+
+
+def test_another_tables_result_of_the_same_name_is_replaced_only_by_force(undisturbed):
+    shutil.copytree(undisturbed / "out", "out")
+    write_table("t0.csv", slope=7)
+    other = [BATCH[0], "t0.csv", *BATCH[2:]]
+    assert run(other) == 1
+    assert results() == results(undisturbed / "out")
+    assert run([*other, "--force"]) == 0
+    assert results()["t0.json"]["constants"][0]["value"] == pytest.approx(7, abs=0.03)
+
+
+def test_a_page_that_no_batch_wrote_is_replaced_only_by_force(undisturbed, capsys):
+    shutil.copytree(undisturbed / "out", "out")
+    Path("out/report.html").write_text("<p>My thesis</p>")
+    assert run(BATCH) == 2
+    assert "--force" in capsys.readouterr().err
+    assert Path("out/report.html").read_text() == "<p>My thesis</p>"
+    assert run([*BATCH, "--force"]) == run(BATCH) == 0

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from kanphys.command import Session
-from kanphys.files import write_atomic
+from kanphys.files import signed, write_atomic
 from kanphys.report.facts import r2_text, rounded
 from kanphys.report.output import console
 from kanphys.report.printable import printable
@@ -23,7 +23,7 @@ FORMULA_LENGTH = 64
 
 def deliver(batch: Batch, session: Session) -> None:
     results = [outcome.result for outcome in batch.outcomes if outcome.result]
-    write_atomic(batch.page, render(results, ".html", batch.failure))
+    write_atomic(batch.page, signed(str(render(results, ".html", batch.failure)), ".html"))
     summary = batch_summary(batch.outcomes, batch.page, batch.stopped == "interrupted")
     if session.as_json:
         print(json.dumps(summary))
@@ -67,14 +67,14 @@ def show_batch(summary: dict[str, Any], console: Console) -> None:
     if rows:
         headers = ["case", "formula", "R²", "verdict", *["AL-PKAN error"] * solved, "seconds"]
         console.print(text_table(headers, rows, right=[len(headers) - 1]), end="\n\n")
-    kept = sum(row["status"] == "kept" for row in results)
+    done, kept = (sum(row["status"] == status for row in results) for status in ("done", "kept"))
     lines = [
         *[
             f"{each['case']}: the same law in {each['same']} of {each['seeds']} seeds: {_short(each['formula'])}"
             for each in summary["agreement"]
         ],
         *[f"failed: {each['case']}: {each['error']}" for each in summary["failed"]],
-        f"{len(results) - kept} done, {kept} kept, {len(summary['failed'])} failed. See {summary['report']}",
+        f"{done} done, {kept} kept, {len(summary['failed'])} failed. See {summary['report']}",
         *["Interrupted. Run the command again to do the rest."] * summary["interrupted"],
     ]
     for line in lines:

@@ -3,23 +3,22 @@
 import sys
 
 from kanphys.command import Session
-from kanphys.files import write_atomic
+from kanphys.files import signed, write_atomic
 from kanphys.report.exports import LatexPart, cell_directions, export_text, export_workbook
 from kanphys.report.output import print_json
 from kanphys.report.printable import warn
-from kanphys.tasks.export import Export
+from kanphys.tasks.export import MODEL_FILES, Export
 
 
 def deliver(export: Export, session: Session) -> None:
     fits, pick = export.results, export.options.pick
-    part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
     contents = {
-        path: export_workbook(fits, pick) if path.suffix.lower() == ".xlsx" else export_text(fits, to, pick, part)
+        path: export_workbook(fits, pick) if path.suffix.lower() == ".xlsx" else _text(export, to)
         for path, to in export.files.items()
     }
     for path, content in contents.items():
         write_atomic(path, content)
-    text = export_text(fits, export.to, pick, part) if export.to and not contents else None
+    text = _text(export, export.to) if export.to and not contents else None
     warn(f"{fit.name} has the verdict {fit.verdict}" for fit in fits if fit.has_failed)
     if session.as_json:
         print_json("export", to=export.to, text=text, files=[*map(str, contents)])
@@ -28,3 +27,9 @@ def deliver(export: Export, session: Session) -> None:
     if text and export.to == "excel":
         for fit in fits:
             session.tell(cell_directions(fit, pick))
+
+
+def _text(export: Export, to: str) -> str:
+    part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
+    text = export_text(export.results, to, export.options.pick, part)
+    return signed(text, MODEL_FILES[to]) if to in MODEL_FILES else text

@@ -14,8 +14,8 @@ from pydantic import Field
 from kanphys.command import Session, command
 from kanphys.cores import available_cores
 from kanphys.errors import InputError
-from kanphys.files import check_outputs
-from kanphys.options import Argument, Jobs, Option, Options, Scheduler, pairs
+from kanphys.files import check_outputs, check_replaceable
+from kanphys.options import Argument, Force, Jobs, Option, Options, Scheduler, pairs
 from kanphys.search.options import FitOptions
 from kanphys.tasks.fit import PysrPython
 
@@ -33,6 +33,7 @@ class BatchOptions(Options):
     seeds: Annotated[int, Option("Run each case with N seeds, from --seed on."), Field(ge=1)] = 1
     jobs: Jobs = None
     scheduler: Scheduler = None
+    force: Force = False
 
 
 @command(has_outputs=False)
@@ -46,7 +47,7 @@ def run(
     pysr_python: PysrPython = None,
     session: Session,
 ) -> "Batch":
-    from kanphys.tasks.batch.folder import Batch, Workers, run_batch
+    from kanphys.tasks.batch.folder import Batch, Folder, Workers, run_batch
     from kanphys.tasks.batch.plan import plan
 
     if batch.jobs and batch.scheduler:
@@ -58,8 +59,10 @@ def run(
     except OSError as error:
         raise InputError(f"cannot make the folder {batch.folder}: {error.strerror}. Choose another with -o") from None
     check_outputs([page], [".html"], {Path(run.source) for run in runs})
+    if not batch.force:
+        check_replaceable(page)
     threads, python = options.threads or 1, str(pysr_python) if pysr_python else None
     workers = Workers(batch.jobs or max(available_cores() // threads, 1), threads, batch.scheduler, python)
     with session.running() as clock:
-        outcomes = run_batch(runs, batch.folder, workers, clock.interrupt, session.tell)
+        outcomes = run_batch(runs, Folder(batch.folder, batch.force), workers, clock.interrupt, session.tell)
     return Batch(outcomes, page, "interrupted" if len(outcomes) < len(runs) else "converged")

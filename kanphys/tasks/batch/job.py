@@ -1,8 +1,7 @@
-"""A run with all that it needs read in, so that a worker needs no disk, and the file that it leaves."""
+"""A run with all that it needs read in, so that a worker needs no disk."""
 
 import hashlib
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,16 +10,14 @@ from pydantic import ValidationError
 from kanphys import __version__
 from kanphys.clock import Clock
 from kanphys.errors import InputError, WorkError, first_problem, suggestion
-from kanphys.files import write_atomic
 from kanphys.pde.problem_file import ProblemSpec
-from kanphys.pde.solution import SolveOptions, SolveResult
+from kanphys.pde.solution import SolveOptions
 from kanphys.search.options import FitOptions
 from kanphys.tasks.batch.plan import Run
 from kanphys.tasks.cases.files import case_path, read_toml
 from kanphys.tasks.cases.source import Source, load_source
-from kanphys.tasks.fit.result import FitResult
 from kanphys.tasks.solve.job import load_problem
-from kanphys.tasks.store import from_json, to_json
+from kanphys.tasks.store import to_json
 
 
 @dataclass(frozen=True)
@@ -57,28 +54,6 @@ def execute(job: Job) -> str:
 
     problem, options = job.work
     return to_json(solve_problem(job.run.name, problem, options, Clock(options.time_limit)))
-
-
-def save_result(job: Job, text: str, path: Path) -> FitResult | SolveResult:
-    """The fingerprint goes into the result's own file, so that one write settles both."""
-    result = from_json(text, f"the result of {job.run.name}")
-    write_atomic(path, json.dumps(json.loads(text) | {"fingerprint": job.fingerprint}, separators=(",", ":")) + "\n")
-    return result
-
-
-def saved_result(job: Job, path: Path) -> FitResult | SolveResult | None:
-    """The result in `path`, if it is whole and this very job made it. Another program's JSON there is refused."""
-    try:
-        content = path.read_bytes()
-        fields = json.loads(content)
-    except (OSError, ValueError, RecursionError):
-        return None
-    if not isinstance(fields, dict) or (fields and fields.get("kind") not in ("fit", "solve")):
-        raise InputError(f"{path} is no result of kanphys, and would be overwritten. Choose another folder with -o")
-    with suppress(InputError):
-        if fields.get("fingerprint") == job.fingerprint:
-            return from_json(content, str(path))
-    return None
 
 
 def _problem(run: Run) -> ProblemSpec:
