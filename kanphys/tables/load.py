@@ -14,6 +14,7 @@ from kanphys.tables.resampling.join import join, place
 from kanphys.tables.resampling.resample import resample
 from kanphys.tables.resampling.timed import with_time
 from kanphys.tables.selection import column_units, old_name
+from kanphys.tables.stack import stack
 from kanphys.tables.table import Table
 from kanphys.tables.time.date_parts import with_whole_dates
 from kanphys.tables.time.timeline import duration_seconds
@@ -57,7 +58,7 @@ def combine(tables: list[Table], options: TableOptions) -> Table:
         for other, its_sums in zip(tables[1:], sums[1:], strict=True):
             placed = join(placed, other, its_sums)
         table = placed.table
-    return replace(table, units_stated=True)
+    return replace(stack(table, options.stack) if options.stack else table, units_stated=True)
 
 
 def owner(name: str, tables: list[Table]) -> tuple[int, str]:

@@ -12,10 +12,17 @@ MAX_FEATURES = 200
 class TableOptions(Options):
     """How to read a table, and which of its rows to keep."""
 
-    sheet: Annotated[str | None, Option("A workbook's sheet, by name or number.", "NAME", default="the largest")] = None
+    sheet: Annotated[
+        str | None,
+        Option("A workbook's sheet by name or number, or one of a text file's tables.", "NAME", default="the largest"),
+    ] = None
     encoding: Annotated[str | None, Option("A text file's encoding, as in cp1250.", "NAME", default="detected")] = None
     day_first: Annotated[bool, Option("Read 01/02/2024 as 1 February.")] = False
     month_first: Annotated[bool, Option("Read 01/02/2024 as 2 January.")] = False
+    year_first: Annotated[bool, Option("Read 24/01/31 as 31 January 2024.")] = False
+    decimal: Annotated[
+        Literal[".", ","] | None, Option("The decimal mark, where numbers such as 1.240 leave it open.", "MARK")
+    ] = None
     missing: Annotated[Items, Option("More codes for a missing value, as in -1,ERR.", "CODE,...")] = ()
     units: Annotated[dict[str, str], Option("A column's unit.", "COL=UNIT", "--unit"), pairs("T=degC")] = {}
     time: Annotated[str | None, Option("The time column of a time series.", "COL")] = None
@@ -27,18 +34,19 @@ class TableOptions(Options):
     ] = ()
     resample: Annotated[str | None, Option("Average the rows to this coarser step, as in 1d.", "DURATION")] = None
     sum: Annotated[Items, Option("Sum these columns where others are averaged.", "COL,...")] = ()
+    stack: Annotated[Texts, Option('Turn columns such as T5cm into rows, as in "T{z}cm".', "PATTERN")] = ()
     where: Annotated[str | None, Option('Keep these rows, as in "t > 36000".', "CONDITION")] = None
 
     @model_validator(mode="after")
     def _has_one_order_of_dates(self) -> Self:
-        if self.day_first and self.month_first:
-            raise ValueError("dates give either the day or the month first. Choose one")
+        if self.day_first + self.month_first + self.year_first > 1:
+            raise ValueError("dates give either the day, the month or the year first. Choose one")
         return self
 
     @property
-    def first(self) -> Literal["day", "month"] | None:
+    def first(self) -> Literal["day", "month", "year"] | None:
         """What comes first in dates such as 01/02/2024."""
-        return "day" if self.day_first else "month" if self.month_first else None
+        return "day" if self.day_first else "month" if self.month_first else "year" if self.year_first else None
 
     @property
     def final_step(self) -> str | None:

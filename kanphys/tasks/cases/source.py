@@ -60,8 +60,8 @@ def load_source(
     own = _options(stated, f"{path}, [fit]")
     if own.with_:
         stated["with_"] = [path.parent / each for each in own.with_]
-    if given.keys() & {"day_first", "month_first"}:
-        stated |= {"day_first": False, "month_first": False}
+    if given.keys() & {"day_first", "month_first", "year_first"}:
+        stated |= {"day_first": False, "month_first": False, "year_first": False}
     options = _options({**stated, **given, "units": {**own.units, **given.get("units", {})}}, "the options")
     if data is not None:
         table = load_table(data, options)
