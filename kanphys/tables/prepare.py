@@ -87,10 +87,11 @@ def prepare(table: Table, options: DataOptions) -> Dataset:
     file_rows = table.frame.index.to_numpy(np.int64)[rows]
     if table.stacked_by and groups is None:  # Sensors that were read together are held out together.
         together = np.unique(file_rows, return_inverse=True)[1]
-        method, held = held_out(together.max() + 1, None, False, options)
+        method, held = split.held_out(together.max() + 1, options)
         held = held[together]
     else:
-        method, held = held_out(len(rows), groups, timeline is not None, options)
+        times, seconds = (timeline.times, timeline.seconds) if timeline else (None, None)
+        method, held = split.held_out(len(rows), options, groups, times, seconds)
     if (left := int(np.sum(~held))) < (least := 2 if options.written_law else MIN_ROWS // 2):
         raise InputError(
             f"{table.source} has too few rows to fit: {left} of its {len(rows):,} are not held out, where at least "
@@ -132,30 +133,6 @@ def _complete_rows(chosen: Selection, needed: dict[str, Variable], least: int) -
         source = chosen.variables.table.source
         raise InputError(f"{source} has too few rows to fit: {len(rows)}, where at least {least} are needed. {fix}")
     return rows, [lost] if counts else []
-
-
-def held_out(count: int, groups: Array | None, is_series: bool, options: DataOptions) -> tuple[SplitMethod, Mask]:
-    """The method of the split, and which of `count` rows it holds out."""
-    fraction = options.test_fraction
-    if fraction == 0:
-        return "none", np.zeros(count, dtype=bool)
-    if groups is not None:
-        if len(np.unique(groups)) < 2:
-            raise InputError(
-                f'--group "{options.group}" has only one value, so no group can be held out. Name another column'
-            )
-        return "group", split.whole_groups(groups, fraction, options.seed)
-    method = ungrouped_split(is_series, options)
-    if method == "random":
-        return method, split.at_random(count, fraction, options.seed)
-    return method, split.blocks(count, fraction) if method == "blocks" else split.last_part(count, fraction)
-
-
-def ungrouped_split(is_series: bool, options: DataOptions) -> Literal["time", "blocks", "random"]:
-    """The split that `options` ask for, with `auto` settled."""
-    if options.split == "auto":
-        return "time" if is_series else "blocks"
-    return options.split
 
 
 def _check_values(source: str, used: dict[str, Variable], values: dict[str, Array], target: str, train: Mask) -> None:

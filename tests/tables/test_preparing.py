@@ -123,8 +123,18 @@ def test_groups_are_held_out_whole():
 @settings(derandomize=True)
 @given(st.integers(10, 500), st.floats(0.05, 0.8))
 def test_splits_hold_out_their_share(rows, fraction):
-    for held_out in (split.blocks(rows, fraction), split.last_part(rows, fraction), split.at_random(rows, fraction, 0)):
+    for held_out in (
+        split.blocks(rows, fraction),
+        split.last_part(np.arange(rows), fraction),
+        split.at_random(rows, fraction, 0),
+    ):
         assert held_out.sum() == max(round(rows * fraction), 2)
+
+
+def test_a_series_is_cut_between_times_and_after_a_whole_day_if_that_is_near():
+    assert split.last_part(np.repeat(np.arange(6.0), 7), 0.2).sum() == 7
+    assert split.last_part(np.arange(13 * 24.0), 0.2, seconds=3600).sum() == 72
+    assert split.last_part(np.arange(26.0), 0.5, seconds=3600).sum() == 13
 
 
 def test_blocks_are_runs_inside_the_file():

@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
-from kanphys.errors import InputError
 from kanphys.predictor.drift import drift_of
 from kanphys.predictor.models.common import Rows
 from kanphys.tables import split
 from kanphys.tables.options import DataOptions
-from kanphys.tables.prepare import Dataset, ungrouped_split
-from kanphys.tables.time.timeline import DAY, Timeline, duration_text
+from kanphys.tables.prepare import Dataset
+from kanphys.tables.time.timeline import DAY, duration_text
 from kanphys.tasks.compare.result import CompareOptions, SplitName
 
 
 def honest_split(dataset: Dataset, options: DataOptions) -> SplitName:
     """The split that `fit` would take."""
-    return "group" if options.group else ungrouped_split(dataset.timeline is not None, options)
+    return split.method_of(options, bool(options.group), dataset.timeline is not None)
 
 
 def split_names(dataset: Dataset, options: DataOptions) -> list[SplitName]:
@@ -28,15 +26,9 @@ def divided(dataset: Dataset, name: SplitName, fraction: float, seed: int) -> tu
     """The training rows, with the order along which the split cuts, and the held-out rows."""
     drift = drift_of(dataset, name)
     order = drift.places if drift else np.arange(dataset.rows, dtype=float)
-    match name:
-        case "random":
-            held_out = split.at_random(dataset.rows, fraction, seed)
-        case "group":
-            held_out = split.whole_groups(order, fraction, seed)
-        case "time":
-            held_out = _later(order, dataset.timeline, fraction)
-        case "blocks":
-            held_out = split.blocks(dataset.rows, fraction)
+    asked = DataOptions(split="auto" if name == "group" else name, test_fraction=fraction, seed=seed)
+    times, seconds = (timeline.times, timeline.seconds) if (timeline := dataset.timeline) else (None, None)
+    _, held_out = split.held_out(dataset.rows, asked, dataset.groups if name == "group" else None, times, seconds)
     inputs = np.column_stack([dataset.values[each] for each in dataset.inputs])
     rows = Rows(inputs, dataset.values[dataset.target], None if name == "random" else order, drift)
     return rows[~held_out], rows[held_out]
@@ -61,16 +53,3 @@ def described(dataset: Dataset, name: SplitName, options: DataOptions) -> str:
         "blocks": f"{count} in runs spread through the table",
         "group": f"whole groups of {options.group}, about {count}",
     }[name]
-
-
-def _later(times: Array, timeline: Timeline | None, fraction: float) -> Mask:
-    """The end of a series. The cut never parts rows of one time, nor a day's rows if there are days enough."""
-    periods = times
-    if timeline and timeline.seconds:
-        days = np.round((times - times.min()) * timeline.seconds, 3) // DAY
-        periods = days if fraction * len(np.unique(days)) >= 1 else times
-    starts, sizes = np.unique(periods, return_counts=True)
-    if len(starts) < 2:
-        raise InputError("all rows have the same time, so no later ones can be held out. Use --split blocks")
-    rows_from = len(times) - np.cumsum(sizes)[:-1]
-    return periods >= starts[1 + np.argmin(np.abs(rows_from - fraction * len(times)))]

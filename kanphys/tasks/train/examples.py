@@ -8,10 +8,12 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.errors import InputError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
+from kanphys.formula.units import seconds_in
 from kanphys.predictor.drift import Drift, drift_of
 from kanphys.search.sensitivity import Series
-from kanphys.tables.prepare import MIN_ROWS, Dataset, digest, held_out
+from kanphys.tables.prepare import MIN_ROWS, Dataset, digest
 from kanphys.tables.recipe import Derived, apply
+from kanphys.tables.split import held_out
 from kanphys.tables.table import Table
 from kanphys.tables.time.date_parts import with_dates_beside
 from kanphys.tasks.compare.splits import honest_split
@@ -77,10 +79,17 @@ def later_examples(model: TrainResult, table: Table, options: TrainOptions) -> E
 
     groups = table.groups(group)[rows].astype(float) if group else None
     drift = Drift(groups, ordered=False) if groups is not None else Drift(times[rows]) if by_time else None
-    if len(rows) < MIN_ROWS or (groups is not None and np.ptp(groups) == 0):
+    if len(rows) < MIN_ROWS or (drift and np.ptp(drift.places) == 0):
         options = options.model_copy(update={"test_fraction": 0})
-    method, held = held_out(len(rows), groups, by_time, options)
+    method, held = held_out(len(rows), options, groups, times[rows] if by_time else None, _seconds(model))
     return Examples(inputs[rows], target[rows], held, method, drift, summary, derived.warnings + warnings)
+
+
+def _seconds(model: TrainResult) -> float | None:
+    """The length of the unit of the model's time, if it is known."""
+    recipe = model.recipe
+    source = recipe.columns.get(recipe.time or "") or recipe.calendar or recipe.counter
+    return seconds_in(source.unit) if source else None
 
 
 def _summary(inputs: Array, target: Array, missing: int) -> DataSummary:
