@@ -7,63 +7,27 @@ Buildings 9, 1986).
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.dynamics.record import shared_constant, solve
-from kanphys.estimate.least_squares import least_squares
+from kanphys.dynamics.record import Rows, shared_constant, solve
+from kanphys.estimate.candidate import estimate
+from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, total, walk
+from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, terms, total, walk
 from kanphys.search.constants import Constants
 
 # The grid only has to start the refinement in the right valley.
 GRID_POINTS = 48
 # A slope rests on at least this share of the rows, and on two of them, or it would only fit a stray row.
 SIDE_SHARE, SIDE_ROWS = 0.03, 2
-# Each of the first so many positive inputs is tried as a factor on the whole law, as the days of a bill are.
-MAX_EXPOSURES = 3
+# Among so few inputs, each positive one is tried as a factor on the whole law, as the days of a bill are.
+FEW_INPUTS = 4
 ZERO, ONE = number(0), number(1)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows of a law without lags. It is averaged over the readings `within` each row, given as (rows, readings)."""
-
-    columns: Mapping[str, Array]
-    target: Array
-    within: Mapping[str, Array]
-
-    @cached_property
-    def readings(self) -> dict[str, Array]:
-        """The columns with one row for each reading."""
-        repeats = max((finer.shape[1] for finer in self.within.values()), default=1)
-        repeated = {name: column.repeat(repeats) for name, column in self.columns.items()}
-        return repeated | {name: finer.ravel() for name, finer in self.within.items()}
-
-    def mean(self, by_reading: Array) -> Array:
-        if not self.within:
-            return by_reading
-        return by_reading.reshape(len(self.target), -1, *by_reading.shape[1:]).mean(axis=1)
-
-    def values(self, formula: Node) -> Array:
-        return self.mean(evaluate(formula, self.readings))
-
-    def residuals(self, formula: Node) -> Array:
-        return self.target - self.values(formula)
-
-    def refined(self, formula: Node, steps: int) -> Node:
-        """`formula` with its constants moved by up to so many `steps` of least squares."""
-        fitted = Constants(formula)
-
-        def linearize(values: Array) -> tuple[Array, Array]:
-            predicted, jacobian = fitted.linearize(values, self.readings)
-            return self.mean(predicted) - self.target, self.mean(jacobian)
-
-        return fitted.at(least_squares(linearize, fitted.values, steps))
 
 
 @dataclass(frozen=True)
@@ -87,22 +51,24 @@ class Hinge:
         return call("Max", x - self.point if self.above else self.point - x, ZERO)
 
 
-def change_point_models(rows: Rows, name: str) -> Iterator[Node]:
-    """The 3P models in the input `name`, and the 5P or 4P model. A 5P model without a dead band is a 4P model."""
-    points = _grid(rows.columns[name])
-    if len(points) == 0:
+def change_point_models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
+    """The 3P models and the 5P or 4P model, in the one of the inputs `names` that explains most."""
+    positive = [name for name, column in rows.columns.items() if column.min() > 0 and np.ptp(column)]
+    scans = [
+        _Scan.of(rows, name, points, exposure)
+        for name in names
+        if len(points := _grid(rows.columns[name]))
+        for exposure in (ONE, *(symbol(other) for other in positive if other != name and len(names) <= FEW_INPUTS))
+    ]
+    if not scans:
         return
-    others = [other for other, column in rows.columns.items() if other != name and column.min() > 0 and np.ptp(column)]
-    scans = [_Scan.of(rows, name, points, exposure) for exposure in (ONE, *map(symbol, others[:MAX_EXPOSURES]))]
     scan = max(scans, key=lambda scan: scan.explained.max())
-    singles = (scan.model([hinge]) for hinge in scan.best_singles())
-    yield from filter(None, singles)
-    heating, cooling = scan.best_pair(np.triu(scan.explained, 1))
-    five = scan.model([heating, cooling])
+    yield from filter(None, (scan.model([hinge]) for hinge in scan.best_singles()))
+    five = scan.model(scan.best_pair())
     if five:
         yield five
     # Between opposite slopes a dead band is the rule, however narrow. Slopes of one sign seldom have a step between.
-    if not (five and _is_valley(five)) and (four := scan.model(tied(name, scan.best_kink(), rows.columns))):
+    if not (five and _is_valley(five)) and (four := scan.model(tied(scan.name, scan.best_kink(), rows.columns))):
         yield four
 
 
@@ -122,6 +88,12 @@ def overlap(hinges: Collection[Hinge]) -> bool:
         for one in hinges
         for other in hinges
     )
+
+
+def is_readable(formula: Node) -> bool:
+    """Whether no slopes overlap within any sum of `formula`. Hinges under different factors hold at different times."""
+    sums = [formula, *(arg for node in walk(formula) if node.op == "mul" for arg in node.args if arg.op == "add")]
+    return not any(overlap([h for term in terms(part) for h in map(Hinge.of, term.args) if h]) for part in sums)
 
 
 def from_the_base(hinges: Sequence[Hinge], curve: Node, taken: Collection[str]) -> list[Hinge]:
@@ -166,7 +138,7 @@ class _Scan:
 
     @classmethod
     def of(cls, rows: Rows, name: str, points: Array, exposure: Node) -> "_Scan":
-        level, above = rows.values(exposure), rows.readings[name][:, None] - points
+        level, above = rows.values(exposure), rows.finest[name][:, None] - points
         columns = level[:, None] * rows.mean(np.maximum(np.hstack([-above, above]), 0))
         level = level / np.linalg.norm(level)
         columns -= np.outer(level, level @ columns)
@@ -180,8 +152,8 @@ class _Scan:
     def best_singles(self) -> list[Hinge]:
         return [self._hinge(int(np.argmax(self.alone[int(above)])), above) for above in (False, True)]
 
-    def best_pair(self, explained: Array) -> list[Hinge]:
-        low, high = divmod(int(np.argmax(explained)), len(self.points))
+    def best_pair(self) -> list[Hinge]:
+        low, high = divmod(int(np.argmax(np.triu(self.explained, 1))), len(self.points))
         return [self._hinge(low, False), self._hinge(high, True)]
 
     def best_kink(self) -> float:
@@ -191,8 +163,13 @@ class _Scan:
         """The refined model with these `hinges`, if the rows determine it."""
         shapes = [ONE, *(hinge.shape for hinge in hinges)]
         basis = np.array([self.rows.values(product(self.exposure, shape)) for shape in shapes]).T
-        terms = map(product, map(constant, solve(basis, self.rows.target)), shapes)
-        formula = self.rows.refined(product(self.exposure, total(terms)), steps=30)
+        parts = map(product, map(constant, solve(basis, self.rows.target)), shapes)
+        formula = self.rows.refined(product(self.exposure, total(parts)), steps=30)
+        if len(hinges) > 1 and self._is_determined(formula):
+            # A meter is least noisy near its base, so the noise decides whether there is a dead band.
+            fitted = Constants(formula)
+            proposal = Proposal(formula, self.rows.model(formula), fitted.values)
+            formula = fitted.at(estimate(proposal, Observations(self.rows.target, self.rows.columns), steps=5).values)
         return formula if self._is_determined(formula) else None
 
     def _hinge(self, index: int, above: bool) -> Hinge:
@@ -202,10 +179,11 @@ class _Scan:
         """Whether each slope has its rows, the base has a reading, and two rows are left over to judge the fit."""
         hinges, rows = hinges_of(formula), self.rows
         sloped = [evaluate(hinge.shape, rows.columns) > 0 for hinge in hinges]
-        on_base = np.all([evaluate(hinge.shape, rows.readings) == 0 for hinge in hinges], axis=0)
+        on_base = np.all([evaluate(hinge.shape, rows.finest) == 0 for hinge in hinges], axis=0)
         return (
             len(Constants(formula).values) + 2 <= len(rows.target)
             and min(map(np.sum, sloped)) >= side_rows(len(rows.target))
+            and not overlap(hinges)
             and bool(hinges[0].point.name or on_base.any())
         )
 

@@ -8,11 +8,11 @@ from itertools import chain
 import numpy as np
 
 from kanphys.arrays import Array, Indices
-from kanphys.dynamics.change_points import Rows, change_point_models
+from kanphys.dynamics.change_points import change_point_models
 from kanphys.dynamics.factors import LADDER, MAX_FACTORS, full_laws, sparse_laws
 from kanphys.dynamics.harmonics import harmonic_laws
 from kanphys.dynamics.orders import transfer_laws
-from kanphys.dynamics.record import Draft, Printed, Record, family_saving
+from kanphys.dynamics.record import Draft, Printed, Record, Rows, family_saving
 from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.schedule import schedule_laws
 from kanphys.errors import InputError
@@ -64,7 +64,7 @@ def lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[Family]:
     target, measured = dataset.values[dataset.target][rows], _measured(dataset)
     if time and time.symbol in dataset.inputs and (form == "harmonic" or (form == "auto" and {"sin", "cos"} & allowed)):
         columns = {name: dataset.values[name][rows] for name in (time.symbol, *(measured if form == "auto" else ()))}
-        waves = Rows(columns, target, {})
+        waves = Rows(columns, {}, target)
         yield "sums of sines", (_draft(law, waves, dataset) for law in harmonic_laws(waves, time.symbol, time.seconds))
     elif time and form == "harmonic":
         raise InputError(f'--form harmonic needs the time among the inputs. Add "{time.symbol}" to --inputs')
@@ -72,8 +72,8 @@ def lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[Family]:
     # The time itself is left out: a change point in it says nothing about the rows to come.
     columns = {name: dataset.values[name][rows] for name in (*measured, *filter(None, [hour]))}
     if columns and form in ("auto", "static"):
-        table = Rows(columns, target, {})
-        models = (law for name in measured if "Max" in allowed for law in change_point_models(table, name))
+        table = Rows(columns, {}, target)
+        models = change_point_models(table, measured if "Max" in allowed else ())
         # A plane is the static search's to find.
         laws = (law for law in schedule_laws(table, hour, allowed) if any(node.op in FUNCTIONS for node in walk(law)))
         yield "change points and schedules", (_draft(law, table, dataset) for law in chain(models, laws))

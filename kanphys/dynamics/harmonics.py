@@ -12,10 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.dynamics.change_points import Rows
-from kanphys.dynamics.record import rms, shared_constant, solve, term_price
+from kanphys.dynamics.record import Rows, rms, shared_constant, solve, term_price
 from kanphys.estimate.least_squares import least_squares
-from kanphys.estimate.length import ERROR_FLOOR
+from kanphys.estimate.noise import RESOLUTION
 from kanphys.formula.tree import PI, Node, call, constant, number, symbol, total
 from kanphys.tables.time.timeline import DAY, usual_step
 
@@ -111,7 +110,7 @@ def _growing_sums(series: _Series, calendar: list[float]) -> Iterator[_Sum]:
         if too_many or rms(best.residuals) * (1 + term_price(len(target))) >= rms(current.residuals):
             return
         yield (current := best)
-        if rms(current.residuals) <= ERROR_FLOOR * target.std():
+        if rms(current.residuals) <= RESOLUTION * target.std():
             return
 
 

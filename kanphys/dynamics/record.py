@@ -9,8 +9,11 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.dynamics.recursion import SETTLED_SHARE, held
-from kanphys.estimate.length import CONSTANT_COST, NUMBER_COST, SYMBOL_COST, formula_cost
-from kanphys.formula.tree import Node, constant, constants, lag, total, walk
+from kanphys.dynamics.series import Readings, SeriesLaw
+from kanphys.estimate.costs import CONSTANT_COST, NUMBER_COST, SYMBOL_COST, formula_cost
+from kanphys.estimate.least_squares import least_squares
+from kanphys.formula.tree import Node, constant, constants, lag, symbols, total, walk
+from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import Steps
 from kanphys.tables.time.timeline import history
 
@@ -18,6 +21,8 @@ from kanphys.tables.time.timeline import history
 TERM_COST = 2.5 + CONSTANT_COST + SYMBOL_COST
 # Nats to say which kind of shape a term has.
 KIND_COST = 1.0
+# Nats to say that a law is a list of such terms. With fewer, one hinge would beat an exponential on a small table.
+FAMILY_COST = 6.0
 
 # An input and its lag. The empty name stands for the constant term.
 Term = tuple[str, int]
@@ -52,6 +57,44 @@ class Record:
 
     def _column(self, name: str, steps: int) -> Array:
         return held(self.steps.values[name], steps, self.history) if name else np.ones(len(self.history))
+
+
+@dataclass(frozen=True)
+class Rows(Readings):
+    """The training rows of a law without lags."""
+
+    target: Array
+
+    def residuals(self, formula: Node) -> Array:
+        return self.target - self.values(formula)
+
+    def refined(self, formula: Node, steps: int) -> Node:
+        """`formula` with its constants moved by up to so many `steps` of least squares."""
+        fitted, model = Constants(formula), self.model(formula)
+
+        def linearize(values: Array) -> tuple[Array, Array]:
+            predicted, jacobian = model(values)
+            return predicted - self.target, jacobian
+
+        return fitted.at(least_squares(linearize, fitted.values, steps))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A `law` as its family fitted it, with its `residuals` on the `share` of the rows on which it has settled.
+
+    `cost` [nats] is that of its structure.
+    """
+
+    law: SeriesLaw
+    residuals: Array
+    cost: float
+    share: float = 1.0
+
+    @property
+    def error(self) -> float:
+        """A law must not win by the luck of the rows that it leaves out: half of them cost it a fifth of its error."""
+        return rms(self.residuals) / self.share**0.25
 
 
 @dataclass(frozen=True)
@@ -96,6 +139,16 @@ def family_saving(formula: Node) -> float:
     return formula_cost(formula) - listed + shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST)
 
 
+def family_cost(formula: Node) -> float:
+    """The nats of a sum of sines or hinges as a list of terms, which is shorter than spelling it node by node.
+
+    A term is one of a few kinds, and its phase or change point has a known range.
+    """
+    shapes = sum(node.op in ("Max", "sin") for node in walk(formula))
+    listed = CONSTANT_COST * len(Constants(formula).values) + SYMBOL_COST * len(symbols(formula))
+    return min(FAMILY_COST + listed - shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST), formula_cost(formula))
+
+
 def shared_constant(value: float, stem: str, taken: Collection[str]) -> Node:
     """A constant that may stand in several places, by a name from `stem` that is not `taken`."""
     name = next(name for n in count(1) if (name := f"{stem}{n if n > 1 else ''}") not in taken)
@@ -118,6 +171,6 @@ def solve(columns: Array, targets: Array) -> Array:
     return (np.linalg.lstsq(columns / scales, targets, rcond=1e-13)[0].T / scales).T
 
 
-def term_price(rows: float) -> float:
+def term_price(rows: float, cost: float = TERM_COST) -> float:
     """The share by which one more term must lower the error on `rows` independent rows to pay for itself."""
-    return float(np.expm1((TERM_COST + 0.5 * np.log(rows)) / rows))
+    return float(np.expm1((cost + 0.5 * np.log(rows)) / rows))

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.dynamics.change_points import ONE, Hinge, Rows, from_the_base, overlap, product, without_loose_ties
-from kanphys.dynamics.record import rms, solve
+from kanphys.dynamics.change_points import ONE, Hinge, from_the_base, overlap, product, without_loose_ties
+from kanphys.dynamics.record import Rows, rms, solve
 from kanphys.dynamics.shapes import Shapes, daily_shapes, input_shapes
 from kanphys.estimate.length import (
     ERROR_FLOOR,
@@ -88,7 +88,7 @@ class _Rows(Rows):
 
 def schedule_laws(given: Rows, hour: str | None, allowed: Collection[str]) -> Iterator[Node]:
     """Ever longer laws on the `given` rows with the `allowed` functions. `hour` is that of the day."""
-    rows, target = _Rows(given.columns, given.target, given.within), given.target
+    rows, target = _Rows(given.columns, given.within, given.target), given.target
     varying = {name: column for name, column in rows.columns.items() if np.ptp(column)}
     kinds = [
         kind

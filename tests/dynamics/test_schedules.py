@@ -7,7 +7,7 @@ from series_samples import noise, outdoor, quick_fit
 
 import kanphys
 from kanphys.cli.main import run
-from kanphys.dynamics.change_points import Rows
+from kanphys.dynamics.record import Rows
 from kanphys.dynamics.schedule import schedule_laws
 from kanphys.estimate.length import description_length
 from kanphys.formula.parse import parse
@@ -37,7 +37,7 @@ def change_points(formula):
 def test_both_change_points_of_an_energy_signature(seed):
     outside = year(seed)
     energy = signature(outside, seed)
-    rows = Rows({"T": outside}, energy, {})
+    rows = Rows({"T": outside}, {}, energy)
     laws = schedule_laws(rows, None, {"Max", "Min"})
     formula = min(laws, key=lambda law: description_length(law, rows.residuals(law).std(), energy.std(), 365))
     assert change_points(formula) == pytest.approx([13, 19], abs=1.2)
