@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from commands import run
 
-from kanphys.walls.files import read_wall
+from kanphys.tasks.wall.job import read_wall
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import build_wall
 

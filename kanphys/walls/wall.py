@@ -62,7 +62,7 @@ class Wall:
         """Whether a layer with resistance but no thickness lies at `depth` [m] from the outer face."""
         body = self.layers[1:-1]
         bottoms = zip(body, np.cumsum([layer.thickness for layer in body]), strict=True)
-        return any(each.resistance and not each.thickness and abs(depth - at) <= SAME_DEPTH for each, at in bottoms)
+        return any(part.resistance and not part.thickness and abs(depth - at) <= SAME_DEPTH for part, at in bottoms)
 
     def slices(self) -> list[Slice]:
         return [(layer.resistance, layer.capacity) for layer in self.layers]
@@ -97,7 +97,7 @@ class Wall:
         """The layers in pieces that end at `depths`, and how many pieces lie outside each depth."""
         pieces, starts, top = self.slices()[:1], [-np.inf], 0.0
         for layer in self.layers[1:-1]:
-            edges = [top, *sorted({each for each in depths if top < each < top + layer.thickness})]
+            edges = [top, *sorted({depth for depth in depths if top < depth < top + layer.thickness})]
             shares = np.diff(edges, append=top + layer.thickness) / layer.thickness if len(edges) > 1 else [1.0]
             pieces += [(share * layer.resistance, share * layer.capacity) for share in shares]
             starts += edges if layer.thickness else [top + SAME_DEPTH]
@@ -167,3 +167,21 @@ def periodic_flow(wall: Wall, cycle: Array, period: float, times: Array, harmoni
     amplitudes = fourier_amplitudes(cycle, harmonics)
     s = 2j * np.pi * np.arange(len(amplitudes)) / period
     return np.real(np.exp(np.outer(times, s)) @ (amplitudes * wall.transmittance(s)))
+
+
+def characteristics(wall: Wall, period: float) -> dict[str, float]:
+    """The dynamic characteristics of ISO 13786 for a sine of `period` [s]. The time shift is less than one period."""
+    frequency = 2 * np.pi / period
+    s = np.array([1j * frequency])
+    (across, inner), outer = wall.inner_flow(s)[:, 0], wall.outer_flow(s)[0, 0]
+    # Rounding keeps a wall without delay from being a whole period late.
+    delay = round(-np.angle(across) / (2 * np.pi), 12) % 1
+    return {
+        "periodic_transmittance": abs(across),
+        "decrement_factor": abs(across) / wall.u_value,
+        "time_shift_hours": delay * period / 3600,
+        "admittance_inside": abs(inner),
+        "admittance_outside": abs(outer),
+        "heat_capacity_inside": abs(inner + across) / frequency,
+        "heat_capacity_outside": abs(outer - across) / frequency,
+    }

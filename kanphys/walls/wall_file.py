@@ -1,10 +1,12 @@
-"""A layered wall as its file states it, in SI units."""
+"""A layered wall as its file states it, in SI units: TOML with one table, `[wall]`."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from kanphys.errors import InputError, first_problem
+from kanphys.options import refuse_unknown
 from kanphys.pde.problem_file import Guess
 
 MAX_LAYERS = 200
@@ -81,6 +83,12 @@ class WallSpec(_Part):
             raise ValueError("the wall has no resistance at all. Give a layer or a surface one")
         return self
 
+    def tilted(self, tilt: float) -> Self:
+        """At a `tilt` [degrees] from a flat roof. Unless given, `r_inside` is that of ISO 6946 for heat that leaves."""
+        if "r_inside" in self.model_fields_set or 60 <= tilt <= 120:
+            return self
+        return self.model_copy(update={"r_inside": 0.10 if tilt < 60 else 0.17})
+
     def names(self) -> list[str]:
         """A distinct name for each layer: its own, with its number if it has none or shares it."""
         given = [layer.name for layer in self.layers]
@@ -104,3 +112,28 @@ class WallSpec(_Part):
         """Every property by such a name. `estimates` take the place of guesses."""
         fixed = {name: value for name, value in self._named_properties().items() if not isinstance(value, Guess)}
         return fixed | self.guesses() | dict(estimates or {})
+
+
+def wall_in(document: Mapping[str, Any], source: str) -> WallSpec:
+    """The wall in the `document` of a file that messages call `source`."""
+    table = document.get("wall")
+    if not isinstance(table, Mapping):
+        raise InputError(f"{source} has no [wall] table. For a file to copy, see cavity-wall in: kanphys cases")
+    if stray := next((key for key in document if key not in ("wall", "description")), None):
+        raise InputError(f'{source} has the key "{stray}" outside its [wall] table. Move it there, or remove it')
+    refuse_unknown(table, WallSpec, f"{source}: [wall] has the unknown key")
+    layers = table.get("layers")
+    if not isinstance(layers, list | tuple) or not layers or not all(isinstance(each, Mapping) for each in layers):
+        raise InputError(f'{source}: [wall] needs layers, as in layers = [{{ name = "cavity", resistance = 0.18 }}]')
+    if len(layers) > MAX_LAYERS:
+        raise InputError(f"{source} has {len(layers):,} layers, and the limit is {MAX_LAYERS}. Merge some")
+    place = source
+    try:
+        for number, layer in enumerate(layers, 1):
+            place = f"{source}, layer {number}" + (f" ({str(layer['name'])[:40]})" if "name" in layer else "")
+            refuse_unknown(layer, LayerSpec, f"{place} has the unknown key")
+            LayerSpec.model_validate(layer)
+        place = source
+        return WallSpec.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"{place}: {first_problem(error)}") from None

@@ -8,7 +8,7 @@ from wall_samples import CAVITY, CONCRETE, DAY, HOUR, between, finite_volumes, s
 
 import kanphys
 from kanphys.cli.main import run
-from kanphys.walls.estimation.average_method import checks, daily_sums
+from kanphys.tasks.uvalue.average_method import checks, daily_sums
 
 LONDON = Path(__file__).parents[3] / "shared/data/wall_london.csv"
 COLUMNS = {"flux": "q", "outside": "Te", "inside": "Ti"}
@@ -66,7 +66,7 @@ def test_gaps_missing_cells_and_spikes_are_bridged(tmp_path):
     assert result.dynamic.resistance == pytest.approx(CAVITY.resistance, rel=0.01)
     assert not result.checks[0].passed
     assert any("2 stretches" in warning for warning in result.warnings)
-    assert any("2 lone readings" in warning for warning in result.warnings)
+    assert any("2 readings leap" in warning for warning in result.warnings)
     result.save(tmp_path / "u.json")
     kanphys.load(tmp_path / "u.json").save(tmp_path / "u.svg")
     assert "<svg" in (tmp_path / "u.svg").read_text("utf-8")
@@ -105,3 +105,21 @@ def test_the_published_resistance_of_a_london_wall(capsys, more, tolerance):
     assert result["dynamic"]["resistance"] == pytest.approx(0.426, rel=tolerance)
     assert result["dynamic"]["u_value"] == pytest.approx(1 / (result["dynamic"]["resistance"] + 0.17))
     assert result["average"]["resistance"] == pytest.approx(0.372, abs=5e-4)
+
+
+@pytest.mark.parametrize(("column", "rows", "value"), [("Te", 3, -127), ("Ti", 40, 85), ("Te", 30, 0), ("q", 25, 0)])
+def test_a_run_of_faulty_readings_is_left_out(column, rows, value):
+    frame = measured(CAVITY)
+    frame.loc[frame.index[200 : 200 + rows], column] = value
+    result = kanphys.uvalue(frame, **COLUMNS)
+    assert result.dynamic.low < CAVITY.resistance < result.dynamic.high < 1.05 * result.dynamic.low
+    assert any(f"{rows} readings leap" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(("column", "drift"), [("Ti", 1.5), ("Te", -2), ("q", 3)])
+def test_a_drifting_sensor_is_named_and_the_interval_holds_the_truth(column, drift):
+    frame = measured(CAVITY)
+    frame[column] += np.linspace(0, drift, len(frame))
+    result = kanphys.uvalue(frame, **COLUMNS)
+    assert result.dynamic.low < CAVITY.resistance < result.dynamic.high
+    assert any("a sensor drifts" in warning for warning in result.warnings)

@@ -73,12 +73,12 @@ def test_sol_air_temperature_follows_pvlib_at_the_end_of_each_hour(tmp_path):
     head = f"LOCATION,Greensboro,NC,USA,TMY3,723170,{year.latitude},{year.longitude},-5,273\nDATA PERIODS,1,1"
     np.savetxt(tmp_path / "site.epw", rows, "%g", ",", header=head, comments="")
     table = kanphys.wall("cavity-wall", tmp_path / "site.epw", inside=20, tilt=40, azimuth=250, absorptance=0.8).table()
-    sun = pvlib.solarposition.ephemeris(starts + pd.Timedelta("30min"), year.latitude, year.longitude)
+    sun = pvlib.solarposition.spa_python(starts + pd.Timedelta("30min"), year.latitude, year.longitude)
     sky = (light[1], light[0], light[2])
     gain = pvlib.irradiance.get_total_irradiance(40, 250, sun.zenith, sun.azimuth, *sky, albedo=0.2)["poa_global"]
-    net = 0.8 * gain.to_numpy() - 0.9 * np.cos(np.radians(40)) * (STEFAN_BOLTZMANN * (year.air + 273.15) ** 4 - 300)
-    expected = year.air[:-1] + 0.06 * (net[:-1] + net[1:]) / 2
-    assert table["sol_air [degC]"].to_numpy()[:-1] == pytest.approx(expected, abs=0.4)
+    loss = 0.9 * np.cos(np.radians(40)) * (STEFAN_BOLTZMANN * (year.air + 273.15) ** 4 - 300)
+    expected = year.air[:-1] + 0.06 * (0.8 * (gain.to_numpy()[:-1] + gain.to_numpy()[1:]) / 2 - loss[:-1])
+    assert table["sol_air [degC]"].to_numpy()[:-1] == pytest.approx(expected, abs=0.02)
     assert table["time"].iloc[0] == pd.Timestamp("2001-01-01 01:00")
 
 
@@ -153,7 +153,11 @@ def test_a_bad_wall_file_is_refused(tmp_path, old, new, message):
         ({"Te [m]": [1, 2, 3]}, {}, "cannot be converted"),
         ({"Te": [1, 2, 3], "t [h]": [0, 1, 1]}, {}, "rows 2 and 3, have the same time"),
         ({"Te": [1, 2, 3]}, {"inside": None}, "--inside is missing"),
-        ({"Te": [1, 2, 3]}, {"tilt": 0}, "no EPW weather file"),
+        ({"Te": [1, 2, 3]}, {"azimuth": 0}, "no weather file"),
+        ({"Te": [40, 50, 60]}, {"inside": "68F"}, '"Te", has no unit, and "68F" is in degF'),
+        ({"Te": [40, 50, 60], "Ti [K]": [293, 294, 293]}, {"inside": "Ti"}, '"Te", has no unit'),
+        ({"Te": [40, 50, 60]}, {"inside": 68}, "Write 68F or 68C"),
+        ({"Ti [degF]": [68, 69, 70]}, {"outside": 32, "inside": "Ti"}, "Write 32F or 32C"),
         ({"Te": [1, 2, 3]}, {"depths": [105]}, "not in the wall"),
     ],
 )
@@ -177,3 +181,19 @@ def test_a_wall_without_a_table_imports_nothing_heavy():
     ).stdout.decode()
     assert "U = 1.83" in printed
     assert printed.split()[-1] == "set()"
+
+
+@pytest.mark.parametrize(("tilt", "r_inside"), [(0, 0.10), (59, 0.10), (60, 0.13), (120, 0.13), (180, 0.17)])
+def test_the_inside_resistance_follows_the_tilt_unless_the_file_gives_it(tilt, r_inside):
+    layers = {"layers": [{"resistance": 1.0}]}
+    assert kanphys.wall(layers, tilt=tilt).resistance == pytest.approx(1.04 + r_inside)
+    assert kanphys.wall(layers | {"r_inside": 0.13}, tilt=tilt).resistance == pytest.approx(1.17)
+    table = kanphys.wall(layers, {"t [h]": [0, 1], "Te": [0, 0]}, outside="Te", inside=20, tilt=tilt, time="t").table()
+    assert table["q [W/m^2]"].iloc[0] == pytest.approx(-20 / (1.04 + r_inside))
+
+
+def test_a_simulation_names_a_column_without_a_unit_and_readings_that_look_faulty():
+    outside = np.where(np.arange(48) == 30, -127, np.sin(np.arange(48)))
+    result = kanphys.wall("cavity-wall", {"t [h]": np.arange(48), "Te": outside}, outside="Te", inside="20C")
+    assert '"Te" has no unit' in result.warnings[0]
+    assert "-127 °C in row 31" in result.warnings[1]

@@ -14,9 +14,8 @@ from kanphys.pde.solution import SolveOptions, SolveResult
 from kanphys.tables.options import TableOptions
 from kanphys.tasks.cases.files import Case, case_path, read_case, read_toml, refuse_unknown
 from kanphys.walls.boundary_options import BoundaryOptions
-from kanphys.walls.files import wall_in
 from kanphys.walls.layered.solution import WallSolution
-from kanphys.walls.wall_file import WallSpec
+from kanphys.walls.wall_file import WallSpec, wall_in
 
 if TYPE_CHECKING:
     from kanphys.pde.solver import Readings

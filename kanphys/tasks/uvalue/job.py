@@ -1,7 +1,5 @@
 """From in-situ measurements to a wall's resistance, by the average method and by a fitted wall."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kanphys.arrays import Array
@@ -9,14 +7,13 @@ from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.tables.load import Data, load_table
 from kanphys.tables.time.timeline import HOUR
+from kanphys.tasks.uvalue.average_method import checks, daily_sums, durations
 from kanphys.tasks.uvalue.result import Plate, Resistance, UValueOptions, UValueResult
 from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_sides
-from kanphys.walls.estimation.average_method import checks, daily_sums, durations
 from kanphys.walls.estimation.in_situ import Dynamic, dynamic_resistance
-from kanphys.walls.estimation.noise import despiked
 from kanphys.walls.estimation.readings import check_readings
-from kanphys.walls.thinning import rmse, trace
+from kanphys.walls.traces import rmse, trace
 
 SURFACE_RESISTANCES = 0.13 + 0.04
 # No plate on a building reads this much [W/m²].
@@ -33,8 +30,8 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     boundary = read_sides(load_table(data, options), options)
     names = [options.flux, *([options.outer_flux] if options.outer_flux else [])]
     fluxes = _fluxes(boundary, names)
+    boundary, fluxes = boundary.without_faults(fluxes)
     notes = check_readings(boundary, dict(zip(names, fluxes, strict=True)))
-    boundary, fluxes = _without_spikes(boundary, fluxes, notes)
     dynamic = dynamic_resistance(boundary, fluxes, options.surface)
     fluxes *= np.array(dynamic.signs)[:, None]
     read = boundary.measured & np.isfinite(fluxes[0])
@@ -82,14 +79,6 @@ def _fluxes(boundary: Boundary, names: list[str]) -> Array:
     return fluxes
 
 
-def _without_spikes(boundary: Boundary, fluxes: Array, notes: list[str]) -> tuple[Boundary, Array]:
-    raw = np.array([boundary.outside, boundary.inside, *fluxes])
-    clean = np.array([despiked(each) for each in raw])
-    if count := np.count_nonzero(np.abs(clean - raw) > 0):
-        notes.append(f"{count:,} lone readings leap far beyond all others, and are replaced by a neighbour")
-    return replace(boundary, outside=clean[0], inside=clean[1]), clean[2:]
-
-
 def _resistance(resistance: float | None, low: float | None, high: float | None, surface: bool) -> Resistance:
     u_value = None if resistance is None else 1 / (resistance + surface * SURFACE_RESISTANCES)
     return Resistance(resistance=resistance, u_value=u_value, low=low, high=high)
@@ -113,6 +102,12 @@ def _doubts(dynamic: Dynamic, plate: Plate) -> list[str]:
     doubts, remedy = [], "Check which column is which, or measure longer under a larger temperature difference"
     if dynamic.doubtful:
         doubts.append(f"the data do not tell which way a plate faces. {remedy}")
+    if dynamic.uncorrected:
+        doubts.append(
+            "a sensor drifts, or the wall changes, so the resistance is not to be trusted. The estimate takes the "
+            f"sensors to have been right at the start; without that correction it is {dynamic.uncorrected:.3g} m²K/W. "
+            "Check them against each other"
+        )
     if dynamic.high > _WIDE_INTERVAL * dynamic.low:
         doubts.append(f"the data barely determine the resistance. {remedy}")
     if plate.rmse > _POOR_FIT * np.sqrt(np.mean(np.square(plate.trace.values))):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @command(result="kanphys.tasks.wall.result:WallResult")
 def run(
     source: Annotated[str | Path | Mapping[str, Any], Argument("A wall file (TOML), or cavity-wall.", "WALL")],
-    data: Annotated["Data | None", Option("Simulate under these temperatures, or this EPW file.", "TABLE")] = None,
+    data: Annotated["Data | None", Option("Simulate under these temperatures, or this weather file.", "TABLE")] = None,
     *,
     options: WallOptions,
     session: Session,
@@ -34,13 +34,9 @@ def run(
     `data` holds temperatures to simulate it under. The options are those of `kanphys wall`, with underscores;
     `sensors` maps columns to depths, and `depths` is a list.
     """
-    from kanphys.tasks.wall.job import run_wall
-    from kanphys.walls.files import read_wall, wall_in
+    from kanphys.tasks.wall.job import read_wall, run_wall
 
-    if isinstance(source, Mapping):
-        spec, path = wall_in(source if "wall" in source else {"wall": source}, "the wall"), Path("wall")
-    else:
-        spec, path = read_wall(source)
+    spec, path = read_wall(source)
     session.check_outputs(RESULT_SUFFIXES + ROW_SUFFIXES, [path, data, *options.with_])
     result, rows = run_wall(path.stem, spec, options, Clock(started=session.started), data)
     result._rows = rows

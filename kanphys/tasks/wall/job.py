@@ -1,6 +1,7 @@
 """From a wall and perhaps a table to all that `wall` reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,22 @@ import numpy as np
 from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.tables.time.timeline import DAY, duration_seconds
+from kanphys.tasks.cases.files import case_path, read_toml
 from kanphys.tasks.wall.result import Coefficients, ResponseFactors, WallOptions, WallResult
 from kanphys.versions import versions
-from kanphys.walls.characteristics import characteristics
-from kanphys.walls.wall import Wall, build_wall
+from kanphys.walls.wall import Wall, build_wall, characteristics
 from kanphys.walls.wall_factors import MAX_FACTORS, decay_rates, discretised
-from kanphys.walls.wall_file import WallSpec
+from kanphys.walls.wall_file import WallSpec, wall_in
 
 SHORTEST, LONGEST = 1.0, 3660 * DAY
+
+
+def read_wall(source: str | Path | Mapping[str, Any]) -> tuple[WallSpec, Path]:
+    """The wall in a file, of a built-in name, or with the keys of a file; and the file's path."""
+    if isinstance(source, Mapping):
+        return wall_in(source if "wall" in source else {"wall": source}, "the wall"), Path("wall")
+    path = case_path(source) or Path(source)
+    return wall_in(read_toml(path), str(source)), path
 
 
 def run_wall(
@@ -23,17 +32,18 @@ def run_wall(
 ) -> tuple[WallResult, Callable[[], Any]]:
     """The result, and a function that makes its table: the simulated rows, or without `data` the response factors."""
     step, period = _duration(options.step or "1h", "--step"), _duration(options.period, "--period")
+    spec = spec.tilted(options.tilt)
     wall, fields, warnings, rows = build_wall(spec), dict[str, Any](), list[str](), None
     if data is not None:
         # Tables take pandas, which would double the time of a wall without one.
-        from kanphys.walls.simulation import simulated
+        from kanphys.tasks.wall.simulation import simulated
 
         run = simulated(spec, data, options, period)
         wall, fields, warnings, rows = run.wall, run.fields, run.warnings, run.rows
     elif guesses := spec.guesses():
         raise InputError(f"{next(iter(guesses))} is a guess. Add --data TABLE and --sensor COL=DEPTH, or give a value")
-    elif options.model_fields_set - {"step", "period"}:
-        raise InputError("only --step and --period work without a table of temperatures. Add --data TABLE")
+    elif options.model_fields_set - {"step", "period", "tilt"}:
+        raise InputError("only --step, --period and --tilt work without a table of temperatures. Add --data TABLE")
     fields |= characteristics(wall, period) | _in_steps(wall, step, warnings)
     result = WallResult(
         name=name,

@@ -1,8 +1,8 @@
 """The likeliest wall behind some readings, when its past and the noise are unknown too.
 
 The wall's `parameters` and the unknowns of its past are scaled so that their priors are standard normal. The past
-is linear, and is solved for at each step (variable projection). Residuals are weighed in the cosine basis, where
-correlated noise is nearly independent.
+and a drift are linear, and are solved for at each step (variable projection). Residuals are whitened in the cosine
+basis, where correlated noise is nearly independent.
 """
 
 from collections.abc import Callable
@@ -23,17 +23,21 @@ Model = Callable[[Array, Complex], Complex]
 
 _NUDGE = 1e-6
 # Beyond so many standard deviations a parameter is no longer physical, and would only overflow.
-_REACH = 7.0
+_MOST_SIGMAS = 7.0
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The `parameters` of a `model`, held against `readings` under a `noise`."""
+    """The `parameters` of a `model`, held against `readings` under a `noise`.
+
+    Each probe may drift steadily from the start: by the end, by a prior standard deviation of `drift`.
+    """
 
     model: Model
     readings: Readings
     noise: Noise
     parameters: Array
+    drift: float = 0.0
 
     @cached_property
     def misfit(self) -> float:
@@ -44,7 +48,11 @@ class Calibration:
         return self.linearised().log_evidence(self.noise)
 
     def fitted(self, steps: int = 30, free: Mask | None = None) -> "Calibration":
-        """After at most so many Levenberg-Marquardt `steps` in the `free` parameters."""
+        """After at most so many Levenberg-Marquardt `steps` in the `free` parameters.
+
+        MINPACK stops at a loose tolerance and skips the Jacobian of a refused step: `estimate.least_squares` gives
+        the same walls in four times as long.
+        """
         free = np.ones(len(self.parameters), bool) if free is None else free
 
         def at(values: Array) -> Calibration:
@@ -70,55 +78,65 @@ class Calibration:
         return self
 
     def residuals(self) -> Array:
-        """The weighed misfit of each probe, then the past's and the parameters' distance from their priors."""
-        misses, aftermath = self._weighed(*self._weights(self.parameters[None]))
-        past = _ridge(aftermath, misses)
-        return np.r_[aftermath @ past - misses, past, self.parameters]
+        """The whitened misfit of each probe, then the past's and the parameters' distance from their priors."""
+        residuals, nuisance = self._whitened(*self._weights(self.parameters[None]))
+        past = _ridge(nuisance, residuals)
+        return np.r_[nuisance @ past - residuals, past, self.parameters]
 
     def expected(self) -> list[Array]:
         """What each probe reads in this wall, after the past that fits best."""
-        return [each[:, 0] for each in self._expected(*self._weights(self.parameters[None]))[0]]
+        return [values[:, 0] for values in self._expected(*self._weights(self.parameters[None]))[0]]
 
     def linearised(self) -> Linearised:
         """The problem near these parameters, which come first among its unknowns."""
         nudged = self.parameters + _NUDGE * np.eye(len(self.parameters) + 1, len(self.parameters), -1)
         steady, weights = self._weights(nudged)
         expected, past = self._expected(steady, weights)
-        slopes, misses = [], []
-        for number, (probe, each) in enumerate(zip(self.readings.probes, expected, strict=True)):
-            aftermath = self.noise.unrest * self.readings.aftermath(number, weights[0, number])
-            slopes.append(_cosines(np.hstack([(each[:, 1:] - each[:, :1]) / _NUDGE, aftermath])))
-            misses.append(_cosines(probe.values - each[:, 0]))
-        return Linearised(slopes, misses, np.r_[self.parameters, past], len(self.parameters))
+        jacobians, residuals = [], []
+        for number, (probe, values) in enumerate(zip(self.readings.probes, expected, strict=True)):
+            nuisance = self._nuisance(number, weights[0, number])
+            jacobians.append(_cosines(np.hstack([(values[:, 1:] - values[:, :1]) / _NUDGE, nuisance])))
+            residuals.append(_cosines(probe.values - values[:, 0]))
+        return Linearised(jacobians, residuals, np.r_[self.parameters, past], len(self.parameters))
 
     def _weights(self, parameters: Array) -> tuple[Array, Complex]:
         modes = self.readings.modes
-        return modes.weights(self.model(parameters.clip(-_REACH, _REACH), modes.nodes))
+        return modes.weights(self.model(parameters.clip(-_MOST_SIGMAS, _MOST_SIGMAS), modes.nodes))
 
-    def _weighed(self, steady: Array, weights: Complex) -> tuple[Array, Array]:
-        """The first wall's misses after the likeliest past, and the effects of other pasts, in units of noise."""
+    def _whitened(self, steady: Array, weights: Complex) -> tuple[Array, Array]:
+        """The first wall's residuals after the likeliest past, and the effects of other pasts, in units of noise."""
         parts = []
-        for number, (probe, scatter) in enumerate(zip(self.readings.probes, self.noise.scatter, strict=True)):
+        for number, (probe, sigmas) in enumerate(zip(self.readings.probes, self.noise.sigmas, strict=True)):
             expected = self.readings.expected(number, steady[:1, number], weights[:1, number])
-            aftermath = self.noise.unrest * self.readings.aftermath(number, weights[0, number])
-            parts.append(_cosines(np.hstack([probe.values[:, None] - expected, aftermath])) / scatter[:, None])
+            nuisance = self._nuisance(number, weights[0, number])
+            parts.append(_cosines(np.hstack([probe.values[:, None] - expected, nuisance])) / sigmas[:, None])
         joined = np.vstack(parts)
         return joined[:, 0], joined[:, 1:]
 
     def _expected(self, steady: Array, weights: Complex) -> tuple[list[Array], Array]:
-        misses, aftermath = self._weighed(steady, weights)
-        past = _ridge(aftermath, misses)
+        residuals, nuisance = self._whitened(steady, weights)
+        past = _ridge(nuisance, residuals)
+        start, drifts = np.split(past, [-len(self.readings.probes)])
         return [
-            self.readings.expected(number, steady[:, number], weights[:, number], self.noise.unrest * past)
-            for number in range(len(self.readings.probes))
+            self.readings.expected(number, steady[:, number], weights[:, number], self.noise.unrest * start)
+            + self._drifts(number) @ drifts[:, None]
+            for number in range(len(drifts))
         ], past
+
+    def _nuisance(self, number: int, weights: Complex) -> Array:
+        """What each linear unknown adds to probe `number` (block, unknown)."""
+        return np.hstack([self.noise.unrest * self.readings.aftermath(number, weights), self._drifts(number)])
+
+    def _drifts(self, number: int) -> Array:
+        probes = self.readings.probes
+        return np.outer(probes[number].seconds / probes[number].seconds[-1], self.drift * np.eye(len(probes))[number])
 
     def _jacobian(self) -> Array:
         """Of `residuals`, in the approximation of Kaufman (1975)."""
         count = len(self.parameters)
-        slopes, aftermath = np.hsplit(self.linearised().weighed(self.noise)[0], [count])
-        past = _ridge(aftermath, slopes)
-        return np.vstack([slopes - aftermath @ past, -past, np.eye(count)])
+        jacobian, nuisance = np.hsplit(self.linearised().whitened(self.noise)[0], [count])
+        past = _ridge(nuisance, jacobian)
+        return np.vstack([jacobian - nuisance @ past, -past, np.eye(count)])
 
 
 def _cosines(values: Array) -> Array:

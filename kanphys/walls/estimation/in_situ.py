@@ -1,4 +1,7 @@
-"""A wall's resistance from heat flux plates, by fitting a wall of unknown layers."""
+"""A wall's resistance from heat flux plates, by fitting a wall of unknown layers.
+
+The fit is Bayesian, with wide priors on three slabs. The interval comes from the profile of the posterior density.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.candidate import coverage_factor
 from kanphys.tables.time.timeline import HOUR
 from kanphys.walls.boundary import Boundary
 from kanphys.walls.estimation.calibration import Calibration
@@ -31,8 +35,11 @@ _ROUGH_MARGIN = 20.0
 _BLOCKS = (48, 500)
 # The interval holds the resistances whose misfit is within t²/2 of the least. Student's t has 10 degrees of freedom
 # here, for only the few slowest waves of the residuals show the noise that matters.
-_RISE = 2.228**2 / 2
+_RISE = coverage_factor(10) ** 2 / 2
 _PROFILE_STEPS = 15
+# A failing sensor may drift by this share of the flux. That is believed if it raises the evidence by so many nats.
+# At 2 nats, one in 50 simulated walls with sound sensors is suspected.
+_DRIFT, _DRIFT_EVIDENCE = 0.1, 4.0
 
 # Each plate's sign, and a fit with those.
 _Signed = tuple[tuple[int, ...], Calibration]
@@ -43,6 +50,7 @@ class Dynamic:
     """The `resistance` [m²K/W] with its 95 % interval, and the `fit`.
 
     `signs` turn each plate's readings into flow into the room. `doubtful` says that other signs fit nearly as well.
+    If a sensor drifts, the fit takes it to have been right at the start, and `uncorrected` is the resistance without.
     """
 
     resistance: float
@@ -51,11 +59,38 @@ class Dynamic:
     signs: tuple[int, ...]
     doubtful: bool
     fit: Calibration
+    uncorrected: float | None = None
 
 
 def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dynamic:
     """From the `fluxes` of the inner plate and perhaps the outer one, between the air or the `surface`s."""
     fits = _local_optima(_hourly(boundary, fluxes), surface)
+    steady = _profiled(fits)
+    if (drifting := _with_drift(steady.fit)) is None:
+        return steady
+    found = _profiled([(steady.signs, drifting)])
+    # The sensor may have been off at the start too, by as much as it has drifted on average.
+    ratio = max(found.resistance / steady.resistance, steady.resistance / found.resistance)
+    low = min(found.low, steady.low, found.resistance / ratio)
+    high = max(found.high, steady.high, found.resistance * ratio)
+    return replace(found, low=low, high=high, doubtful=steady.doubtful, uncorrected=steady.resistance)
+
+
+def _with_drift(fit: Calibration) -> Calibration | None:
+    """The fit with a drift of each plate, if the readings speak for one. A thermometer's drift looks the same."""
+    evidence, drifting = fit.log_evidence(), replace(fit, drift=_DRIFT * _size(fit.readings))
+    if drifting.log_evidence() <= evidence:
+        return None
+    drifting = drifting.fitted().settled(2)
+    return drifting if drifting.log_evidence() > evidence + _DRIFT_EVIDENCE else None
+
+
+def _size(readings: Readings) -> float:
+    return float(np.sqrt(np.mean(readings.probes[0].values ** 2)))
+
+
+def _profiled(fits: list[_Signed]) -> Dynamic:
+    """The first of the `fits`, with the profile-likelihood interval over all of them."""
     signs, best = fits[0]
     ceiling, ends = best.misfit + _RISE, [best.parameters[0]] * 2
     rivals = [(others, fit) for others, fit in fits if fit.misfit < ceiling]
@@ -81,7 +116,8 @@ def _local_optima(versions: list[Readings], surface: bool) -> list[_Signed]:
     """The fits that come near the best, which is first, all under its noise and the likeliest of the `versions`."""
     fits = _near_the_best(_rough_fits(versions[0], surface), _ROUGH_MARGIN)
     for _ in range(2):
-        best = max((replace(fits[0][1], readings=each).settled(2) for each in versions), key=Calibration.log_evidence)
+        settled = [replace(fits[0][1], readings=version).settled(2) for version in versions]
+        best = max(settled, key=Calibration.log_evidence)
         again = [(signs, replace(fit, readings=best.readings, noise=best.noise).fitted()) for signs, fit in fits]
         fits, versions = _near_the_best(again, 4 * _RISE), [best.readings]
     return fits
@@ -89,19 +125,19 @@ def _local_optima(versions: list[Readings], surface: bool) -> list[_Signed]:
 
 def _rough_fits(readings: Readings, surface: bool) -> Iterator[_Signed]:
     """For each way that the plates may face, a few steps from the most promising builds."""
-    size = float(np.sqrt(np.mean(readings.probes[0].values ** 2)))
+    size = _size(readings)
     noise = white(readings, 0.1 * size, 1e-3 * size)
     for signs in product((1, -1), repeat=len(readings.probes)):
         model, promising = partial(_plates, surface, signs), []
         for build in np.array(_BUILDS):
-            starts = [Calibration(model, readings, noise, np.r_[each, 0, 0, -build / 2, build]) for each in _STARTS]
+            starts = [Calibration(model, readings, noise, np.r_[r, 0, 0, -build / 2, build]) for r in _STARTS]
             promising.append(min(starts, key=attrgetter("misfit")))
         yield from ((signs, start.fitted(12)) for start in sorted(promising, key=attrgetter("misfit"))[:_FITTED_BUILDS])
 
 
 def _near_the_best(fits: Iterable[_Signed], margin: float) -> list[_Signed]:
-    ranked = sorted(fits, key=lambda each: each[1].misfit)
-    return [each for each in ranked if each[1].misfit <= ranked[0][1].misfit + margin]
+    ranked = sorted(fits, key=lambda signed: signed[1].misfit)
+    return [(signs, fit) for signs, fit in ranked if fit.misfit <= ranked[0][1].misfit + margin]
 
 
 def _plates(surface: bool, signs: tuple[int, ...], parameters: Array, s: Complex) -> Complex:

@@ -7,7 +7,6 @@ lacks. The data seldom settle its size, so the spectra of all candidates are ave
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct, idct
 
 from kanphys.arrays import Array
@@ -19,8 +18,6 @@ _SLOW_PARTS = [(0.0, HOUR)] + [(4.0**power, hours * HOUR) for power in range(7) 
 _MEDIAN_OF_A_SQUARE = 0.455
 # Wiggles beyond this [K] are the weather's and not the thermometer's.
 _MOST_NOISE = 0.25
-# In kelvin and in W/m² alike, a smaller leap does no harm.
-_LEAST_SPIKE = 5.0
 
 
 @dataclass(frozen=True)
@@ -30,45 +27,39 @@ class Noise:
     The past was `unrest` times as restless as the record.
     """
 
-    scatter: tuple[Array, ...]
+    sigmas: tuple[Array, ...]
     floor: float
     unrest: float = 1.0
 
 
 @dataclass(frozen=True)
 class Linearised:
-    """Each probe's `slopes` in the `unknowns` and its `misses`. The first `count` unknowns are the wall's."""
+    """Each probe's `jacobians` in the `unknowns` and its `residuals`.
 
-    slopes: list[Array]
-    misses: list[Array]
+    The first `count` unknowns are the wall's. Those of its past follow, and then each probe's drift.
+    """
+
+    jacobians: list[Array]
+    residuals: list[Array]
     unknowns: Array
     count: int
 
-    def weighed(self, noise: Noise) -> tuple[Array, Array]:
-        """The slopes and misses of all probes in units of the `noise`."""
-        scatter = np.concatenate(noise.scatter)
-        return np.vstack(self.slopes) / scatter[:, None], np.concatenate(self.misses) / scatter
+    def whitened(self, noise: Noise) -> tuple[Array, Array]:
+        """The Jacobian and residuals of all probes in units of the `noise`."""
+        sigmas = np.concatenate(noise.sigmas)
+        return np.vstack(self.jacobians) / sigmas[:, None], np.concatenate(self.residuals) / sigmas
 
     def precision(self, noise: Noise) -> Array:
         """The inverse of the unknowns' covariance."""
-        slopes, _ = self.weighed(noise)
-        return slopes.T @ slopes + np.eye(len(self.unknowns))
+        jacobian, _ = self.whitened(noise)
+        return jacobian.T @ jacobian + np.eye(len(self.unknowns))
 
     def log_evidence(self, noise: Noise) -> float:
         """Of the readings under this `noise`, with all unknowns integrated out, but for a constant."""
-        (slopes, misses), precision = self.weighed(noise), self.precision(noise)
-        step = np.linalg.solve(precision, slopes.T @ misses - self.unknowns)
-        squares = np.sum((misses - slopes @ step) ** 2) + np.sum((self.unknowns + step) ** 2)
-        return float(-(squares + np.linalg.slogdet(precision)[1]) / 2 - np.log(np.concatenate(noise.scatter)).sum())
-
-
-def despiked(values: Array) -> Array:
-    """`values`, but for a lone one that leaps from its neighbours by twice the range of the rest: a logger's glitch."""
-    known, kept = np.flatnonzero(np.isfinite(values)), values.copy()
-    around = np.median(sliding_window_view(np.pad(values[known], 1, "reflect"), 3), axis=1)
-    spikes = np.abs(values[known] - around) > max(2 * np.ptp(around), _LEAST_SPIKE)
-    kept[known[spikes]] = around[spikes]
-    return kept
+        (jacobian, residuals), precision = self.whitened(noise), self.precision(noise)
+        step = np.linalg.solve(precision, jacobian.T @ residuals - self.unknowns)
+        squares = np.sum((residuals - jacobian @ step) ** 2) + np.sum((self.unknowns + step) ** 2)
+        return float(-(squares + np.linalg.slogdet(precision)[1]) / 2 - np.log(np.concatenate(noise.sigmas)).sum())
 
 
 def denoised(values: Array) -> Array:
@@ -91,20 +82,20 @@ def white(readings: Readings, deviation: float, floor: float) -> Noise:
 
 
 def revised(noise: Noise, problem: Linearised, readings: Readings) -> Noise:
-    """The noise that the misses of a fit under `noise` speak for."""
+    """The noise that the residuals of a fit under `noise` speak for."""
     covariance = np.linalg.inv(problem.precision(noise))
     for number, probe in enumerate(readings.probes):
-        slopes = problem.slopes[number] / noise.scatter[number][:, None]
-        freedom = max(len(slopes) - np.sum((slopes @ covariance) * slopes), 1.0)
+        jacobian = problem.jacobians[number] / noise.sigmas[number][:, None]
+        dof = max(len(jacobian) - np.sum((jacobian @ covariance) * jacobian), 1.0)
         block = float(np.median(np.diff(probe.seconds)))
-        spectra = _shapes(len(slopes), block)
-        spectra *= (problem.misses[number] ** 2 / spectra).sum(axis=1, keepdims=True) / freedom
+        spectra = _shapes(len(jacobian), block)
+        spectra *= (problem.residuals[number] ** 2 / spectra).sum(axis=1, keepdims=True) / dof
         spectra += noise.floor**2
-        evidence = np.array([problem.log_evidence(_with(noise, number, each)) for each in spectra])
+        evidence = np.array([problem.log_evidence(_with(noise, number, spectrum)) for spectrum in spectra])
         # Beforehand, no slow part at all is as likely as each size of one.
         odds = np.exp(evidence - evidence.max()) * np.r_[3, np.ones(len(spectra) - 1)]
         noise = _with(noise, number, odds @ spectra / odds.sum())
-    past = slice(problem.count, None)
+    past = slice(problem.count, -len(readings.probes))
     determined = np.sum(1 - np.diag(covariance)[past])
     # Two imagined unknowns of the usual size steady this estimate.
     unrest = np.sqrt((2 + noise.unrest**2 * np.sum(problem.unknowns[past] ** 2)) / (2 + determined))
@@ -112,7 +103,7 @@ def revised(noise: Noise, problem: Linearised, readings: Readings) -> Noise:
 
 
 def _with(noise: Noise, number: int, spectrum: Array) -> Noise:
-    return replace(noise, scatter=(*noise.scatter[:number], np.sqrt(spectrum), *noise.scatter[number + 1 :]))
+    return replace(noise, sigmas=(*noise.sigmas[:number], np.sqrt(spectrum), *noise.sigmas[number + 1 :]))
 
 
 def _shapes(count: int, block: float) -> Array:

@@ -51,7 +51,7 @@ def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, dept
     """
     sides, parts = np.column_stack([boundary.outside, boundary.inside]), stretches(boundary.seconds, boundary.measured)
     unsteady, steady = (
-        reduce_readings(boundary.seconds, sides, sensors, parts, _BLOCKS, each) for each in (False, True)
+        reduce_readings(boundary.seconds, sides, sensors, parts, _BLOCKS, at_rest) for at_rest in (False, True)
     )
     count, noise = len(spec.guesses()), white(unsteady, _NOISE, _LEAST_NOISE)
     starts = [np.zeros(count), *np.random.default_rng(0).normal(0, 0.5, (3, count))]
@@ -61,11 +61,11 @@ def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, dept
             for places in _placements(build_wall(spec), depths)
             for start in starts
         ),
-        key=lambda each: each[1].misfit,
+        key=lambda placed: placed[1].misfit,
     )
     fit = fit.settled(3)
     from_rest = Calibration(fit.model, steady, fit.noise, fit.parameters).fitted()
-    # Both are weighed under the noise of the freer fit, or slow noise could pass for an unsteady start.
+    # Both are judged under the noise of the freer fit, or slow noise could pass for an unsteady start.
     fit = max(fit, from_rest, key=Calibration.log_evidence)
     covariance = _SPREAD**2 * np.linalg.inv(fit.linearised().precision(fit.noise))[:count, :count]
     return Estimates(_values(spec, fit.parameters), covariance, places, fit is from_rest, fit)
@@ -83,5 +83,5 @@ def _values(spec: WallSpec, parameters: Array) -> dict[str, float]:
 
 
 def _sensed(spec: WallSpec, depths: Sequence[float], parameters: Array, s: Complex) -> Complex:
-    walls = [build_wall(spec, _values(spec, each)) for each in parameters]
+    walls = [build_wall(spec, _values(spec, row)) for row in parameters]
     return np.array([wall.temperatures(depths, s) for wall in walls])

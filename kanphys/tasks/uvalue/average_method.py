@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from kanphys.arrays import Array
+from kanphys.estimate.candidate import coverage_factor
 from kanphys.tables.time.timeline import DAY, HOUR
 from kanphys.tasks.uvalue.result import Check
 
@@ -31,7 +31,7 @@ class Sums:
         if resistance is None or days < 2:
             return None, None
         squares = np.sum((self.difference / resistance - self.flow) ** 2)
-        share = stdtrit(days - 1, 0.975) * np.sqrt(squares * days / (days - 1)) / abs(self.flow.sum())
+        share = coverage_factor(days - 1) * np.sqrt(squares * days / (days - 1)) / abs(self.flow.sum())
         return resistance / (1 + share), resistance / (1 - share) if share < 1 else None
 
 
@@ -48,7 +48,7 @@ def daily_sums(seconds: Array, difference: Array, flow: Array) -> Sums:
     weights, elapsed = durations(seconds), seconds - seconds[0]
     days = max(int((elapsed[-1] + weights[-1] + HOUR) // DAY), 1)
     day = ((elapsed + weights[0] / 2) // DAY).astype(int)
-    return Sums(*(np.bincount(day, weights * each, days)[:days].astype(float) for each in (difference, flow)))
+    return Sums(*(np.bincount(day, weights * part, days)[:days].astype(float) for part in (difference, flow)))
 
 
 def checks(sums: Sums, hours: float, stored: float | None) -> list[Check]:
