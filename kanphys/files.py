@@ -1,17 +1,20 @@
-"""Users' files: read within a limit. Outputs are checked before the work starts, and written whole or not at all."""
+"""Users' files: found by patterns, read within a limit, checked before the work, and written whole or not at all."""
 
+import glob
 import hashlib
 import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from kanphys.errors import InputError, WorkError, suggestion
 
 # A comment in each format that `signed` takes.
 COMMENTS = {".idf": "! {}", ".mo": "// {}", ".html": "<!-- {} -->"}
+MAX_MATCHES = 100_000
 
 
 def legible(path: str | Path) -> str:
@@ -32,7 +35,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
         if max(len(content), size) > limit:
             raise InputError(f"{path} is larger than the limit of {limit // 10**6:,} MB. Make it smaller")
     except FileNotFoundError:
-        nearby = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+        nearby = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"there is no file {path}.{suggestion(path.name, nearby) or ' Check its path'}") from None
     except OSError as error:
         raise InputError(
@@ -108,3 +111,23 @@ def write_atomic(path: Path, content: str | bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def expand(arguments: Iterable[str], names: Collection[str] = ()) -> list[str]:
+    """`arguments`, each once, with every pattern replaced by its files in order. `names` are never patterns."""
+    found: list[str] = []
+    for argument in arguments:
+        if argument in names or os.path.exists(argument) or not glob.has_magic(argument):
+            found.append(argument)
+        elif files := _matches(argument):
+            found += files
+        else:
+            raise InputError(f'no file matches "{argument}". Check the pattern')
+    return list({os.path.normcase(os.path.abspath(name)): name for name in found}.values())
+
+
+def _matches(pattern: str) -> list[str]:
+    paths = list(islice(glob.iglob(os.path.expanduser(pattern), recursive=True), MAX_MATCHES + 1))
+    if len(paths) > MAX_MATCHES:
+        raise InputError(f'"{pattern}" matches more than {MAX_MATCHES:,} paths. Narrow it')
+    return sorted(filter(os.path.isfile, paths))

@@ -1,4 +1,7 @@
-"""One factor of a product node, as a Bayesian linear model in the modes of its edges."""
+"""One factor of a product node, as a Bayesian linear model in the modes of its edges.
+
+Its prior variances maximise the evidence, as in sparse Bayesian learning (Tipping and Faul, 2003).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +11,19 @@ from scipy import linalg
 
 from kanphys.arrays import Array
 
-SIZES = np.exp(np.linspace(np.log(1e-9), np.log(1e2), 39))
+TOTAL_VARIANCES = np.exp(np.linspace(np.log(1e-9), np.log(1e2), 39))
 """The prior variances that a group of edges may have in all."""
 SMOOTHNESS = np.array([1, 1.2, 1.5, 2, 3])
-"""The powers of the modes' strengths that their prior variances may follow.
+"""The powers of the modes' eigenvalues that their prior variances may follow.
 
 Below 1, modes that the rows barely see would swing widely between them.
 """
-CONSTANT_VARIANCE, DRIFT_ROWS = 100.0, 6
+CONSTANT_VARIANCE = 100.0
+"""The prior variance of a factor's constant, which leaves it free."""
+DRIFT_ROWS = 6
+"""The independent rows that a drift counts as. With more, slow inputs get more of it, deserved or not."""
+STEP_SHARE = 0.6
+"""How far, in logarithms, a prior variance moves towards its optimum in one sweep. Whole steps oscillate."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +34,16 @@ class Penalties:
     candidates: Array
 
 
-def penalties_of(strengths: Sequence[Array]) -> list[Penalties]:
-    """For groups of edges whose modes have these `strengths`, and follow a constant."""
+def penalties_of(spectra: Sequence[Array]) -> list[Penalties]:
+    """For groups of edges whose modes have these `spectra`, and follow a constant."""
     groups, first = [], 1
-    for strength in strengths:
-        shares = (strength / strength[0]) ** SMOOTHNESS[:, None]
-        candidates = SIZES[:, None, None] * shares / shares.sum(1, keepdims=True)
-        groups.append(Penalties(slice(first, first + len(strength)), candidates.reshape(-1, len(strength)) + 1e-14))
-        first += len(strength)
+    for eigenvalues in spectra:
+        shares = (eigenvalues / eigenvalues[0]) ** SMOOTHNESS[:, None]
+        candidates = TOTAL_VARIANCES[:, None, None] * shares / shares.sum(1, keepdims=True)
+        groups.append(
+            Penalties(slice(first, first + len(eigenvalues)), candidates.reshape(-1, len(eigenvalues)) + 1e-14)
+        )
+        first += len(eigenvalues)
     return groups
 
 
@@ -45,13 +55,13 @@ class Factor:
     variances: Array
     gram: Array
     moment: Array
-    doubt: float = 0.0
+    value_variance: float = 0.0
     """The posterior variance of the factor's value, as a mean over the rows."""
-    freedom: float = 0.0
+    effective_dof: float = 0.0
     """The number of weights that the rows determine."""
-    root: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    covariance_root: Array = field(default_factory=lambda: np.zeros((0, 0)))
     """Rᵀ R times the noise is the weights' posterior covariance."""
-    spread: Array | None = None
+    weight_variances: Array | None = None
     """That covariance's diagonal."""
 
     def cholesky(self, noise: float) -> Array:
@@ -62,27 +72,30 @@ class Factor:
     def solve(self, noise: float) -> None:
         """The posterior under a residual variance of `noise`."""
         damping = _damping(self.gram)
-        self.root = linalg.lapack.dtrtri(self.cholesky(noise), lower=True, overwrite_c=True)[0]
-        self.weights = self.root.T @ (self.root @ (self.moment + damping * self.weights))
-        self.spread = noise * np.einsum("ij,ij->j", self.root, self.root)
-        self.freedom = max(float(np.sum(1 - self.spread * (1 / self.variances + damping / noise))), 0.0)
-        self.doubt = noise * self.freedom / (self.gram.diagonal().max() + 1e-9)
+        self.covariance_root = linalg.lapack.dtrtri(self.cholesky(noise), lower=True, overwrite_c=True)[0]
+        self.weights = self.covariance_root.T @ (self.covariance_root @ (self.moment + damping * self.weights))
+        self.weight_variances = noise * np.einsum("ij,ij->j", self.covariance_root, self.covariance_root)
+        self.effective_dof = max(float(np.sum(1 - self.weight_variances * (1 / self.variances + damping / noise))), 0.0)
+        self.value_variance = noise * self.effective_dof / (self.gram.diagonal().max() + 1e-9)
 
     def choose_penalties(self, groups: Sequence[Penalties]) -> None:
         """Move each group's penalty towards the one under which the rows are likeliest.
 
-        Each mode is judged by its sparsity and quality factors (Tipping and Faul, 2003), with the others held. Modes
+        Each mode is judged by its sparsity and quality factors, with the others held. Modes
         that overlap would all answer the same evidence at once, so each goes only part of the way.
         """
-        if self.spread is None:
+        if self.weight_variances is None:
             return
-        sparsity, quality = np.maximum(1 / self.spread - 1 / self.variances, 0), self.weights / self.spread
+        sparsity, quality = (
+            np.maximum(1 / self.weight_variances - 1 / self.variances, 0),
+            self.weights / self.weight_variances,
+        )
         for group in groups:
             if group.columns.stop <= len(self.weights):
                 gain = 1 + group.candidates * sparsity[group.columns]
                 evidence = (group.candidates / gain) @ quality[group.columns] ** 2 - np.log(gain).sum(1)
                 best = group.candidates[evidence.argmax()]
-                self.variances[group.columns] = best**0.6 * self.variances[group.columns] ** 0.4
+                self.variances[group.columns] = best**STEP_SHARE * self.variances[group.columns] ** (1 - STEP_SHARE)
 
     def starting_as(self, other: "Factor") -> "Factor":
         """This factor, with the weights and penalties of `other`."""
@@ -105,16 +118,20 @@ class Factor:
         over hours. So the inputs also get what they explain of the drift, on the evidence of a few independent rows.
         """
         kept, rest, damping = slice(count), slice(count, None), _damping(self.gram)
-        own, cross, drift = self.gram[kept, kept] + np.diag(damping[kept]), self.gram[kept, rest], self.weights[rest]
-        held = self.gram[rest, rest] + np.diag(noise / self.variances[rest] + damping[rest])
-        share = np.linalg.solve(held, cross.T)
-        gram, weights = own - cross @ share, self.weights[kept]
-        moment = self.moment[kept] + damping[kept] * weights - self.moment[rest] @ share
+        kept_matrix, cross, drift = (
+            self.gram[kept, kept] + np.diag(damping[kept]),
+            self.gram[kept, rest],
+            self.weights[rest],
+        )
+        drift_matrix = self.gram[rest, rest] + np.diag(noise / self.variances[rest] + damping[rest])
+        regression = np.linalg.solve(drift_matrix, cross.T)
+        gram, weights = kept_matrix - cross @ regression, self.weights[kept]
+        moment = self.moment[kept] + damping[kept] * weights - self.moment[rest] @ regression
         if len(drift):
             scatter = noise + drift @ self.gram[rest, rest] @ drift / DRIFT_ROWS
-            handed = np.linalg.solve(own + np.diag(scatter / self.variances[kept]), cross @ drift)
-            weights, moment = weights + handed, moment + gram @ handed
-        return Factor(weights, self.variances[kept], gram, moment, self.doubt, self.freedom)
+            explained = np.linalg.solve(kept_matrix + np.diag(scatter / self.variances[kept]), cross @ drift)
+            weights, moment = weights + explained, moment + gram @ explained
+        return Factor(weights, self.variances[kept], gram, moment, self.value_variance, self.effective_dof)
 
 
 def _damping(gram: Array) -> Array:
@@ -122,8 +139,8 @@ def _damping(gram: Array) -> Array:
     return 2e-6 * gram.diagonal() + 1e-9
 
 
-def untaught(weights: Array, strengths: Sequence[Array], sizes: Sequence[float]) -> Factor:
+def prior_factor(weights: Array, spectra: Sequence[Array], sizes: Sequence[float]) -> Factor:
     """A factor that has seen no rows, whose groups of edges start with prior variances that sum to `sizes`."""
-    shares = [size * strength / strength.sum() for size, strength in zip(sizes, strengths, strict=False)]
+    shares = [size * eigenvalues / eigenvalues.sum() for size, eigenvalues in zip(sizes, spectra, strict=False)]
     count = len(weights)
     return Factor(weights, np.concatenate([[CONSTANT_VARIANCE], *shares]), np.zeros((count, count)), np.zeros(count))

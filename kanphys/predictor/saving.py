@@ -6,21 +6,21 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError
-from kanphys.predictor.backfitting import Errors
+from kanphys.predictor.backfitting import ResidualSum
 from kanphys.predictor.factors import Factor
-from kanphys.predictor.lesson import Predictor, groups_of
 from kanphys.predictor.network import InnerLayer, Network
-from kanphys.tasks.train.result import Memory, SavedFactor, SavedKan, TrainResult
+from kanphys.predictor.saved import Memory, SavedFactor, SavedKan
+from kanphys.predictor.training import Predictor, groups_of
 
 
 def saved_network(network: Network) -> SavedKan:
     inner = network.inner
     return SavedKan(
-        inner_knots=[each.tolist() for each in inner.knots],
-        inner_values=[each.tolist() for each in inner.values],
+        inner_knots=[grid.tolist() for grid in inner.knots],
+        inner_values=[values.tolist() for values in inner.values],
         inner_weights=inner.weights.ravel().tolist(),
         rounding=inner.rounding,
-        knots=[each.tolist() for each in network.knots],
+        knots=[grid.tolist() for grid in network.knots],
         products=network.factors.shape[1],
         factors=network.factors.ravel().tolist(),
         mean=network.mean,
@@ -42,23 +42,23 @@ def saved_memory(predictor: Predictor) -> Memory:
     return Memory(
         rows=predictor.errors.rows,
         squares=predictor.errors.squares,
-        readers=[*map(_packed, predictor.readers)],
+        readers=[*map(_packed, predictor.projectors)],
         products=[(_saved_factor(wide), _saved_factor(narrow)) for wide, narrow in predictor.products],
     )
 
 
-def predictor_of(result: TrainResult) -> Predictor:
+def predictor_of(saved: SavedKan, memory: Memory, band: float) -> Predictor:
     """The whole predictor, ready to learn more."""
-    network, memory = network_of(result.network), result.memory
+    network = network_of(saved)
     try:
         groups = zip(groups_of(network), memory.readers, strict=True)
-        readers = [_unpacked(text).reshape(sum(map(len, network.knots[group])), -1) for group, text in groups]
-        *_, narrow, wide = 1 + np.cumsum([reader.shape[1] for reader in readers])
-        pairs = zip(memory.products, range(result.network.products), strict=True)
+        projectors = [_unpacked(text).reshape(sum(map(len, network.knots[group])), -1) for group, text in groups]
+        *_, narrow, wide = 1 + np.cumsum([projector.shape[1] for projector in projectors])
+        pairs = zip(memory.products, range(saved.products), strict=True)
         products = [(_factor(left, wide), _factor(right, narrow)) for (left, right), _ in pairs]
     except ValueError:
-        raise InputError(f"the memory of the model {result.name} is damaged. Train it again") from None
-    return Predictor(network, result.band, readers, products, Errors(memory.rows, memory.squares))
+        raise InputError("the memory of the model is damaged. Train it again") from None
+    return Predictor(network, band, projectors, products, ResidualSum(memory.rows, memory.squares))
 
 
 def _saved_factor(factor: Factor) -> SavedFactor:
@@ -67,8 +67,8 @@ def _saved_factor(factor: Factor) -> SavedFactor:
         variances=factor.variances.tolist(),
         gradient=(factor.moment - factor.gram @ factor.weights).tolist(),
         gram=_packed(factor.gram[np.triu_indices_from(factor.gram)]),
-        doubt=factor.doubt,
-        freedom=factor.freedom,
+        doubt=factor.value_variance,
+        freedom=factor.effective_dof,
     )
 
 

@@ -12,9 +12,8 @@ from typing import Annotated, Any
 
 from kanphys.command import Session, command
 from kanphys.errors import InputError, suggestion
-from kanphys.files import check_replaceable
+from kanphys.files import check_replaceable, expand
 from kanphys.options import Argument, Force, Option, Options, Pick
-from kanphys.patterns import expand
 from kanphys.tasks.store import load
 
 SUFFIXES = {

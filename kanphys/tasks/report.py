@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Annotated
 
 from kanphys.command import IMAGE_SUFFIXES, Session, command
+from kanphys.files import expand
 from kanphys.options import Argument
-from kanphys.patterns import expand
 from kanphys.result import Result
 from kanphys.tasks.store import load
 

@@ -8,9 +8,10 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 
 from kanphys.clock import Clock
-from kanphys.predictor.models import boosting, linear, mlp, pykan
-from kanphys.predictor.models.common import Rows, Settings, stop_early
-from kanphys.tasks.compare.scores import figures
+from kanphys.predictor.baselines import Boosting, Mlp, Network
+from kanphys.predictor.learners import Linear, Rows, Settings, stop_early
+from kanphys.predictor.pykan import Pykan
+from kanphys.tasks.compare.trial import figures
 
 SETTINGS = Settings(0, Clock())
 
@@ -26,7 +27,7 @@ def r2(model, rows):
 
 def test_the_mlp_takes_the_steps_of_torch():
     random = np.random.default_rng(0)
-    ours = mlp.Network(7, random)
+    ours = Network(7, random)
     layers = [torch.nn.Linear(*shape) for shape in [(7, 64), (64, 32), (32, 1)]]
     for layer, (matrix, bias) in zip(layers, ours.layers, strict=True):
         layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(bias)})
@@ -45,9 +46,9 @@ def test_the_mlp_takes_the_steps_of_torch():
         np.testing.assert_allclose(bias, layer.bias.detach(), atol=1e-5)
 
 
-@pytest.mark.parametrize("module", [mlp, boosting])
-def test_a_rival_learns_a_saddle_and_goes_on_learning(module):
-    model, fresh = module.Model(SETTINGS), saddle(500, seed=9)
+@pytest.mark.parametrize("learner", [Mlp, Boosting])
+def test_a_rival_learns_a_saddle_and_goes_on_learning(learner):
+    model, fresh = learner(SETTINGS), saddle(500, seed=9)
     assert model.learn(saddle(200))
     at_first = r2(model, fresh)
     assert model.learn(saddle(600, seed=1))
@@ -55,7 +56,7 @@ def test_a_rival_learns_a_saddle_and_goes_on_learning(module):
 
 
 def test_the_plane_learnt_in_parts_is_the_plane_of_all_rows():
-    rows, model = saddle(90), linear.Model(SETTINGS)
+    rows, model = saddle(90), Linear(SETTINGS)
     for part in np.array_split(np.arange(90), 3):
         model.learn(rows[part])
     whole = LinearRegression().fit(rows.inputs, rows.target)
@@ -64,7 +65,7 @@ def test_the_plane_learnt_in_parts_is_the_plane_of_all_rows():
 
 def test_pykan_is_the_published_network_and_says_when_its_steps_ran_out(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    model, state = pykan.Model(Settings(0, Clock(), steps=2)), torch.get_rng_state()
+    model, state = Pykan(Settings(0, Clock(), steps=2)), torch.get_rng_state()
     assert not model.learn(saddle(300))
     assert r2(model, saddle(200, seed=1)) > 0.95
     assert [tuple(layer.coef.shape) for layer in model.network.act_fun] == [(2, 20, 20), (20, 1, 20)]

@@ -7,11 +7,10 @@ from scipy.optimize import approx_fprime
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from kanphys.clock import Clock
-from kanphys.predictor.drift import Drift
-from kanphys.predictor.grids import spread_knots, widened
-from kanphys.predictor.network import splines
+from kanphys.predictor.inner_layer import WarpedProcess
+from kanphys.predictor.modes import Drift
+from kanphys.predictor.network import splines, spread_knots, widened
 from kanphys.predictor.training import train_kan, update_kan
-from kanphys.predictor.wide_limit import WideLimit
 from kanphys.tables.metrics import score
 
 SEEDED = settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -47,10 +46,12 @@ def test_a_wider_grid_keeps_every_knot(values, goal, most):
 @pytest.mark.parametrize("drifting", [False, True])
 def test_the_likelihoods_gradient_matches_finite_differences(drifting):
     random = np.random.default_rng(0)
-    apart = Drift(random.random(30)).apart() if drifting else None
-    limit = WideLimit(random.random((30, 2, 3)), random.normal(size=(2, 3)), random.normal(size=30), apart)
+    separations = Drift(random.random(30)).separations() if drifting else None
+    limit = WarpedProcess(random.random((30, 2, 3)), random.normal(size=(2, 3)), random.normal(size=30), separations)
     free = 0.3 * random.normal(size=4 + 3 * 2 + 6)
-    assert limit.cost(free)[1] == pytest.approx(approx_fprime(free, lambda each: limit.cost(each)[0]), abs=1e-4)
+    assert limit.negative_log_posterior(free)[1] == pytest.approx(
+        approx_fprime(free, lambda each: limit.negative_log_posterior(each)[0]), abs=1e-4
+    )
 
 
 def test_it_beats_boosting_on_friedmans_function_and_its_band_holds():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kanphys import patterns
+from kanphys import files
 from kanphys.cli.main import run
 
 SAVED = Path(__file__).parents[1] / "tasks" / "saved"
@@ -54,7 +54,7 @@ def test_a_formula_at_the_limits_is_fitted(capsys):
 
 
 def test_a_pattern_may_match_only_so_many_files(capsys, monkeypatch):
-    monkeypatch.setattr(patterns, "MAX_MATCHES", 2)
+    monkeypatch.setattr(files, "MAX_MATCHES", 2)
     assert "matches more than 2" in refusal(capsys, "report", str(SAVED))
 
 

@@ -10,10 +10,9 @@ from sklearn.linear_model import LinearRegression
 
 import kanphys
 from kanphys.cli.main import run
-from kanphys.tasks.compare import splits
 from kanphys.tasks.compare.result import CompareOptions
-from kanphys.tasks.compare.subject import load_subject
-from kanphys.tasks.compare.trial import Trial, lessons_of
+from kanphys.tasks.compare.subject import load_subject, split_names, train_and_test
+from kanphys.tasks.compare.trial import Trial, tasks_of
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "roof_winter.csv"
 QUICK = {"models": "linear", "seeds": 1}
@@ -88,7 +87,7 @@ def test_it_says_when_the_random_split_flatters_and_only_then():
 
 def test_the_time_split_holds_out_whole_later_days():
     dataset = load_subject(rooms(days=13), CompareOptions(target="q", inputs="t,area")).dataset
-    training, held_out = splits.divided(dataset, "time", 0.2, seed=0)
+    training, held_out = train_and_test(dataset, "time", 0.2, seed=0)
     assert (training.inputs[:, 0].max(), held_out.inputs[:, 0].min(), len(held_out)) == (239, 240, 4 * 72)
 
 
@@ -102,21 +101,21 @@ def test_a_date_in_parts_gives_the_time_split_and_the_parts_stay():
 
 
 def test_a_model_that_fails_does_not_end_the_others(monkeypatch):
-    monkeypatch.setattr("kanphys.predictor.models.mlp.Model.learn", lambda *_: 1 / 0)
+    monkeypatch.setattr("kanphys.predictor.baselines.Mlp.learn", lambda *_: 1 / 0)
     result = kanphys.compare(curve(), "y", models="mlp,linear", fractions=1, seeds=1)
     assert {row.model for row in result.rows} == {"linear"}
     assert "mlp failed: ZeroDivisionError" in result.warnings[0]
 
 
-def test_a_group_is_held_out_whole_and_lessons_are_disjoint_training_rows():
+def test_a_group_is_held_out_whole_and_tasks_are_disjoint_training_rows():
     options = CompareOptions(target="q", inputs="t,area", group="room")
     dataset = load_subject(rooms(count=5), options).dataset
-    training, held_out = splits.divided(dataset, "group", 0.2, seed=1)
-    assert splits.split_names(dataset, options) == ["random", "group"]
+    training, held_out = train_and_test(dataset, "group", 0.2, seed=1)
+    assert split_names(dataset, options) == ["random", "group"]
     assert len(set(held_out.inputs[:, 1])) == 1 and not set(held_out.inputs[:, 1]) & set(training.inputs[:, 1])
-    lessons = lessons_of(Trial(("continual",), "group", "kan", 0.5, 0), training)
-    learnt = {tuple(row) for lesson in lessons for row in lesson.inputs}
-    assert [len(lesson) for lesson in lessons] == [160] * 3 and len(learnt) == 480
+    tasks = tasks_of(Trial(("continual",), "group", "kan", 0.5, 0), training)
+    learnt = {tuple(row) for task_rows in tasks for row in task_rows.inputs}
+    assert [len(task_rows) for task_rows in tasks] == [160] * 3 and len(learnt) == 480
     assert learnt <= set(map(tuple, training.inputs))
 
 

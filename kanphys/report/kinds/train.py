@@ -61,9 +61,9 @@ def panels(result: TrainResult) -> list[Panel]:
     from kanphys.predictor.saving import network_of
     from kanphys.report.plots.panels import Panel
 
-    effects = dict(zip(result.inputs, network_of(result.network).effects(), strict=True))
+    effects = dict(zip(result.inputs, network_of(result.network).partial_dependence(), strict=True))
     strongest = sorted(effects, key=lambda name: -effects[name][1].std())[:PLOTTED_INPUTS]
-    span = min(each[1].min() for each in effects.values()), max(each[1].max() for each in effects.values())
+    span = min(curve[1].min() for curve in effects.values()), max(curve[1].max() for curve in effects.values())
     return [
         Panel(f"Mean effect of {name}", partial(_draw_effect, result, name, effects[name], span)) for name in strongest
     ]

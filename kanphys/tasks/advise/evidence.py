@@ -1,20 +1,20 @@
 """A quick comparison on the user's table, and whether it bears the advice out."""
 
 from kanphys.clock import Clock
-from kanphys.predictor.subject import Subject
 from kanphys.tables.options import DataOptions
 from kanphys.tasks.advise.result import AdviseOptions, Evidence
 from kanphys.tasks.advise.tree import Decision
-from kanphys.tasks.compare.comparison import compare
-from kanphys.tasks.compare.plan import MIN_LESSON_ROWS
+from kanphys.tasks.compare.job import compare
 from kanphys.tasks.compare.result import SPLITS, CompareOptions, Row, Study
-from kanphys.tasks.compare.splits import honest_split
-from kanphys.tasks.compare.trial import TASKS, TOPS
+from kanphys.tasks.compare.subject import Subject, honest_split
+from kanphys.tasks.compare.trial import MIN_TASK_ROWS, TASKS, TOPS
 
+# Enough rows to tell the models apart, and few enough to take seconds.
 QUICK_ROWS = 12_500
 # One seed cannot tell models apart whose errors are this close, or whose R² are.
 ERROR_MARGIN = 1.1
 R2_MARGIN = 0.002
+# Below this, a model explains next to nothing.
 USEFUL_R2 = 0.1
 
 
@@ -25,7 +25,7 @@ def evidence_for(decision: Decision, subject: Subject[AdviseOptions], clock: Clo
     study: Study = "sparsity"
     if answers.peaks:
         study = "extremes"
-    elif answers.continual and training_rows >= 2 * TASKS * MIN_LESSON_ROWS:
+    elif answers.continual and training_rows >= 2 * TASKS * MIN_TASK_ROWS:
         study = "continual"
     quick = options.model_dump(include={*DataOptions.model_fields, "threads", "device"}) | {
         "split": "blocks" if options.group else honest_split(dataset, options),  # With a group, any split is by it.

@@ -21,13 +21,13 @@ _YES_NO = {"yes": True, "no": False}
 QUESTIONS = {
     "knowledge": Question(
         "How much of the physics is known? Full means a model that lacks only its constants",
-        {each: each for each in ("none", "partial", "full")},
+        {word: word for word in ("none", "partial", "full")},
         "none",
         "no physics is known (--knowledge)",
     ),
     "goal": Question(
         "Do you want a formula, or only a prediction?",
-        {each: each for each in ("formula", "prediction")},
+        {word: word for word in ("formula", "prediction")},
         "prediction",
         "a prediction is enough (--goal)",
     ),

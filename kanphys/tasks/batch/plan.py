@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from kanphys.errors import InputError, first_problem
-from kanphys.patterns import expand
+from kanphys.files import expand
 from kanphys.search.options import FitOptions
 from kanphys.tasks.cases.files import builtin_cases
 

@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from kanphys.arrays import Array
 from kanphys.tables.time.timeline import DAY, HOUR
 from kanphys.tasks.cases import offices
-from kanphys.tasks.cases.conduction import steady_profile, step_response
-from kanphys.tasks.cases.slab import Slab, fourier_formula, profile_formula
+from kanphys.tasks.cases.conduction import Slab, fourier_formula, profile_formula, steady_profile, step_response
 from kanphys.walls.sun import sol_air, typical_year, wall_irradiance
 from kanphys.walls.transient import response_factors
 from kanphys.walls.wall import Layer, Wall, fourier_amplitudes, periodic_flow

@@ -1,7 +1,7 @@
 """From what a user names (a built-in case, a case file or a table) to a table and the options of its fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from kanphys.errors import InputError, first_problem, suggestion
 from kanphys.search.options import FitOptions
 from kanphys.tables.load import Data, load_table
-from kanphys.tables.table import Table
+from kanphys.tables.table import Cells, Column, Table
+from kanphys.tables.time.dates import seconds_of
 from kanphys.tasks.cases.datasets import MODELS, DataModel
-from kanphys.tasks.cases.files import Case, case_path, read_case, refuse_unknown
-from kanphys.tasks.cases.published_table import as_published
+from kanphys.tasks.cases.files import Case, PublishedTable, case_path, read_case, refuse_unknown
+
+DATE = "calendar_date"
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,14 @@ def load_source(
     refuse_unknown(stated, FitOptions, f"{path}: [fit] has the unknown option")
     own = _options(stated, f"{path}, [fit]")
     if own.with_:
-        stated["with_"] = [path.parent / each for each in own.with_]
+        stated["with_"] = [path.parent / name for name in own.with_]
     if given.keys() & {"day_first", "month_first", "year_first"}:
         stated |= {"day_first": False, "month_first": False, "year_first": False}
     options = _options({**stated, **given, "units": {**own.units, **given.get("units", {})}}, "the options")
     if data is not None:
         table = load_table(data, options)
         if case.published_table:
-            table, options = as_published(table, options, case.published_table, set(given))
+            table, options = _as_published(table, options, case.published_table, set(given))
         return Source(Path(data).stem, table, options, case, files=_files(options, path, data))
     if case.table:
         table_path = path.parent / case.table
@@ -106,3 +108,20 @@ def _generate(model: DataModel, noise: float, seed: int) -> pd.DataFrame:
     target = frame.iloc[:, -1].to_numpy()
     frame.iloc[:, -1] = target + noise * target.std() * np.random.default_rng(seed).standard_normal(len(target))
     return frame
+
+
+def _as_published(
+    table: Table, options: FitOptions, published: PublishedTable, given: set[str]
+) -> tuple[Table, FitOptions]:
+    """`table` with its dates, and `options` with its target, if it is that file. The `given` options stay."""
+    if table.find(published.target) is None:
+        return table, options
+    parts = {
+        part: given_as if isinstance(given_as, int) else table.checked(table.column(given_as))
+        for part, given_as in published.date.items()
+    }
+    dates = pd.to_datetime(pd.DataFrame(parts, index=table.frame.index), errors="coerce")
+    column = Column(DATE, DATE, DATE, None, Cells("date", seconds_of(dates)))
+    dated = replace(table, columns=(*table.columns, column), frame=table.frame.assign(**{DATE: dates}))
+    defaults = {"target": published.target, "time": DATE}
+    return dated, options.model_copy(update={name: value for name, value in defaults.items() if name not in given})

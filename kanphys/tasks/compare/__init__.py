@@ -25,7 +25,7 @@ def run(source: SourceArgument, *, options: CompareOptions, data: OwnTable = Non
 
     The options are those of `kanphys compare`, with underscores. It runs in this process unless `jobs` asks for more.
     """
-    from kanphys.tasks.compare.comparison import compare
+    from kanphys.tasks.compare.job import compare
     from kanphys.tasks.compare.subject import load_subject
 
     if not (session.is_command_line or options.jobs or options.scheduler):

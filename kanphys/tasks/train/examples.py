@@ -9,16 +9,18 @@ from kanphys.arrays import Array, Mask
 from kanphys.errors import InputError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
 from kanphys.formula.units import seconds_in
-from kanphys.predictor.drift import Drift, drift_of
+from kanphys.predictor.modes import Drift, drift_of
+from kanphys.predictor.saved import MOST_INPUTS
 from kanphys.search.sensitivity import Series
 from kanphys.tables.prepare import MIN_ROWS, Dataset, digest
 from kanphys.tables.recipe import Derived, apply
 from kanphys.tables.split import held_out
 from kanphys.tables.table import Table
 from kanphys.tables.time.date_parts import with_dates_beside
-from kanphys.tasks.compare.splits import honest_split
+from kanphys.tasks.compare.subject import honest_split
 from kanphys.tasks.fit.result import DataSummary
-from kanphys.tasks.train.result import MOST_INPUTS, TrainOptions, TrainResult
+from kanphys.tasks.train import TrainOptions
+from kanphys.tasks.train.result import TrainResult
 
 # Rows this many of the model's steps apart were averaged over longer than it knows.
 COARSER = 1.5
@@ -45,7 +47,7 @@ def first_examples(dataset: Dataset, options: TrainOptions) -> Examples:
     formulas = [dataset.features.get(name, symbol(name)) for name in dataset.inputs]
     if len(formulas) > MOST_INPUTS:
         raise InputError(f"the KAN takes at most {MOST_INPUTS} inputs, not {len(formulas)}. Name fewer with --inputs")
-    if any(dataset.target in symbols(each) for each in formulas) or dataset.target in dataset.features:
+    if any(dataset.target in symbols(formula) for formula in formulas) or dataset.target in dataset.features:
         raise InputError("train predicts a column from other columns. Leave the target out of --feature, or use fit")
     inputs, usable = _inputs(formulas, Series(dataset.target, dataset.values, dataset.steps))
     held = np.isin(np.arange(dataset.rows), dataset.test)

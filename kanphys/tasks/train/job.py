@@ -12,24 +12,25 @@ from kanphys.arrays import Mask
 from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.formula.text import to_text
-from kanphys.predictor.lesson import Predictor
 from kanphys.predictor.saving import predictor_of, saved_memory, saved_network
-from kanphys.predictor.subject import Subject
-from kanphys.predictor.training import train_kan, update_kan
+from kanphys.predictor.training import Predictor, train_kan, update_kan
 from kanphys.tables.load import Data
 from kanphys.tables.metrics import score
 from kanphys.tables.options import TableOptions
 from kanphys.tables.reload import kept
 from kanphys.tables.table import Table
 from kanphys.tasks.cases.source import load_source
-from kanphys.tasks.compare.subject import names_case, refuse_two_tables
+from kanphys.tasks.compare.subject import Subject, names_case, refuse_two_tables
 from kanphys.tasks.fit.result import Scores, Split
 from kanphys.tasks.predict.table import table_for
+from kanphys.tasks.train import TrainOptions
 from kanphys.tasks.train.examples import Examples, first_examples, later_examples
-from kanphys.tasks.train.result import TrainOptions, TrainResult
+from kanphys.tasks.train.result import TrainResult
 from kanphys.versions import versions
 
+# Training rows that are scored; more would only take time.
 SCORED_ROWS = 50_000
+# A 95 % band that holds a smaller share of the held-out rows earns a warning.
 LEAST_COVERAGE = 0.8
 _READING = set(TableOptions.model_fields)
 
@@ -71,7 +72,7 @@ def update(model: TrainResult, table: Table, given: TrainOptions, clock: Clock) 
     """`model` after it has learned the `new_rows` too. The held-out ones are learned once they have scored it."""
     earlier_split = model.options.model_dump(include={"split", "group", "test_fraction", "seed"})
     options = TrainOptions(**earlier_split | given.model_dump(exclude=_READING, exclude_unset=True))
-    examples, before = later_examples(model, table, options), predictor_of(model)
+    examples, before = later_examples(model, table, options), predictor_of(model.network, model.memory, model.band)
     outcome = _outcome(partial(update_kan, before), examples, options, True, clock)
     earlier = score(examples.target[examples.held], before.predict(examples.inputs[examples.held]))
     return TrainResult.model_validate(dict(model) | outcome | {"r2_before": earlier.r2, "updates": model.updates + 1})
@@ -93,20 +94,20 @@ def _outcome(
 ) -> dict[str, Any]:
     """The fields of a result that come from learning `examples`."""
 
-    def lesson(function: Callable[..., Predictor], rows: Mask) -> Predictor:
+    def learned(function: Callable[..., Predictor], rows: Mask) -> Predictor:
         drift = examples.drift and examples.drift.take(rows)
         return function(examples.inputs[rows], examples.target[rows], clock=clock, drift=drift)
 
     held, warnings = examples.held, list(examples.warnings)
     with threadpool_limits(options.threads):
-        predictor = lesson(learn, ~held)
+        predictor = learned(learn, ~held)
         stopped = clock.stopped()
         known = np.flatnonzero(~held)[:: 1 + len(held) // SCORED_ROWS]
         fitted, predicted = predictor.predict(examples.inputs[known]), predictor.predict(examples.inputs[held])
         test = score(examples.target[held], predicted)
         coverage = float(np.mean(np.abs(predicted - examples.target[held]) <= predictor.band)) if held.any() else None
         if refit and held.any() and not stopped:
-            predictor = lesson(partial(update_kan, predictor), held)
+            predictor = learned(partial(update_kan, predictor), held)
             stopped = clock.stopped()
     if stopped:
         warnings.append("training was cut short, so some of the rows may not have been learned")

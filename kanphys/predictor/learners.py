@@ -1,4 +1,4 @@
-"""What the models share: their rows, their scaling, and when to stop."""
+"""What the learners of `compare` share (their rows, their scaling, and when to stop), and the two that need no more."""
 
 import copy
 import math
@@ -10,13 +10,14 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.clock import Clock
-from kanphys.predictor.drift import Drift
+from kanphys.predictor.modes import Drift
+from kanphys.predictor.training import Predictor, train_kan, update_kan
 from kanphys.tables import split
 
 Weights = TypeVar("Weights")
 
-VALIDATION_SHARE = 0.2
-STRETCHES = 10
+# Early stopping validates on this share of the rows. In a series they are drawn from so many stretches of time.
+VALIDATION_SHARE, STRETCHES = 0.2, 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Settings:
-    """pykan alone heeds the rest: a lesson's most `steps`, its most `seconds`, and the `device`."""
+    """pykan alone heeds the rest: a task's most `steps`, its most `seconds`, and the `device`."""
 
     seed: int
     clock: Clock
@@ -64,21 +65,21 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class Scale:
+class Standardizer:
     """The mean and the standard deviation of each column."""
 
     mean: Array
-    spread: Array
+    std: Array
 
     @classmethod
     def of(cls, values: Array) -> Self:
         return cls(values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0))
 
-    def applied(self, values: Array) -> Array:
-        return (values - self.mean) / self.spread
+    def transform(self, values: Array) -> Array:
+        return (values - self.mean) / self.std
 
-    def undone(self, values: Array) -> Array:
-        return values * self.spread + self.mean
+    def inverse_transform(self, values: Array) -> Array:
+        return values * self.std + self.mean
 
 
 def stop_early(
@@ -98,3 +99,44 @@ def stop_early(
         if not going_on:
             break
     return best, False
+
+
+@dataclass
+class Kan:
+    """Our KAN."""
+
+    settings: Settings
+    predictor: Predictor | None = None
+
+    def learn(self, rows: Rows) -> bool:
+        seed, clock = self.settings.seed, self.settings.clock
+        if self.predictor is None:
+            self.predictor = train_kan(rows.inputs, rows.target, seed, clock, rows.drift)
+        else:
+            self.predictor = update_kan(self.predictor, rows.inputs, rows.target, clock, rows.drift)
+        return not clock.stopped()
+
+    def predict(self, inputs: Array) -> Array:
+        assert self.predictor
+        return self.predictor.predict(inputs)
+
+
+class Linear:
+    """The least-squares plane. It forgets nothing: the triangle of a QR factorisation stands for all earlier rows."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.triangle: Array = np.empty((0, 0))
+
+    def learn(self, rows: Rows) -> bool:
+        if self.triangle.size == 0:
+            self.scale, self.triangle = Standardizer.of(rows.inputs), np.empty((0, rows.inputs.shape[1] + 2))
+        system = np.column_stack([self._design(rows.inputs), rows.target])
+        self.triangle = np.asarray(np.linalg.qr(np.vstack([self.triangle, system]), mode="r"))
+        self.weights = np.linalg.lstsq(self.triangle[:, :-1], self.triangle[:, -1], rcond=1e-10)[0]
+        return True
+
+    def predict(self, inputs: Array) -> Array:
+        return self._design(inputs) @ self.weights
+
+    def _design(self, inputs: Array) -> Array:
+        return np.column_stack([np.ones(len(inputs)), self.scale.transform(inputs)])

@@ -10,7 +10,7 @@ import torch
 from kanphys.arrays import Array
 from kanphys.nets.device import device_named
 from kanphys.nets.pykan import contained
-from kanphys.predictor.models.common import Rows, Scale, Settings, stop_early
+from kanphys.predictor.learners import Rows, Settings, Standardizer, stop_early
 
 HIDDEN, GRID, ORDER = 20, 10, 10
 STEPS = 100
@@ -25,7 +25,7 @@ class _OutOfTime(Exception):
     """The only way out of a step of L-BFGS, which may take minutes."""
 
 
-class Model:
+class Pykan:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.device = settings, device_named(settings.device)
         self.network: Any = None
@@ -35,30 +35,30 @@ class Model:
     def learn(self, rows: Rows) -> bool:
         with contained(torch.float32) as kan:
             if self.network is None:
-                self.inputs, self.target = Scale.of(rows.inputs), Scale.of(rows.target)
+                self.inputs, self.target = Standardizer.of(rows.inputs), Standardizer.of(rows.target)
                 widths, seed = [rows.inputs.shape[1], HIDDEN, 1], self.settings.seed % 2**32
                 self.network = kan.KAN(widths, GRID, ORDER, seed=seed, auto_save=False).speed().to(self.device)
             return self._train(*rows.for_early_stopping(self.settings.seed))
 
     def predict(self, inputs: Array) -> Array:
         with torch.no_grad():
-            output = torch.cat([self.network(block) for block in self._blocks(self.inputs.applied(inputs))])
-        return self.target.undone(output[:, 0].cpu().numpy().astype(float))
+            output = torch.cat([self.network(block) for block in self._blocks(self.inputs.transform(inputs))])
+        return self.target.inverse_transform(output[:, 0].cpu().numpy().astype(float))
 
     def _train(self, fitted: Rows, validation: Rows) -> bool:
         seconds = self.settings.seconds
         clock = self.settings.clock.within(seconds)
         optimizer = torch.optim.LBFGS(self.network.parameters())
-        inputs, target = self.inputs.applied(fitted.inputs), self.target.applied(fitted.target)
+        inputs, target = self.inputs.transform(fitted.inputs), self.target.transform(fitted.target)
         blocks = list(zip(self._blocks(inputs), self._blocks(target), strict=True))
 
         def loss() -> float:
             optimizer.zero_grad()
             total = 0.0
-            for block, wanted in blocks:
+            for block, measured in blocks:
                 if clock.stopped():
                     raise _OutOfTime
-                part = (self.network(block)[:, 0] - wanted).square().sum() / len(fitted)
+                part = (self.network(block)[:, 0] - measured).square().sum() / len(fitted)
                 part.backward()
                 total += part.item()
             return total
