@@ -18,8 +18,8 @@ from kanphys.estimate.noise import RESOLUTION
 
 # Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
 ROUNDING, ROUNDING_ROWS = 1e-4, 12.0
-# A drift that takes up a misfit explains nothing. Its whole size is paid for as well, on so many rows.
-DRIFT_ROWS = 10.0
+# A drift that takes up a misfit explains nothing, so however slow it is, its size counts on so many rows.
+DRIFT_ROWS = 15.0
 # A rival fits at most so much worse than the choice, and has at most so much longer a description.
 RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 12.0, 4
 # Costs of structure are rough guesses, so the weights take a difference in length at this share of its face value.
@@ -50,7 +50,7 @@ def select(
     """
     drafts = [estimate(proposal, observations, treatment, steps=0) for proposal in proposals]
     leader = min((draft for draft in drafts if draft.is_defined), key=_length_under_own_noise).proposal
-    for _ in range(2):
+    for _ in range(3):
         reference = estimate(leader, observations, treatment, steps)
         fitted = [reference if each is leader else estimate_like(each, reference, steps) for each in proposals]
         selection = choose([each for each in fitted if each.is_defined], reference)
@@ -62,26 +62,27 @@ def select(
 
 def choose(candidates: Sequence[Candidate[Form]], reference: Candidate[Form]) -> Selection[Form]:
     """Choose among `candidates` that were fitted like the `reference`, whose residuals say what a row is worth."""
-    witness = _witness(reference)
-    ranking = sorted(((each, description_length(each, witness)) for each in candidates), key=lambda pair: pair[1])
+    lengths = ((candidate, description_length(candidate, reference)) for candidate in candidates)
+    ranking = sorted(lengths, key=lambda pair: pair[1])
     choice, shortest = ranking[0]
-    close = [choice]
+    close = ranking[:1]
     for candidate, length in ranking[1:]:
-        fits_as_well = _misfit(candidate, witness) < _misfit(choice, witness) + RIVAL_MISFIT
-        is_close = fits_as_well and length < shortest + RIVAL_LENGTH and len(close) <= MAX_RIVALS
-        if is_close and not any(_is_same_function(candidate, other) for other in close):
-            close.append(candidate)
-    odds = np.exp([CONFIDENCE * (shortest - description_length(each, witness)) for each in close])
-    rivals = list(zip(close[1:], (odds / odds.sum())[1:].tolist(), strict=True))
+        if not length < shortest + RIVAL_LENGTH or len(close) > MAX_RIVALS:
+            break
+        fits_as_well = _misfit(candidate, reference) < _misfit(choice, reference) + RIVAL_MISFIT
+        if fits_as_well and not any(_is_same_function(candidate, other) for other, _ in close):
+            close.append((candidate, length))
+    odds = np.exp([CONFIDENCE * (shortest - length) for _, length in close])
+    rivals = [(rival, float(share)) for (rival, _), share in zip(close[1:], odds[1:] / odds.sum(), strict=True)]
     return Selection(choice, rivals, pareto_front(choice, candidates), ranking)
 
 
-def description_length(candidate: Candidate[Form], witness: float = 1.0) -> float:
-    """Of a `candidate` whose rows each count as the share `witness` of an independent one."""
+def description_length(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
+    """Of a `candidate` that was fitted like the `reference`, but for a constant that all such share."""
     rows = len(candidate.standardised)
-    if not candidate.is_defined or (candidate.rank and rows < candidate.rank + 2):
+    if not candidate.is_defined or (candidate.rank > 1 and rows < candidate.rank + 2):
         return math.inf
-    return candidate.proposal.cost + _precision(candidate, witness) + _misfit(candidate, witness)
+    return candidate.proposal.cost + _precision(candidate, _witness(reference)) + _misfit(candidate, reference)
 
 
 def pareto_front(choice: Candidate[Form], candidates: Sequence[Candidate[Form]]) -> list[Candidate[Form]]:
@@ -103,23 +104,33 @@ def _length_under_own_noise(candidate: Candidate[Form]) -> float:
 def _witness(reference: Candidate[Form]) -> float:
     """The effective sample size as a share of the rows. A misfit that neighbours share is one witness, not many."""
     rows, observations = len(reference.standardised), reference.observations
-    explained = reference.dependence.shared if reference.dependence.memory else 0.0
-    effective = effective_sample_size(rows, max(reference.scatter.pattern - explained, 0.0))
+    effective = effective_sample_size(rows, reference.scatter.pattern)
     error = math.sqrt(np.mean((reference.residuals / observations.magnitude)[~reference.outliers] ** 2))
     if 10 * RESOLUTION < error < ROUNDING:
         effective = ROUNDING_ROWS
     return min((effective + reference.rank) / rows, 1.0)
 
 
-def _misfit(candidate: Candidate[Form], witness: float) -> float:
-    size, misfit = candidate.misfit
-    noise = candidate.scatter.noise
-    if noise.kind == "stated" and size * noise.excess < 1:
+def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
+    """The negative log-likelihood, less the reference's.
+
+    Where the rows depend on each other it is that of the whitened residuals, within bounds that the residuals' plain
+    size sets. Else a model could win by explaining a little of the fast noise, and leave the whole law to the drift.
+    """
+    plain = _independent_misfit(candidate) - _independent_misfit(reference)
+    most = _witness(reference) * plain
+    if not reference.dependence.shared:
+        return most
+    least = min(DRIFT_ROWS / len(reference.standardised), _witness(reference)) * plain
+    return sorted((least, plain - candidate.dependence.gain + reference.dependence.gain, most))[1]
+
+
+def _independent_misfit(candidate: Candidate[Form]) -> float:
+    (size, misfit), noise = candidate.misfit, candidate.scatter.noise
+    if noise.kind == "stated" and (ratio := size * noise.excess) < 1:
         # No model earns anything by beating the stated noise, beyond its smaller χ².
-        ratio = size * noise.excess
         misfit += len(candidate.standardised) * ((ratio**2 - 1) / 2 - math.log(ratio))
-    drift = DRIFT_ROWS * candidate.dependence.gain / len(candidate.standardised)
-    return witness * (misfit - candidate.dependence.gain) + drift
+    return misfit
 
 
 def _precision(candidate: Candidate[Form], witness: float) -> float:
