@@ -34,6 +34,15 @@ class TableOptions(Options):
     ] = ()
     resample: Annotated[str | None, Option("Average the rows to this coarser step, as in 1d.", "DURATION")] = None
     sum: Annotated[Items, Option("Sum these columns where others are averaged.", "COL,...")] = ()
+    treat: Annotated[
+        dict[str, Literal["reading", "rate", "amount", "register", "direction", "held", "start", "end", "instant"]],
+        Option(
+            "What a column is, where it is resampled or joined: reading, rate, amount, register, direction or held. "
+            "For dates: start, end or instant.",
+            "COL=KIND",
+        ),
+        pairs("meter=register"),
+    ] = {}
     stack: Annotated[Texts, Option('Turn columns such as T5cm into rows, as in "T{z}cm".', "PATTERN")] = ()
     where: Annotated[str | None, Option('Keep these rows, as in "t > 36000".', "CONDITION")] = None
 

@@ -1,14 +1,18 @@
 """How a fit's variables came from its table, so that they can be drawn from another one."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
-from kanphys.formula.units import convert
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import Node, symbols
+from kanphys.formula.units import convert, describe
 from kanphys.tables.table import Column, Table
 from kanphys.tables.time.made_time import Calendar, Counter, Stored
 from kanphys.tables.time.steps import (
@@ -22,7 +26,10 @@ from kanphys.tables.time.steps import (
 )
 from kanphys.tables.time.timeline import STEP_TOLERANCE, usual_step
 from kanphys.tables.time.timing import Timing
-from kanphys.tables.variables import Variable
+from kanphys.tables.variables import Variable, quantiles_within
+
+# Names such as dT, ΔT, delta_T, T_diff and temp_rise.
+_DIFFERENCE = re.compile(r"^[dD]_?T(?![a-z])|^dt$|(?i:[Δ∆]|delta|diff|rise|drop|spread|spreizung|lift|excess|swing)")
 
 
 class ColumnSource(Stored):
@@ -42,7 +49,8 @@ class Recipe(Stored):
     """`columns` are keyed by symbol.
 
     A time series has the symbol of its `time`, and the `step` of a law with lags in that variable's unit.
-    `uneven` rows were interpolated to that step.
+    `uneven` rows were interpolated to that step. The `revision` is that of the rules by which tables were placed in
+    time: in 1, a weather file's temperatures opened their hour.
     """
 
     columns: dict[str, ColumnSource] = Field(default_factory=dict)
@@ -51,6 +59,7 @@ class Recipe(Stored):
     time: str | None = None
     step: float | None = Field(None, gt=0)
     uneven: bool = False
+    revision: Literal[1, 2] = 1
 
 
 def recipe_of(table: Table, used: Mapping[str, Variable], timing: Timing, time: str | None, steps: Steps) -> Recipe:
@@ -73,6 +82,7 @@ def recipe_of(table: Table, used: Mapping[str, Variable], timing: Timing, time: 
         time=time,
         step=steps.size,
         uneven=steps.uneven,
+        revision=2,
     )
 
 
@@ -90,27 +100,36 @@ class Derived:
 
 
 def apply(
-    recipe: Recipe, table: Table, needed: Collection[str], *, lagged: bool = False, group: str | None = None
+    recipe: Recipe,
+    table: Table,
+    needed: Collection[str],
+    *,
+    lagged: bool = False,
+    group: str | None = None,
+    law: Node | None = None,
 ) -> Derived:
     """The `needed` variables from `table`. A `lagged` law also needs its step, and starts anew in each `group`.
 
-    Without a time column, the rows are taken to be one step apart.
+    Without a time column, the rows are taken to be one step apart. The `law` may show that a temperature
+    is a difference.
     """
     warnings = list(table.notes)
     made = _made_from_time(recipe, table, [*needed, recipe.time] if lagged else needed, warnings)
     if recipe.counter and recipe.counter.t in made and recipe.counter.t in needed:
         warnings.append(f"{table.source} has no column {recipe.counter.t}, so the time starts at 0 in its first row")
-    values = {name: made[name] if name in made else _from_column(recipe, table, name, warnings) for name in needed}
+    drawn = {name: _from_column(recipe, table, name, warnings, law) for name in needed if name not in made}
+    values = {name: made[name] if name in made else drawn[name][0] for name in needed}
+    within = {name: quantiles for name, (_, quantiles) in drawn.items()}
     complete = np.logical_and.reduce([np.isfinite(each) for each in (np.zeros(table.rows), *values.values())])
     if not lagged or recipe.time is None or recipe.step is None:
         rows = np.flatnonzero(complete)
         steps = row_steps({name: each[rows] for name, each in values.items()}, np.diff(rows, prepend=-2) == 1)
-        return Derived(values, rows, steps, warnings)
+        return Derived(values, rows, steps.with_quantiles(within, rows), warnings)
     if recipe.time not in made and _find(recipe, table, recipe.time) is None:
         warnings.append(f"{table.source} has no time column, so its rows are taken to be one step of the law apart")
         times = recipe.step * table.steps
     else:
-        times = made[recipe.time] if recipe.time in made else _from_column(recipe, table, recipe.time, [])
+        times = made[recipe.time] if recipe.time in made else _from_column(recipe, table, recipe.time, [])[0]
     column = table.find(group) if group else None
     groups = table.groups(column).astype(float)
     order = np.lexsort((times, groups))
@@ -121,7 +140,7 @@ def apply(
     if uneven:
         warnings.append(f"the law runs on its own step, with the inputs linear between the rows of {table.source}")
     steps = lay(spacings, {name: each[rows] for name, each in values.items()}, recipe.step)
-    return Derived(values, rows, steps, warnings)
+    return Derived(values, rows, steps.with_quantiles(within, rows), warnings)
 
 
 def _needs_interpolating(spacings: Array, was_uneven: bool, source: str) -> bool:
@@ -175,7 +194,10 @@ def _find(recipe: Recipe, table: Table, symbol: str) -> Column | None:
     return None if close and any(close.name == each.name for each in recipe.columns.values()) else close
 
 
-def _from_column(recipe: Recipe, table: Table, symbol: str, warnings: list[str]) -> Array:
+def _from_column(
+    recipe: Recipe, table: Table, symbol: str, warnings: list[str], law: Node | None = None
+) -> tuple[Array, Array | None]:
+    """The values of `symbol` in the fit's unit, and the quantiles of the finer readings in each row, if any."""
     source, column = _source(recipe, symbol), _find(recipe, table, symbol)
     if column is None and recipe.calendar and symbol not in recipe.columns:
         raise InputError(f'{table.source} has no dates, from which the law takes "{symbol}". Add a column of them')
@@ -184,16 +206,60 @@ def _from_column(recipe: Recipe, table: Table, symbol: str, warnings: list[str])
     if source.unit and source.overridden and column.unit == source.overridden and column.overridden is None:
         warnings.append(f'column "{column.header}" is taken to be in {source.unit}, as --unit said for the fit')
         column = column.with_unit(source.unit)
-    values, unit = table.checked(column), table.unit_of(column)
+    table.checked(column)
     if column.cells.kind == "date":
         raise InputError(f'{table.source}, column "{column.header}", holds dates where the fit had numbers. Convert it')
     warnings += column.warnings
-    if source.unit is None or unit == source.unit:
-        return values
-    if unit is None:
-        warnings.append(f'column "{column.header}" has no unit, and is taken to be in {source.unit}')
-        return values
     try:
-        return convert(values, unit, source.unit)
+        in_unit = _conversion(source, column, table.unit_of(column), law, symbol, warnings)
+        quantiles = quantiles_within(column)
+        return in_unit(column.values), None if quantiles is None else in_unit(quantiles)
     except InputError as error:
         raise InputError(f'{table.source}, column "{column.header}": {error}') from None
+
+
+def _conversion(
+    source: ColumnSource, column: Column, unit: str | None, law: Node | None, symbol: str, warnings: list[str]
+) -> Callable[[Array], Array]:
+    """What brings the values of `column`, which are in `unit`, to that of its `source` in the fit."""
+    is_stated, wanted = column.overridden is not None, source.unit
+    # The same header holds the same unit, however that was read for the fit.
+    has_same_header = column.header == source.header and column.header != column.name and not is_stated
+    if unit == wanted or (has_same_header and not source.overridden and not column.former):
+        return np.asarray
+    if unit is None:
+        warnings.append(f'column "{column.header}" has no unit, and is taken to be in {wanted}')
+        return np.asarray
+    if wanted is None:
+        if describe(unit).dimensions == {"temperature": 1}:
+            raise InputError(
+                f"the fit had it without a unit, so there is none to convert {unit} to. Fit again with --unit "
+                f'"{source.name}=degC" or the like, or give --unit "{column.name}=1" to take the numbers as they are'
+            )
+        if unit != "1":
+            warnings.append(f'the fit had "{source.name}" without a unit, and that is taken to have been {unit}')
+        return np.asarray
+    is_open = describe(unit).offset and describe(wanted).offset and not is_stated
+    if is_open and (_DIFFERENCE.search(source.name) or (law and _is_factor(law, symbol))):
+        raise InputError(
+            f"it may be a difference of temperatures, which converts to {wanted} otherwise than a temperature. "
+            f'Give --unit "{column.name}=delta_{unit}" if it is, or else --unit "{column.name}={unit}"'
+        )
+    return lambda values: convert(values, unit, wanted)
+
+
+def _is_factor(law: Node, symbol: str) -> bool:
+    """Whether `law` treats the zero of `symbol` as a true zero: nothing in it could stand for another origin.
+
+    A temperature in degC enters a law beside another one or a constant. A difference enters alone, as in H*dT.
+    """
+    names = symbols(law)
+    # Any values serve at which no other factor vanishes.
+    values = {name: np.full(2, 1.5 + np.sqrt(2 + at)) for at, name in enumerate(names)} | {symbol: np.array([0, 7.0])}
+    with np.errstate(all="ignore"):
+        at_zero, elsewhere = np.broadcast_to(evaluate(_without_lags(law), values), 2)
+    return bool(np.isfinite(elsewhere) and elsewhere != 0 and (at_zero == 0 or not np.isfinite(at_zero)))
+
+
+def _without_lags(node: Node) -> Node:
+    return _without_lags(node.args[0]) if node.op == "lag" else replace(node, args=tuple(map(_without_lags, node.args)))

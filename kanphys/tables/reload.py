@@ -9,18 +9,23 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.errors import InputError
 from kanphys.formula.units import is_energy, seconds_in
-from kanphys.tables.load import Data, combine, read_tables
+from kanphys.tables.load import Data, combine, find_owners, read_tables
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.recipe import Recipe
-from kanphys.tables.resampling.timed import time_column
+from kanphys.tables.resampling.resample import DAYS, place, with_days
+from kanphys.tables.resampling.series import UNQUESTIONED, time_column
 from kanphys.tables.selection import column_units, old_name
+from kanphys.tables.stack import parse_pattern
 from kanphys.tables.table import Table
 from kanphys.tables.time.date_parts import with_whole_dates
-from kanphys.tables.time.timeline import DAY, MONTH, STEP_TOLERANCE, duration_seconds, duration_text
+from kanphys.tables.time.timeline import DAY, HOUR, MONTH, STEP_TOLERANCE, duration_seconds, step_text, usual_step
 from kanphys.tables.time.timing import add_time
 from kanphys.tables.variables import Variables
 from kanphys.tables.where import kept_rows
+
+# Steps that differ by less are the same, as 30 days and a month are.
+_SAME_STEP = 0.03
 
 
 def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOptions, source: str = "the table") -> Table:
@@ -30,16 +35,29 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
     The files of --with are never taken over.
     """
     inherited: dict[str, Any] = {"missing": (*fitted.missing, *given.missing)}
-    options = DataOptions(**given.model_dump() | inherited, group=fitted.group)
+    options = DataOptions(**given.model_dump() | inherited, group=fitted.group, per=fitted.per)
     tables = read_tables(data, options, source)
-    if fitted.first and not given.first and any(map(_has_unclear_dates, tables)):
-        options = options.model_copy(update={"day_first": fitted.day_first, "month_first": fitted.month_first})
+    if spelling := _spelling_of(fitted, given, tables):
+        options = options.model_copy(update=spelling)
         tables = read_tables(data, options, source)
-    notes: list[str] = []
-    if step := _step_of(fitted, recipe):
+    step, notes = _step_of(fitted, recipe), list[str]()
+    if step or given.with_ or given.resample:
         tables = [with_whole_dates(table) for table in tables]
+    options = options.model_copy(update={"stack": given.stack or _patterns_for(fitted, tables)})
+    fitted = fitted.model_copy(update={"stack": options.stack})
+    natures = {
+        old_name(name, tables[0], fitted): nature
+        for name, nature in fitted.treat.items()
+        if find_owners(name, tables, fitted)
+    }
+    options = options.model_copy(update={"treat": natures | given.treat})
+    if step:
         options = options.model_copy(update=_resampling(step, fitted, recipe, tables, given, notes))
+    if recipe.revision == 1:
+        tables = [_as_of_revision_1(table) for table in tables]
     table = combine(tables, options)
+    if DAYS in recipe.columns and not table.find(DAYS) and (time := time_column(table, given.time)):
+        table = with_days(place(table, time, (), fitted.group))
     if fitted.with_ and not given.with_:
         files = listed(PurePath(path).name for path in fitted.with_)
         table = replace(table, hint=f". The fit also had the columns of {files}: give such a file with --with")
@@ -57,8 +75,34 @@ def kept(table: Table, options: TableOptions) -> Table:
     return table.take(kept_rows(options.where, variables))
 
 
-def _has_unclear_dates(table: Table) -> bool:
-    return any(column.cells.kind == "date" and column.cells.problem for column in table.columns)
+def _spelling_of(fitted: TableOptions, given: TableOptions, tables: list[Table]) -> dict[str, Any]:
+    """The fit's order of dates and its decimal mark, where `tables` leave theirs open."""
+    unclear = {column.cells.kind for table in tables for column in table.columns if column.cells.problem}
+    names = ["day_first", "month_first", "year_first"] if "date" in unclear and not given.first else []
+    names += ["decimal"] if "number" in unclear and not given.decimal else []
+    return {name: value for name in names if (value := getattr(fitted, name))}
+
+
+def _patterns_for(fitted: TableOptions, tables: list[Table]) -> tuple[str, ...]:
+    """The fit's patterns of --stack that find columns. A table that is stacked already needs none."""
+    return tuple(text for text in fitted.stack if any(map(parse_pattern(text).matches, tables)))
+
+
+def _as_of_revision_1(table: Table) -> Table:
+    """`table` placed in time as a law of revision 1 knows it, whose constants make up for any other placing.
+
+    All columns cover their row's span, and the stamps of a weather file open theirs.
+    """
+    columns, times = [], table.dates.values if table.dates else np.zeros(0)
+    for column in table.columns:
+        cells = replace(column.cells, covers="after" if table.site and column.is_numeric else None, shift=0.0)
+        if column is not table.dates:
+            columns.append(replace(column, cells=cells))
+            continue
+        if table.site and cells.ends_interval:
+            cells = replace(cells, values=times - (usual_step(times) or HOUR), ends_interval=False)
+        columns.append(replace(column, cells=cells, nature=UNQUESTIONED))
+    return replace(table, columns=tuple(columns))
 
 
 def _step_seconds(recipe: Recipe) -> float | None:
@@ -72,15 +116,12 @@ def _step_of(fitted: DataOptions, recipe: Recipe) -> str | None:
     seconds = _step_seconds(recipe) if fitted.with_ and not recipe.uneven else None
     if fitted.resample or seconds is None:
         return fitted.resample
-    if (
-        seconds < 0.9 * DAY
-        and not fitted.sum
-        and not any(map(is_energy, (each.unit for each in recipe.columns.values())))
-    ):
+    has_amounts = fitted.sum or any(is_energy(column.unit) for column in recipe.columns.values())
+    if seconds < (1 - STEP_TOLERANCE) * DAY and not has_amounts:
         return None
-    return (
-        "1month" if abs(seconds / MONTH - 1) < 0.03 else f"{seconds:.3f}s" if seconds < 60 else f"{seconds / 60:.0f}min"
-    )
+    if abs(seconds / MONTH - 1) < (STEP_TOLERANCE if DAYS in recipe.columns else _SAME_STEP):
+        return "1month"
+    return f"{seconds:.3f}s" if seconds < 60 else f"{seconds / 60:.0f}min"
 
 
 def _resampling(
@@ -88,21 +129,22 @@ def _resampling(
 ) -> dict[str, Any]:
     """The options that bring `tables` to the `step` of the fit, with the same columns summed."""
     table, seconds = tables[0], duration_seconds(step)
-    if given.resample and abs(duration_seconds(given.resample) / seconds - 1) > 0.03:
-        raise InputError(
-            f"the fit holds for rows of {duration_text(seconds)}, not {given.resample}. Leave out --resample"
-        )
-    names = [old_name(name, table, fitted) for name in fitted.sum]
-    summed = {name: column for name in names for each in reversed(tables) if (column := each.find(name, loosely=True))}
+    if given.resample and abs(duration_seconds(given.resample) / seconds - 1) > _SAME_STEP:
+        raise InputError(f"the fit holds for rows of {step_text(seconds)}, not {given.resample}. Leave out --resample")
+    summed = {
+        old_name(name, table, fitted): found for name in fitted.sum if (found := find_owners(name, tables, fitted))
+    }
+    if recipe.revision == 1 and not fitted.resample and given.with_:  # Only joined columns were summed.
+        summed = {name: found for name, found in summed.items() if found[0][0] > 0}
     # A rate is summed by its unit, so one that --unit gave must be given again.
-    wrong = {None, *(each.overridden for each in recipe.columns.values())}
+    wrong = {None, *(column.overridden for column in recipe.columns.values())}
     time_name = fitted.time and old_name(fitted.time, table, fitted)
+    sums = [column for found in summed.values() for _, column in found]
     stated = {
         name: unit
         for name, unit in column_units(table, fitted).items()
-        for each in tables
-        if (column := each.find(name, loosely=True)) and column.unit in wrong
-        if name == time_name or any(column is other for other in summed.values())
+        for _, column in find_owners(name, tables, fitted)
+        if column.unit in wrong and (name == time_name or any(column is other for other in sums))
     }
     time_name = given.time or (time_name if time_name and table.find(time_name, loosely=True) else None)
     time, row_step = time_column(table, time_name), given.step or fitted.step
@@ -111,7 +153,7 @@ def _resampling(
             f"the rows of {table.source} are taken to be {row_step} apart, as for the fit. --step says otherwise"
         )
     if len(np.unique(time.values) if time else range(table.rows * bool(row_step))) < 2:
-        notes.append(f"{table.source} shows no step, so each row is taken to stand for {duration_text(seconds)}")
+        notes.append(f"{table.source} shows no step, so each row is taken to stand for {step_text(seconds)}")
         return {}
     options = {"time": time_name, "step": row_step, "units": stated | given.units, "sum": (*summed, *given.sum)}
     if not fitted.resample and time and _is_at_step(time.values * (seconds_in(time.unit) or 1.0), seconds):
@@ -127,6 +169,4 @@ def _check_step(stated: str, recipe: Recipe, table: Table) -> None:
     """Rows without a time are taken to be one step of the fit apart, so no other step may be stated for them."""
     own = _step_seconds(recipe)
     if own and time_column(table) is None and abs(duration_seconds(stated) / own - 1) > STEP_TOLERANCE:
-        raise InputError(
-            f"the fit holds for rows of {duration_text(own)}, not {stated}. Give --resample, or other rows"
-        )
+        raise InputError(f"the fit holds for rows of {step_text(own)}, not {stated}. Give --resample, or other rows")

@@ -9,33 +9,59 @@ from kanphys.errors import InputError
 from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.tree import symbols
 from kanphys.formula.units import standard
+from kanphys.options import declared
+from kanphys.tables.known import read_known
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions, TableOptions
-from kanphys.tables.table import Table
+from kanphys.tables.table import Column, Table
 from kanphys.tables.time.timing import Timing, add_time, increasing_time
-from kanphys.tables.variables import Variables
+from kanphys.tables.variables import Variables, unitless_beside_temperatures
 from kanphys.tables.where import kept_rows
+
+_UNCERTAINTIES = (
+    "{}err",
+    "{}_err",
+    "d{}_err",
+    "{}_error",
+    "err_{}",
+    "sigma_{}",
+    "{}_sigma",
+    "{}_unc",
+    "{}_uncertainty",
+)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The symbols of the `target` and `inputs` among `variables`, and the `rows` that --where keeps."""
+    """The symbols of the `target` and `inputs` among `variables`, and the `rows` that --where keeps.
+
+    `sigma` is --sigma by symbol, or the column that is named as the target's uncertainty.
+    """
 
     variables: Variables
     timing: Timing
     target: str
     inputs: list[str]
     rows: Indices
+    sigma: dict[str, str]
     warnings: list[str]
 
 
 def select(table: Table, options: DataOptions) -> Selection:
     """Carry out the options that name, derive and filter: all but those of the split."""
     table = with_stated_units(table, options)
-    variables, warnings = Variables(table), list(table.notes)
+    known = {name: (quantity.value, quantity.unit) for name, quantity in read_known(options.known).items()}
+    variables = Variables(table, known=known, warnings=list(table.notes))
+    warnings = variables.warnings
     timing = add_time(variables, options.time and old_name(options.time, table, options), options.final_step)
     named = None if options.inputs is None else [variables.rename(entry) for entry in options.inputs]
-    wanted = variables.rename(options.target) if options.target else _default_target(table, named, warnings)
+    if taken := next(filter(variables.knows, known), None):
+        raise InputError(f'--known "{taken}" is also a column of {table.source}. Give it another name')
+    # Columns of uncertainties and of groups are no quantities of a law, unless they are named as such.
+    aside = [column for text in (*options.sigma.values(), options.per) if text and (column := table.find(text))]
+    aside += [error for column in table.columns if (error := _uncertainty_of(column, table))]
+    passed_over = [*(named or ()), *(column.symbol for column in aside)]
+    wanted = variables.rename(options.target) if options.target else _default_target(table, passed_over, warnings)
     macros = parse_macros(options.define)
     features = [variables.define(feature, macros) for feature in options.features]
     for name in set(features) & set(options.units):
@@ -46,8 +72,11 @@ def select(table: Table, options: DataOptions) -> Selection:
     rows = kept_rows(options.where, variables)
 
     if named is None and options.written_law:
-        law = parse(options.written_law, macros, [column.name for column in table.columns])
+        law = parse(options.written_law, macros, [*known, *(column.name for column in table.columns)])
         used = [variables.symbol_of(name) for name in symbols(law) if variables.knows(name)]
+        warnings += unitless_beside_temperatures(
+            law, {name: variables.get(variables.symbol_of(name)) for name in symbols(law) if variables.knows(name)}
+        )
         inputs = [name for name in used if name != target]
         if not inputs and target in used:  # A law in the target's own past, such as a decay, runs on time alone.
             inputs = [*filter(None, [timing.time or increasing_time(variables, rows)])]
@@ -55,13 +84,21 @@ def select(table: Table, options: DataOptions) -> Selection:
             others = listed([*timing.made, *(each.symbol for each in table.columns if each.symbol != target)])
             raise InputError(f"--model uses no input of {table.source}. Write it in some of: {others}")
     elif named is None:
-        inputs = _default_inputs(variables, timing, target, rows, options.group, warnings)
+        groups = [variables.symbol_of(options.group)] if options.group else []
+        inputs = _default_inputs(variables, timing, target, rows, [*groups, *passed_over], warnings)
     else:
         inputs = [variables.symbol_of(name) for name in named]
     inputs = [_time_for_dates(variables, timing, name) for name in inputs]
     inputs = list(dict.fromkeys([*inputs, *(name for name in features if name != target)]))
     _check_inputs(variables, target, inputs)
-    return Selection(variables, timing, target, inputs, rows, warnings)
+    sigma = {variables.symbol_of(name): text for name, text in options.sigma.items()}
+    error = (column := variables.get(target).column) and _uncertainty_of(column, table)
+    if error and target not in sigma and error.symbol not in inputs and "sigma" in declared(type(options)):
+        sigma[target] = error.symbol
+        warnings.append(
+            f'"{error.header}" is taken for the uncertainty of {target}, as --sigma {target}={error.symbol}'
+        )
+    return Selection(variables, timing, target, inputs, rows, sigma, warnings)
 
 
 def with_stated_units(table: Table, options: TableOptions) -> Table:
@@ -85,8 +122,22 @@ def old_name(name: str, table: Table, options: TableOptions) -> str:
     return renamed.get(name, name)
 
 
-def _default_target(table: Table, inputs: list[str] | None, warnings: list[str]) -> str:
-    taken = [table.find(name, loosely=True) for name in inputs or []]
+def _uncertainty_of(column: Column, table: Table) -> Column | None:
+    """The column that is named as the uncertainty of `column`, such as yerr, sigma_y or u(y), and has no negatives."""
+    forms = {form.format(column.symbol) for form in _UNCERTAINTIES}
+    found = next(
+        (
+            other
+            for other in table.columns
+            if (other.symbol in forms or other.name == f"u({column.name})") and other.is_numeric
+        ),
+        None,
+    )
+    return None if found is None or not column.is_numeric or np.any(found.values < 0) else found
+
+
+def _default_target(table: Table, passed_over: list[str], warnings: list[str]) -> str:
+    taken = [table.find(name, loosely=True) for name in passed_over]
     free = [each for each in table.columns if each.cells.kind == "number" and not any(each is t for t in taken)]
     if not free:
         raise InputError(f"{table.source} has no column of numbers to fit. Name one with --target")
@@ -95,14 +146,14 @@ def _default_target(table: Table, inputs: list[str] | None, warnings: list[str])
 
 
 def _default_inputs(
-    variables: Variables, timing: Timing, target: str, rows: Indices, group: str | None, warnings: list[str]
+    variables: Variables, timing: Timing, target: str, rows: Indices, passed_over: list[str], warnings: list[str]
 ) -> list[str]:
     """Every other numeric column that varies and is mostly there, and the variables made from the time."""
     table, aim = variables.table, variables.get(target)
     rows = rows[np.isfinite(aim.values[rows])]
     if len(rows) == 0:
         raise InputError(f'"{aim.label}" has no value in the rows of {table.source} that are kept. Pick another target')
-    barred = {target, *(symbols(aim.formula) if aim.formula else ()), variables.symbol_of(group) if group else ""}
+    barred = {target, *(symbols(aim.formula) if aim.formula else ()), *passed_over}
     inputs = [name for name in timing.made if name not in barred and _varies(variables.values(name)[rows])]
     reasons: dict[str, list[str]] = {}
     for column in table.columns:

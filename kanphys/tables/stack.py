@@ -61,9 +61,8 @@ def stack(table: Table, texts: Sequence[str]) -> Table:
     families = [_family(table, pattern) for pattern in patterns]
     places = sorted({place for family in families for place in family})
     used = {column.symbol for family in families for column in family.values()}
-    kept = [at for at, column in enumerate(table.columns) if column.symbol not in used]
-    rest = replace(table, columns=tuple(table.columns[at] for at in kept), frame=table.frame.iloc[:, kept])
-    check_shape(table.rows * len(places), len(kept) + 1 + len(patterns), f"{table.source}, stacked,")
+    rest = table.without(used)
+    check_shape(table.rows * len(places), len(rest.columns) + 1 + len(patterns), f"{table.source}, stacked,")
 
     columns = [_column(coordinate, unit, Cells("number", np.repeat(places, table.rows)))]
     columns += [_values(table, pattern, family, places) for pattern, family in zip(patterns, families, strict=True)]
@@ -71,7 +70,7 @@ def stack(table: Table, texts: Sequence[str]) -> Table:
     if taken := next((column.symbol for column in columns if symbols.count(column.symbol) > 1), None):
         raise InputError(f'--stack would give {table.source} two columns "{taken}". Rename one of them')
     stacked = rest.take(np.tile(np.arange(table.rows), len(places)))
-    stacked = stacked.with_columns(columns, [column.values for column in columns], at=len(kept))
+    stacked = stacked.with_columns(columns, [column.values for column in columns], at=len(rest.columns))
     fact = f"{len(used)} columns stacked, {coordinate} from {places[0]:g} to {places[-1]:g} {unit or ''}".strip()
     return replace(stacked, facts=(*table.facts, fact), stacked_by=coordinate)
 

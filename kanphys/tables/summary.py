@@ -6,19 +6,25 @@ import numpy as np
 from pydantic import BaseModel
 
 from kanphys.errors import InputError
+from kanphys.tables.resampling.natures import label, nature_of
+from kanphys.tables.resampling.series import rows_by, series_key, time_column
 from kanphys.tables.table import Column, Kind, Table
 from kanphys.tables.time.timeline import date_text
-from kanphys.tables.time.timing import add_time, increasing_time, timeline_of
+from kanphys.tables.time.timing import add_time, increasing_time, time_by_name, timeline_of
 from kanphys.tables.variables import Variables
 
 
 class ColumnSummary(BaseModel):
-    """`min` and `max` are text for dates. `missing` counts the rows without a usable value."""
+    """`min` and `max` are text for dates. `missing` counts the rows without a usable value.
+
+    `nature` is what resampling takes a column of a time series for.
+    """
 
     header: str
     symbol: str
     type: Kind
     unit: str | None
+    nature: str | None = None
     min: float | str | None = None
     max: float | str | None = None
     missing: int
@@ -27,7 +33,8 @@ class ColumnSummary(BaseModel):
 class TimeSummary(BaseModel):
     """`step` is in the `unit` of the variable `symbol`, and None if the rows are irregular.
 
-    `gaps` counts the steps that are longer than that, and `repeats` the rows at the time of the one before.
+    `gaps` counts the steps that are longer than that, and `repeats` the rows at the time of the one before. Of
+    several `series`, which the column `series_by` tells apart, they are those of the longest.
     """
 
     column: str | None
@@ -38,6 +45,8 @@ class TimeSummary(BaseModel):
     step_seconds: float | None
     gaps: int
     repeats: int
+    series: int = 1
+    series_by: str | None = None
 
 
 class Summary(BaseModel):
@@ -59,6 +68,9 @@ def summarize(table: Table, time: str | None = None, step: str | None = None) ->
     columns = [_column(table, column, warnings) for column in table.columns]
     unreadable = any(column.cells.kind == "date" and column.cells.problem for column in table.columns)
     series = None if unreadable and not time else _time(table, time, step)
+    if series:
+        for summary, nature in zip(columns, _natures(table, time), strict=True):
+            summary.nature = nature
     return Summary(
         source=table.source, rows=table.rows, read=list(table.facts), columns=columns, time=series, warnings=warnings
     )
@@ -92,14 +104,32 @@ def _column(table: Table, column: Column, warnings: list[str]) -> ColumnSummary:
     return summary
 
 
+def _natures(table: Table, time_name: str | None) -> list[str | None]:
+    """What each column was taken for when it was resampled or joined, or else would be."""
+    time = time_column(table, time_name)
+    parts = rows_by(table, time and series_key(table, time))
+    ordered = [rows[np.argsort(time.values[rows], kind="stable")] for rows in parts] if time else parts
+    natures: list[str | None] = []
+    for column in table.columns:
+        if column is time or column.cells.kind != "number" or column.nature not in (None, "held"):
+            natures.append(column.nature)
+        else:
+            natures.append(label(nature_of(column, ordered, summed=False), column, time))
+    return natures
+
+
 def _time(table: Table, time: str | None, step: str | None) -> TimeSummary | None:
     variables = Variables(table)
-    timing = add_time(variables, time, step)
-    name = timing.time or increasing_time(variables, np.arange(table.rows))
+    timing, rows = add_time(variables, time, step), np.arange(table.rows)
+    name = timing.time or increasing_time(variables, rows) or time_by_name(variables, rows)
     if name is None:
         return None
     variable = variables.get(name)
-    order = np.argsort(variable.values, kind="stable")[: np.isfinite(variable.values).sum()]
+    column = time_column(table, time)
+    key = table.column(table.stacked_by) if table.stacked_by else column and series_key(table, column)
+    parts = rows_by(table, key)
+    rows = max(parts, key=len)
+    order = rows[np.argsort(variable.values[rows], kind="stable")[: np.isfinite(variable.values[rows]).sum()]]
     timeline = timeline_of(name, variable, order, step)
     steps = np.diff(timeline.times)
     return TimeSummary(
@@ -111,4 +141,6 @@ def _time(table: Table, time: str | None, step: str | None) -> TimeSummary | Non
         step_seconds=timeline.step_seconds,
         gaps=int(np.sum(~timeline.follows[1:] & (steps > timeline.step))) if timeline.step else 0,
         repeats=int(np.sum(steps == 0)),
+        series=len(parts),
+        series_by=key.symbol if key else None,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,6 +15,8 @@ from kanphys.tables.names import listed, safe_symbol
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from kanphys.tables.resampling.spans import Within
 
 # `index` is a row counter, and `clock` a time of day in hours.
 Kind = Literal["number", "index", "date", "clock", "text", "empty"]
@@ -35,7 +37,7 @@ class Cells:
     Where the file's format says so, a column of readings `covers` its own part of that time, counted from `shift` [s]
     after the stamp. Elsewhere `covers` is None, and the dates decide for the whole row.
 
-    A mean over finer readings has those `within` each row, as equally weighted values in rising order.
+    A mean over finer readings has those `within` each row, for laws that are not linear in them.
     """
 
     kind: Kind
@@ -50,7 +52,7 @@ class Cells:
     ends_interval: bool = False
     covers: Covers | None = None
     shift: float = 0.0
-    within: Array | None = None
+    within: Within | None = None
 
     @property
     def written(self) -> Array:
@@ -62,8 +64,8 @@ class Cells:
         return self.shift + {"before": -step / 2, "after": step / 2}.get(self.covers or "instant", 0.0)
 
     def take(self, rows: Indices) -> Cells:
-        ahead, within = (None if part is None else part[rows] for part in (self.ahead, self.within))
-        return replace(self, values=self.values[rows], ahead=ahead, within=within)
+        ahead = None if self.ahead is None else self.ahead[rows]
+        return replace(self, values=self.values[rows], ahead=ahead, within=self.within and self.within[rows])
 
 
 @dataclass(frozen=True)
@@ -212,6 +214,11 @@ class Table:
         """The table of these `rows`."""
         columns = tuple(replace(column, cells=column.cells.take(rows)) for column in self.columns)
         return replace(self, columns=columns, frame=self.frame.iloc[rows])
+
+    def without(self, symbols: Collection[str]) -> Table:
+        """The table less the columns with these `symbols`."""
+        kept = [at for at, column in enumerate(self.columns) if column.symbol not in symbols]
+        return replace(self, columns=tuple(self.columns[at] for at in kept), frame=self.frame.iloc[:, kept])
 
     def with_columns(self, columns: Sequence[Column], cells: Sequence[Any], at: int) -> Table:
         """The table with more `columns` and their `cells`, the first of them `at` this place."""

@@ -4,7 +4,8 @@ import ast
 import operator
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -16,6 +17,7 @@ from kanphys.errors import InputError
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import symbols
+from kanphys.tables.table import Table
 from kanphys.tables.time.dates import parse_times
 from kanphys.tables.time.stamps import looks_like_time
 from kanphys.tables.variables import Variables
@@ -47,20 +49,54 @@ def kept_rows(condition: str | None, variables: Variables) -> Indices:
 
 def rows_where(condition: str, variables: Variables) -> Mask:
     """The rows for which `condition` holds. It never holds where a value that it compares is missing."""
+    with _reading(condition):
+        holds = _holds(_parsed(condition, variables.symbol_of), variables, wanted=True)
+    return holds & np.ones(variables.table.rows, dtype=bool)
+
+
+def conditions_on_one_name(condition: str) -> list[tuple[str, str]]:
+    """The parts of `condition` that must all hold and use one name each: that name, and the part with `_` for it."""
+    names: dict[str, str] = {}
+    with _reading(condition):
+        tree = _parsed(condition, lambda name: names.setdefault(name, f"_{len(names)}"))
+        found, parts = [], [tree]
+        for part in parts:
+            used = [node for node in ast.walk(part) if isinstance(node, ast.Name)]
+            if isinstance(part, ast.BoolOp) and isinstance(part.op, ast.And):
+                parts += part.values
+            elif len(alike := {node.id for node in used}) == 1 and alike <= set(names.values()):
+                name = list(names)[int(used[0].id[1:])]
+                for node in used:
+                    node.id = "_"
+                found.append((name, ast.unparse(part)))
+    return found
+
+
+def rows_by_column(condition: str, table: Table, symbol: str) -> Mask:
+    """The rows for which a `condition` holds that has `_` for the column `symbol`."""
+    with _reading(condition.replace("_", symbol, 1)):
+        return _holds(_parsed(condition, lambda _: symbol), Variables(table), wanted=True)
+
+
+def _parsed(condition: str, symbol_of: Callable[[str], str]) -> ast.expr:
     if len(condition) > MAX_LENGTH:
         raise InputError(f"--where is longer than {MAX_LENGTH:,} characters. Shorten it")
 
     def rename(match: re.Match[str]) -> str:
         token = match[0]
         if token[0] == "`" or (token.isidentifier() and token not in _WORDS and token != "pi"):
-            return variables.symbol_of(token.strip("`"))
+            return symbol_of(token.strip("`"))
         return _WORDS.get(token, token)
 
     source = _TOKEN.sub(rename, condition).strip()
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source, mode="eval").body
+
+
+@contextmanager
+def _reading(condition: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source, mode="eval").body
-        return _holds(tree, variables, wanted=True) & np.ones(variables.table.rows, dtype=bool)
+        yield
     except (SyntaxError, RecursionError, MemoryError):
         raise InputError(
             f'cannot read --where "{condition}". Write comparisons joined by and, or and not, like "t > 3600 and '

@@ -15,6 +15,7 @@ from kanphys.errors import InputError
 from kanphys.report.exports import cell_directions, export_text
 from kanphys.tables.load import load_table
 from kanphys.tables.options import DataOptions
+from kanphys.tables.prepare import prepare
 from kanphys.tables.time.timeline import date_text
 
 RANDOM = np.random.default_rng(0).random(40_000)
@@ -177,7 +178,9 @@ def test_a_typical_year_is_matched_by_day_and_hour_of_standard_time(tmp_path, st
     frame = meter(start, 96, "h", tz="Europe/Berlin")
     standard = frame.index.tz_convert("Etc/GMT-1")
     table = load(frame.tz_localize(None) if zone == "naive" else frame.tz_convert(zone), with_=tmp_path / "w.epw")
-    np.testing.assert_allclose(100 * column(table, "temp_air"), 24 * (standard.day_of_year - 1) + standard.hour)
+    hours = 24 * (standard.day_of_year - 1) + standard.hour
+    # The file's first row is that of 01:00, and its last that of midnight at New Year.
+    np.testing.assert_allclose(100 * column(table, "temp_air"), (hours - 1) % 8760, atol=1e-9)
     assert "not the weather in which" in table.notes[0]
 
 
@@ -266,7 +269,8 @@ def test_hours_that_close_a_day_count_for_it(tmp_path, header, row):
 
 
 def test_a_static_law_of_joined_readings_holds_at_any_step(house):
-    law = kanphys.fit(house[0], "P", with_="w.epw", **LAW)
+    hourly = house[0].iloc[::4].shift(freq="1h")  # A weather file's temperature is that at the end of its hour.
+    law = kanphys.fit(hourly, "P", with_="w.epw", **LAW)
     np.testing.assert_allclose(law.predict("w.epw")["predicted"].to_numpy().reshape(365, 24).sum(axis=1), house[1])
 
 
@@ -279,3 +283,18 @@ def test_the_export_of_a_law_of_days_says_so():
     law = kanphys.fit({"Te": outside, "P": 5 - 2 * outside}, "P", step="1h", resample="1d", model="a + b*Te")
     assert "means or sums over 1d" in export_text([law], "c")
     assert "stands for 1d" in cell_directions(law)
+
+
+def test_a_time_without_a_unit_makes_a_series():
+    options = DataOptions(target="y")
+    columns = {"Time": 1800.0 * np.arange(50), "u": RANDOM[:50], "y": RANDOM[50:100]}
+    assert prepare(load_table(columns, options), options).timeline.step == 1800
+    assert prepare(load_table(columns | {"Time": np.sort(RANDOM[:50])}, options), options).timeline is None
+
+
+def test_a_law_of_the_first_revision_keeps_its_weather(house):
+    """Its constants were fitted to temperatures that opened their hour."""
+    power, _ = house
+    law = kanphys.fit(power.iloc[::4].shift(freq="1h"), "P", with_="w.epw", **LAW)
+    old = law.model_copy(update={"recipe": law.recipe.model_copy(update={"revision": 1})})
+    np.testing.assert_allclose(old.predict(power, with_="w.epw")["predicted"], power["P"])

@@ -1,117 +1,169 @@
 """A table's columns carried over to other stretches of time: averaged, summed, or interpolated."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
-from kanphys.formula.unit_text import format_powers
-from kanphys.formula.units import describe, is_unit, seconds_in, standard, unit_powers
-from kanphys.tables.resampling.spans import SUM_COVERAGE, Overlaps
-from kanphys.tables.resampling.timed import Series
+from kanphys.formula.units import describe
+from kanphys.tables.resampling.natures import UNCLEAR, amount_of_rate, increases, is_held, label, nature_of
+from kanphys.tables.resampling.series import Series
+from kanphys.tables.resampling.spans import GAP_STEPS, SUM_COVERAGE, Overlaps, Spans, Within, overlaps
 from kanphys.tables.table import Column, Table
-from kanphys.tables.time.timeline import HOUR
 
 # A column, and its cells for the table's frame.
 Carried = tuple[Column, Any]
+# From one value for each row of the series to one for each target.
 Mean = Callable[[Array], Array]
 
-_MIN_ROWS_OF_A_REGISTER = 48
+# A sum that lacks less than this share of its period lacks only a logger's jitter.
+_JITTER = 1e-3
 
 
-def carried(table: Table, time: Column, series: list[Series], shared: Overlaps, sums: Collection[str]) -> list[Carried]:
-    """The columns of readings over the targets of `shared`. Those whose symbols are in `sums` are summed."""
-    return [
-        _summed(table, column, series, shared)
-        if column.symbol in sums
-        else averaged(table, column, series, shared.mean)
-        for column in readings(table, time)
-    ]
+@dataclass(frozen=True)
+class Carrier:
+    """Carries the columns of `table` from each of its `series` to that one's `targets`. Those in `sums` are summed."""
+
+    table: Table
+    time: Column
+    series: list[Series]
+    targets: list[Spans]
+    sums: Collection[str]
+    _overlaps: dict[tuple[bool, float], Overlaps] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[Column]:
+        """Those that keep a meaning at other times."""
+        kinds = ("number", "text", "empty")
+        return [column for column in self.table.columns if column is not self.time and column.cells.kind in kinds]
+
+    @cached_property
+    def rows(self) -> Indices:
+        return np.concatenate([series.rows for series in self.series])
+
+    def shared(self, column: Column) -> Overlaps:
+        """The time that the values of `column` share with the targets."""
+        key = is_held(column, self.time), _offset(column, self.series[0])
+        if key not in self._overlaps:
+            self._overlaps[key] = overlaps(zip(self._spans(column), self.targets, strict=True))
+        return self._overlaps[key]
+
+    def nature(self, column: Column) -> str:
+        return nature_of(column, [series.rows for series in self.series], summed=column.symbol in self.sums)
+
+    def carried(self, column: Column, mean: Mean | None = None) -> Carried:
+        """`column` at the targets: its sum, or else its `mean`, which by default is that over their time."""
+        if column.symbol in self.sums:
+            return self._summed(column)
+        if column.cells.kind == "text":
+            return _same_text(self.table, column, self.rows, mean or self.shared(column).mean)
+        nature, values, within = self.nature(column), self._values(column), None
+        if nature == "direction":
+            means = _mean_direction(values, column.unit, mean or self.shared(column).mean)
+        elif mean:
+            means = mean(values)
+        else:
+            shared = self.shared(column)
+            means = shared.mean(values)
+            if len(shared.row) > GAP_STEPS * np.isfinite(means).sum():
+                within = Within(shared, values, np.arange(len(means)))
+        return self._with(column, nature, means, within=within), means
+
+    def _spans(self, column: Column) -> list[Spans]:
+        if is_held(column, self.time):
+            return [_until_next(series.times) for series in self.series]
+        return [series.spans.moved(_offset(column, series)) for series in self.series]
+
+    def _values(self, column: Column) -> Array:
+        """Where several columns are held, an empty cell means that only another one changed."""
+        if not is_held(column, self.time) or sum(other.is_numeric for other in self.columns) < 2:
+            return column.values[self.rows]
+        written = (self.table.text(column) != "").to_numpy(bool)
+        latest = (np.maximum.accumulate(written[one.rows] * np.arange(len(one.rows))) for one in self.series)
+        return np.concatenate([column.values[one.rows[at]] for one, at in zip(self.series, latest, strict=True)])
+
+    def _summed(self, column: Column) -> Carried:
+        unit, place = self.table.unit_of(column), f'{self.table.source}, column "{column.header}",'
+        nature = self.nature(column) if column.is_numeric else "text"
+        if nature in ("text", "direction", "reading") or (unit and describe(unit).offset):
+            raise InputError(f"{place} holds no amounts to add up. Leave it out of --sum")
+        if nature == UNCLEAR:
+            raise InputError(
+                f"{place} mostly rises, so it may be a meter's register or the amounts of each row. "
+                f'Give --treat "{column.symbol}=register" or "{column.symbol}=amount"'
+            )
+        notes = [column.cells.note] if column.cells.note else []
+        if nature == "register":
+            shared, amounts = self._increases(column, notes)
+        else:
+            shared, amounts = self.shared(column), self._values(column)
+        if nature == "rate" or (nature == "amount" and is_held(column, self.time)):
+            if not (integral := amount_of_rate(unit)):
+                raise InputError(
+                    f'{place} is summed over time, which needs a rate\'s unit: --unit "{column.symbol}=kW"'
+                )
+            new_unit, seconds = integral
+            amounts = amounts * np.concatenate([spans.lengths for spans in self._spans(column)]) / seconds
+            header = column.header if column.header == column.name else f"{column.name} [{new_unit}]"
+            column = replace(column, unit=new_unit, header=header, former=column.header)
+            notes.append(f"was a rate in {unit}, and is summed over time to {new_unit}")
+        coverage, totals = shared.known(amounts).coverage, shared.total(amounts)
+        if filled := int(np.sum((coverage >= SUM_COVERAGE) & (coverage < 1 - _JITTER))):
+            notes.append(f"has short gaps in {filled:,} of its sums, which were made up at the rate of the rest")
+        return self._with(column, nature, totals, note="; it ".join(notes) or None), totals
+
+    def _increases(self, column: Column, notes: list[str]) -> tuple[Overlaps, Array]:
+        """A register's increases. That over a gap counts only for a target in which the whole gap lies."""
+        found = [increases(series.times, column.values[series.rows]) for series in self.series]
+        spans, gaps = [], []
+        for one, series in zip(found, self.series, strict=True):
+            # A reading lies at the edge of its row's span, which may have been moved to a round time.
+            edges = series.spans.ends if series.closing else series.spans.starts
+            rows = np.searchsorted(series.times, one.times)
+            spans.append(Spans(edges[rows[:-1]], edges[rows[1:]]))
+            own = series.spans.lengths[rows[1:] if series.closing else rows[:-1]]
+            gaps.append((spans[-1].lengths > GAP_STEPS * own) & (not is_held(column, self.time)))
+        shared = overlaps(zip(spans, self.targets, strict=True))
+        amounts = np.concatenate([one.amounts for one in found])
+        is_spread = (np.concatenate(gaps) & (amounts != 0))[shared.row] & (shared.share < 1)
+        counts = {"resets": sum(one.resets for one in found), "dropouts": sum(one.dropouts for one in found)}
+        faults = ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
+        notes.append("is a meter's register, so its increases were summed" + (f" ({faults})" if faults else ""))
+        return shared.only(~is_spread), amounts
+
+    def _with(self, column: Column, nature: str, values: Array, **changes: Any) -> Column:
+        cells = replace(column.cells, values=values, covers=None, shift=0.0, **changes)
+        return replace(column, cells=cells, nature=label(nature, column, self.time))
 
 
-def readings(table: Table, time: Column) -> list[Column]:
-    """The columns that keep a meaning at other times."""
-    return [each for each in table.columns if each is not time and each.cells.kind in ("number", "text", "empty")]
+def _offset(column: Column, series: Series) -> float:
+    """How much later [s] than its row's span the values of `column` lie, where a format sets them apart."""
+    if column.cells.covers in (None, "instant"):
+        return 0.0
+    step = series.spans.step
+    return column.cells.centre(step) - (-step / 2 if series.closing else step / 2)
 
 
-def averaged(table: Table, column: Column, series: list[Series], mean: Mean) -> Carried:
-    """`column` by `mean`, which takes one value for each row of the `series`. Text stays where it is the same."""
-    rows = np.concatenate([each.rows for each in series])
-    if column.cells.kind == "text":
-        codes, texts = pd.factorize(table.text(column).iloc[rows])
-        code, square = mean(codes.astype(float)), mean(codes.astype(float) ** 2)
-        cells = np.append(texts.to_numpy(object), "")[np.where(square == code**2, code, -1).astype(np.int64)]
-        return _with(column, np.full(len(cells), np.nan)), cells
-    values = column.values[rows]
-    if _is_direction(column):  # Between 350° and 10° lies north.
-        angles = np.radians(values)
-        values = np.round(np.degrees(np.arctan2(mean(np.sin(angles)), mean(np.cos(angles)))), 9) % 360
-    else:
-        values = mean(values)
-    return _with(column, values), values
+def _until_next(times: Array) -> Spans:
+    return Spans(times, np.append(times[1:], 2 * times[-1] - times[-2]))
 
 
-def _summed(table: Table, column: Column, series: list[Series], shared: Overlaps) -> Carried:
-    unit = table.unit_of(column)
-    if not column.is_numeric or (unit and describe(unit).offset):
-        raise InputError(f'{table.source}, column "{column.header}", holds no amounts to add up. Leave it out of --sum')
-    values = np.concatenate([column.values[each.rows] for each in series])
-    notes = [column.cells.note] if column.cells.note else []
-    if amount := _amount_unit(unit):
-        new_unit, seconds = amount
-        values = values * np.concatenate([each.spans.lengths for each in series]) / seconds
-        header = column.header if column.header == column.name else f"{column.name} [{new_unit}]"
-        column = replace(column, unit=new_unit, header=header, former=column.header)
-        notes.append(f"was a rate in {unit}, and is summed over time to {new_unit}")
-    elif _is_register(values):
-        values = np.concatenate([_increases(column.values[each.rows], each) for each in series])
-        notes.append("only rises, as a meter's register does, so its increases were summed")
-    coverage = np.round(shared.coverage(values), 9)
-    if filled := int(np.sum((coverage >= SUM_COVERAGE) & (coverage < 0.999))):
-        notes.append(f"has short gaps in {filled:,} of its sums, which were made up at the rate of the rest")
-    totals = shared.total(values)
-    return replace(column, cells=replace(column.cells, values=totals, note="; it ".join(notes) or None)), totals
+def _same_text(table: Table, column: Column, rows: Indices, mean: Mean) -> Carried:
+    """The text where it is the same throughout, and elsewhere none."""
+    codes, texts = pd.factorize(table.text(column).iloc[rows])
+    code, square = mean(codes.astype(float)), mean(codes.astype(float) ** 2)
+    cells = np.append(texts.to_numpy(object), "")[np.where(square == code**2, code, -1).astype(np.int64)]
+    return replace(column, cells=replace(column.cells, values=np.full(len(cells), np.nan))), cells
 
 
-def _with(column: Column, values: Array) -> Column:
-    return replace(column, cells=replace(column.cells, values=values))
-
-
-def _is_direction(column: Column) -> bool:
-    if column.unit is None or not is_unit(column.unit) or standard(column.unit) != "deg":
-        return False
-    return bool(np.any(column.values > 270) and not np.any((column.values < 0) | (column.values > 360)))
-
-
-def _amount_unit(unit: str | None) -> tuple[str, float] | None:
-    """For a rate such as kW or m^3/h: the unit of its sum over time, and the seconds in which 1 of it adds up to 1."""
-    powers = unit_powers(unit) if unit else {}
-    for name, power in powers.items():
-        others = {other: exponent for other, exponent in powers.items() if other != name}
-        if power == 1 and name in ("mW", "W", "kW", "MW", "GW"):
-            return format_powers({f"{name}h": 1, **others}), HOUR
-        if power == -1 and (seconds := seconds_in(name)):
-            return format_powers(others), seconds
-    return None
-
-
-def _is_register(values: Array) -> bool:
-    """Whether `values` count up by uneven amounts, apart from a rare reset."""
-    rises = np.diff(values[np.isfinite(values)])
-    if len(rises) < _MIN_ROWS_OF_A_REGISTER or np.mean(rises < 0) > 0.002 or np.mean(rises > 0) < 0.1:
-        return False
-    # A smooth curve may rise throughout as well, but its rises do not go up and down.
-    bends = np.sign(np.round(np.diff(rises) / np.abs(rises).max(), 6))
-    return bool(np.sum(np.diff(bends[bends != 0]) != 0) >= 3)
-
-
-def _increases(register: Array, series: Series) -> Array:
-    """How much a `register` rose during each row's span."""
-    rises = np.diff(register)
-    rises[(rises < 0) | (series.spans.ends[:-1] < series.spans.starts[1:])] = np.nan
-    closing = series.spans.ends[0] <= series.times[0]
-    return np.insert(rises, 0 if closing else len(rises), np.nan)
+def _mean_direction(angles: Array, unit: str | None, mean: Mean) -> Array:
+    """The direction of the mean unit vector, from 0 to a full turn, or about 0 if some `angles` are negative."""
+    turn = 2 * np.pi if unit == "rad" else 360.0
+    radians = angles * (2 * np.pi / turn)
+    means = np.round(np.arctan2(mean(np.sin(radians)), mean(np.cos(radians))) * turn / (2 * np.pi), 9) % turn
+    return np.where(means > turn / 2, means - turn, means) if np.any(angles < 0) else means

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -9,21 +10,13 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.tables.names import listed, unique
-from kanphys.tables.resampling.carry import Carried, Mean, averaged, carried, readings
+from kanphys.tables.resampling.carry import Carried, Carrier, Mean
+from kanphys.tables.resampling.natures import is_held
 from kanphys.tables.resampling.resample import Placed
-from kanphys.tables.resampling.spans import GAP_STEPS, Spans, overlaps
-from kanphys.tables.resampling.timed import Series, left_out, seconds_at, series_of, split_series, time_column
+from kanphys.tables.resampling.series import Series, left_out, series_key, split_series, time_column
+from kanphys.tables.resampling.spans import GAP_STEPS, Spans
 from kanphys.tables.table import Cells, Column, Table
-from kanphys.tables.time.timeline import DAY, STEP_TOLERANCE, date_text, duration_text
-
-
-def place(table: Table, time: Column) -> Placed:
-    """`table` with the span of each row. Rows that share a time share their span."""
-    rows = np.arange(table.rows)
-    series, stamps = series_of(table, time, rows), seconds_at(table, time, rows)
-    at = np.searchsorted(series.times, stamps)  # Past the end for a row without a time.
-    starts, ends = (np.append(each, np.nan)[at] for each in (series.spans.starts, series.spans.ends))
-    return Placed(table, time, starts, ends, stamps)
+from kanphys.tables.time.timeline import DAY, STEP_TOLERANCE, YEAR, date_text, month_of, month_start, step_text
 
 
 def join(main: Placed, other: Table, sums: Collection[str]) -> Placed:
@@ -37,62 +30,92 @@ def join(main: Placed, other: Table, sums: Collection[str]) -> Placed:
             f"{main.table.source} and {other.source} cannot be joined on time. "
             "Give both a column of dates, or both a column in a unit of time"
         )
-    series, *more = split_series(other, time, None)
-    if more:
-        raise InputError(f"{other.source} holds several series, so it has no one row for a time. Keep one of them")
+    if key := series_key(other, time):
+        raise InputError(
+            f"{other.source} holds several series, so it has no one row for a time. "
+            f"Keep one of them with a --where on {key.symbol}"
+        )
+    (series,) = split_series(other, time, None)
     notes = [*other.notes, *time.warnings, *left_out(other, [series])]
     series = _on_clock_of(main, other, time, series, notes)
-    starts, first, of_row = np.unique(main.starts, return_index=True, return_inverse=True)
-    targets = Spans(np.nan_to_num(starts, nan=np.inf), main.ends[first])
-    step, own = float(np.nanmedian(targets.lengths)), series.spans.step
-    # An EPW file's stamps open their hours, and those of EnergyPlus's output close them.
-    by_spans = bool(sums or other.site or main.table.site) or own * GAP_STEPS < step or own > 0.9 * DAY
-    if main.stamps is None or by_spans:
-        with np.errstate(invalid="ignore"):
-            shared = overlaps([(series.spans, targets)])
-        added = carried(other, time, [series], shared, sums)
-        covered = np.isfinite(shared.mean(series.times))
-    else:
-        at_stamps = _interpolation(series, main.stamps[first])
-        added = [averaged(other, column, [series], at_stamps) for column in readings(other, time)]
-        covered = np.isfinite(at_stamps(series.times))
+    if (doubt := main.doubt or series.doubt) and not _has_same_dates(main, series):
+        raise InputError(doubt)
+
+    carrier = Carrier(other, time, [series] * len(main.spans), main.spans, sums)
+    spans = main.all_spans
+    moments = (spans.starts + spans.ends) / 2 if main.stamps is None else main.stamps
+    at_moments = cache(lambda shift: _interpolation(series, moments - shift))
+    means = [
+        at_moments(column.cells.shift) if _is_interpolated(column, carrier, main) else None
+        for column in carrier.columns
+    ]
+    added = [carrier.carried(column, mean) for column, mean in zip(carrier.columns, means, strict=True)]
+    ways = {
+        mean is None: mean or carrier.shared(column).mean for column, mean in zip(carrier.columns, means, strict=True)
+    }
+    covered = np.any([np.isfinite(mean(np.zeros(len(carrier.rows)))) for mean in ways.values()], axis=0)
     if not covered.any():
         raise InputError(
             f"{other.source} ({_period(time)}) covers no row of {main.table.source} ({_period(main.time)}). "
             "Check their dates, or give --day-first or --month-first"
         )
-    if outside := int(np.sum(~covered[of_row])):
+    if outside := int(np.sum(~covered[main.of_row])):
         notes.append(
             f"{other.source} does not cover {outside:,} of the {main.table.rows:,} rows of {main.table.source}"
         )
-    columns = [replace(column, cells=column.cells.take(of_row)) for column, _ in _named_apart(added, main.table, notes)]
-    # The table's own columns stay last, and so the default target is one of them.
-    table = main.table.with_columns(columns, [cells[of_row] for _, cells in added], at=_after_time(main))
-    fact = f"joined with {PurePath(other.source).name} ({'; '.join([*other.facts, f'step {duration_text(own)}'])})"
-    return replace(main, table=replace(table, notes=(*table.notes, *notes), facts=(*table.facts, fact)))
+    named = _named_apart(added, main.table, notes)
+    columns = [replace(column, cells=column.cells.take(main.of_row)) for column, _ in named]
+    table = main.table.with_columns(columns, [cells[main.of_row] for _, cells in added], at=main.after_time)
+    read = "; ".join([*other.facts, f"step {step_text(series.spans.step)}"])
+    facts = (*table.facts, f"joined with {PurePath(other.source).name} ({read})")
+    return replace(main, table=replace(table, notes=(*table.notes, *notes), facts=facts))
+
+
+def _has_same_dates(main: Placed, series: Series) -> bool:
+    """Whether both tables are dated alike, so that they meet row for row whatever their dates mean."""
+    if main.stamps is None or not (main.doubt and series.doubt):
+        return False
+    stamps = np.unique(main.stamps[(main.stamps >= series.times[0]) & (main.stamps <= series.times[-1])])
+    return len(stamps) > 0 and np.array_equal(
+        stamps, series.times[(series.times >= stamps[0]) & (series.times <= stamps[-1])]
+    )
+
+
+def _is_interpolated(column: Column, carrier: Carrier, main: Placed) -> bool:
+    """Whether `column` gives its value at the time of each row of `main`, and not its mean over the row's span."""
+    covers, own = column.cells.covers, carrier.series[0].spans.step
+    is_finer, is_daily = own * GAP_STEPS < main.all_spans.step, own > (1 - STEP_TOLERANCE) * DAY
+    if is_finer or is_daily or column.symbol in carrier.sums or is_held(column, carrier.time):
+        return False
+    return covers == "instant" or (covers is None and not carrier.sums and main.stamps is not None)
 
 
 def _on_clock_of(main: Placed, other: Table, time: Column, series: Series, notes: list[str]) -> Series:
     """`series`, which is of `other`, in the years and on the steady clock of `main`."""
-    ours, theirs = main.time.cells, time.cells
-    if theirs.yearless:
-        years = np.unique(_years(main.starts[np.isfinite(main.starts)]))
-        series = _in_years(series, np.unique([years - 1, years, years + 1]))
-        if not ours.yearless and [other.site and other.site.year] != (years + 1970).tolist():
-            notes.append(
-                f"{other.source} was matched by day and hour, but is not of the same year as {main.table.source}. "
-                "A typical year is not the weather in which the measurements were taken"
-            )
+    ours, theirs, spans = main.time.cells, time.cells, main.all_spans
+    if theirs.yearless or (other.site and np.ptp(series.times) < YEAR + DAY):
+        years = np.unique(month_of(spans.starts[spans.lengths > 0]) // 12)
+        # A weather file of another year is a typical one too, which may bear any year.
+        if theirs.yearless or not np.isin(years, month_of(series.spans.starts) // 12).all():
+            series = _in_years(series, np.unique([years - 1, years, years + 1]))
+            if not ours.yearless:
+                notes.append(
+                    f"{other.source} was matched by day and hour, but is not of the same year as {main.table.source}. "
+                    "A typical year is not the weather in which the measurements were taken"
+                )
     if ours.utc_offset is not None and theirs.utc_offset is not None:
         shift = ours.utc_offset - theirs.utc_offset
     else:
         shift = _ahead_of_winter(ours, theirs, main.table) - _ahead_of_winter(theirs, ours, other)
-        if (ours.utc_offset is None) != (theirs.utc_offset is None) and not (other.site or main.table.site):
+        stated, site = (
+            (theirs.utc_offset, other.site) if ours.utc_offset is None else (ours.utc_offset, main.table.site)
+        )
+        if stated is not None and not (site and site.utc_offset == stated):
             notes.append(
                 f"only one of {main.table.source} and {other.source} states its time zone, so the other is taken to "
                 "be in the same. If it is not, write both with offsets, like 2024-01-31T15:00+01:00"
             )
-    return Series(series.rows, series.times + shift, series.spans.moved(shift))
+    return replace(series, times=series.times + shift, spans=series.spans.moved(shift))
 
 
 def _ahead_of_winter(clock: Cells, beside: Cells, table: Table) -> float:
@@ -108,22 +131,18 @@ def _ahead_of_winter(clock: Cells, beside: Cells, table: Table) -> float:
     return float(during.min() - beside.ahead.min()) if len(during) else 0.0
 
 
-def _years(seconds: Array) -> Indices:
-    """Counted from 1970."""
-    return seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64)
-
-
 def _in_years(series: Series, years: Indices) -> Series:
     """`series` once for each of the `years` since 1970. It has a 29 February only where both have one."""
     starts = series.spans.starts
-    months = starts.astype("datetime64[s]").astype("datetime64[M]")
-    moved = (12 * years[:, None] + months.astype(np.int64) % 12).astype("datetime64[M]")
-    own, first, following = (each.astype("datetime64[s]").astype(float) for each in (months, moved, moved + 1))
+    months = month_of(starts)
+    moved = 12 * years[:, None] + months % 12
+    own, first, following = map(month_start, (months, moved, moved + 1))
     shifts = np.where(starts - own < following - first, first - own, np.nan)
     kept = np.unique((starts + shifts).ravel(), return_index=True)[1]
     kept = kept[np.isfinite(shifts.ravel()[kept])]
     at, shifts = kept % len(starts), shifts.ravel()[kept]
-    return Series(series.rows[at], series.times[at] + shifts, Spans(starts[at], series.spans.ends[at]).moved(shifts))
+    spans = Spans(starts[at], series.spans.ends[at]).moved(shifts)
+    return replace(series, rows=series.rows[at], times=series.times[at] + shifts, spans=spans)
 
 
 def _interpolation(series: Series, moments: Array) -> Mean:
@@ -156,10 +175,6 @@ def _named_apart(added: list[Carried], table: Table, notes: list[str]) -> list[C
     if renamed:
         notes.append(f"the joined table has names that are taken, so its {listed(renamed)}")
     return apart
-
-
-def _after_time(main: Placed) -> int:
-    return 1 + next(at for at, column in enumerate(main.table.columns) if column.symbol == main.time.symbol)
 
 
 def _period(time: Column) -> str:

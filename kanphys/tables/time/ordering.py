@@ -11,8 +11,8 @@ from kanphys.formula.tree import longest_lag
 from kanphys.tables.selection import Selection
 from kanphys.tables.time.steps import Steps, spacings_of, steps_for
 from kanphys.tables.time.timeline import Timeline
-from kanphys.tables.time.timing import increasing_time, timeline_of
-from kanphys.tables.variables import Variable
+from kanphys.tables.time.timing import increasing_time, time_by_name, timeline_of
+from kanphys.tables.variables import Variable, quantiles_within
 
 # In a smaller group a time may well increase by chance.
 MIN_GROUP_ROWS = 20
@@ -45,6 +45,7 @@ def time_symbol(chosen: Selection, groups: Array | None) -> str | None:
         codes, sizes = np.unique(groups[chosen.rows], return_counts=True)
         if len(largest := chosen.rows[groups[chosen.rows] == codes[sizes.argmax()]]) >= MIN_GROUP_ROWS:
             name = increasing_time(variables, largest, besides=target)
+    name = name or time_by_name(variables, chosen.rows, besides=target)
     return name and variables.symbol_of(name)
 
 
@@ -71,4 +72,5 @@ def in_order(
     follows = timeline.follows & np.isfinite(spacings) & np.roll(measured, 1)
     timeline = replace(timeline, times=timeline.times[measured], follows=follows[measured])
     lagged = {name: column[measured] for name, column in lagged.items()}
-    return Ordered(driving[measured], timeline, steps.for_rows(measured), lagged)
+    within = {name: quantiles_within(needed[name].column) for name in inputs}
+    return Ordered(driving[measured], timeline, steps.with_quantiles(within, driving).for_rows(measured), lagged)

@@ -1,7 +1,7 @@
 """The even steps on which a law with lags runs, and where a table's rows lie among them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Steps:
     `places` holds each row's position among the steps. Even rows are steps themselves. `uneven` rows lie between
     them, and the values are interpolated. `reach` counts, for each row, the steps before it that lack no reading.
     Even rows with several short holes have `bridged` steps too, for a law that is too slow to settle between those.
+    An input that is a mean over finer readings has their quantiles `within` each row, as (rows, quantiles).
     """
 
     size: float | None
@@ -32,6 +33,7 @@ class Steps:
     reach: Indices
     uneven: bool = False
     bridged: "Steps | None" = None
+    within: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def below(self) -> Indices:
@@ -45,10 +47,15 @@ class Steps:
         share = (self.places % 1).reshape(-1, *[1] * (columns.ndim - 1))
         return (1 - share) * columns[self.below] + share * columns[np.ceil(self.places).astype(np.int64)]
 
+    def with_quantiles(self, quantiles: Mapping[str, Array | None], rows: Indices) -> "Steps":
+        """These steps, which are those of `rows` of a table, with the `quantiles` within the table's rows."""
+        return replace(self, within={name: found[rows] for name, found in quantiles.items() if found is not None})
+
     def for_rows(self, rows: Indices | Mask) -> "Steps":
         """The same steps with only these `rows`. The others still drive the law."""
         bridged = self.bridged and self.bridged.for_rows(rows)
-        return replace(self, places=self.places[rows], reach=self.reach[rows], bridged=bridged)
+        within = {name: quantiles[rows] for name, quantiles in self.within.items()}
+        return replace(self, places=self.places[rows], reach=self.reach[rows], bridged=bridged, within=within)
 
 
 def row_steps(values: Mapping[str, Array], follows: Mask, size: float | None = None) -> Steps:

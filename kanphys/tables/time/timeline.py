@@ -11,12 +11,19 @@ from kanphys.formula.units import seconds_in
 
 HOUR = 3600.0
 DAY = 24 * HOUR
-MONTH = 365.25 / 12 * DAY
+WEEK = 7 * DAY
+YEAR = 365.25 * DAY
+MONTH = YEAR / 12
+# The first Monday since 1970 began.
+MONDAY = 4 * DAY
 
 # Loggers jitter, and times are rounded when they are written.
 STEP_TOLERANCE = 0.1
+# A year of 365 days is twelve months, and 91 days are not three.
+_MONTH_TOLERANCE = 1e-3
 
-_TIME_UNITS = {"H": "h", "d": "day", "D": "day", "w": "week", "W": "week", "mo": "month"}
+_TIME_UNITS = {"H": "h", "d": "day", "D": "day", "w": "week", "W": "week", "mo": "month", "M": "month"}
+_TIME_UNITS |= dict.fromkeys(("y", "Y", "yr", "a"), "year")
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ def duration_seconds(text: str) -> float:
     match = re.fullmatch(r"\s*(\d{0,9}\.?\d{1,9})\s*([^\W\d]+)\s*", text)
     seconds = seconds_in(_TIME_UNITS.get(match[2], match[2])) if match else None
     if not match or not seconds or not float(match[1]):
-        raise InputError(f'cannot read the step "{text}". Give a number and a unit of time, like 10s, 15min, 1h or 1d')
+        raise InputError(f'cannot read the step "{text}". Give a number and a unit of time, like 15min, 1d or 1month')
     return float(match[1]) * seconds
 
 
@@ -74,6 +81,28 @@ def duration_text(seconds: float) -> str:
     """`seconds` in the largest unit of which they make at least one."""
     unit, size = next(((u, s) for u, s in (("day", DAY), ("h", HOUR), ("min", 60)) if seconds >= s), ("s", 1))
     return f"{seconds / size:.4g} {unit}"
+
+
+def whole_months(seconds: float) -> int:
+    """How many months a step of `seconds` stands for, or 0. A month has 30.44 days, so 30 days are none."""
+    months = round(seconds / MONTH)
+    return months if abs(seconds / MONTH - months) < _MONTH_TOLERANCE * months else 0
+
+
+def step_text(seconds: float) -> str:
+    """A step of `seconds`, in months or years if it is the calendar's."""
+    months = whole_months(seconds)
+    return duration_text(seconds) if not months else f"{months} month" if months % 12 else f"{months // 12} year"
+
+
+def month_of(seconds: Array) -> Indices:
+    """The month in which `seconds` since 1970 lie, counted from January 1970."""
+    return np.floor(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+
+
+def month_start(months: Indices) -> Array:
+    """The seconds since 1970 at which `months` begin."""
+    return months.astype("datetime64[M]").astype("datetime64[s]").astype(float)
 
 
 def unit_for_step(seconds: float) -> str:

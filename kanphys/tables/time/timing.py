@@ -1,5 +1,7 @@
 """Whether a table is a time series, and the variables that its time gives."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.formula.units import describe, seconds_in
-from kanphys.tables.table import Column
+from kanphys.tables.table import Column, Table
 from kanphys.tables.time.made_time import Calendar, Counter
 from kanphys.tables.time.timeline import (
     DAY,
@@ -24,6 +26,7 @@ from kanphys.tables.variables import Variable, Variables
 
 # Fewer rows may well increase by chance.
 _MIN_ROWS_TO_TELL = 5
+_CALLED_TIME = re.compile(r"(time|timestamp|elapsed|zeit|temps|tiempo|tempo|tijd)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,29 @@ def add_time(variables: Variables, time: str | None, step: str | None) -> Timing
 
 def increasing_time(variables: Variables, rows: Indices, besides: Column | None = None) -> str | None:
     """The symbol of a column in a unit of time that strictly increases over `rows`, if there is one."""
-    for column in variables.table.columns:
+    timed = (column for column in _increasing(variables.table, rows, besides) if seconds_in(column.unit))
+    return next((column.symbol for column in timed), None)
+
+
+def time_by_name(variables: Variables, rows: Indices, besides: Column | None = None) -> str | None:
+    """The symbol of a column without a unit that is called a time and keeps a step over `rows`, if there is one."""
+    for column in _increasing(variables.table, rows, besides):
+        if column.unit is None and _CALLED_TIME.match(column.name) and usual_step(column.values[rows]):
+            return column.symbol
+    return None
+
+
+def _increasing(table: Table, rows: Indices, besides: Column | None) -> Iterator[Column]:
+    """The columns of numbers that strictly increase over `rows`, or in a stacked table over its first series."""
+    if table.stacked_by and len(rows):
+        places = table.column(table.stacked_by).values[rows]
+        rows = rows[places == places[0]]
+    for column in table.columns:
         if column.is_numeric and column is not besides and not column.cells.problem:
             times = column.values[rows]
             times = times[np.isfinite(times)]
-            if len(times) >= _MIN_ROWS_TO_TELL and np.all(np.diff(times) > 0) and seconds_in(column.unit):
-                return column.symbol
-    return None
+            if len(times) >= _MIN_ROWS_TO_TELL and np.all(np.diff(times) > 0):
+                yield column
 
 
 def timeline_of(name: str, time: Variable, rows: Indices, stated_step: str | None) -> Timeline:

@@ -64,7 +64,8 @@ def predict(
 
 def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
     needed = [name for name in law.variables() if name != result.target]
-    derived = apply(result.recipe, table, needed, lagged=longest_lag(law.tree()) > 0, group=result.options.group)
+    tree = law.tree()
+    derived = apply(result.recipe, table, needed, lagged=longest_lag(tree) > 0, group=result.options.group, law=tree)
     complete, beyond = np.ones(table.rows, dtype=bool), np.zeros(table.rows, dtype=bool)
     for name, column in derived.values.items():
         beyond |= _beyond(column, *result.ranges[name])
