@@ -5,8 +5,9 @@ import re
 import unicodedata
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node
-from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, split_name, unit_parts
+from kanphys.formula.text import uncertain_digits
+from kanphys.formula.tree import Node, longest_lag, symbol
+from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, split_name, unit_parts
 
 LINE_WIDTH = 62
 
@@ -104,6 +105,18 @@ def symbol_latex(name: str) -> str:
     return _name(split_name(name)).strip()
 
 
+def left_side(target: str, node: Node) -> str:
+    """`target` for math mode, with an index if its formula `node` has lags."""
+    return to_latex(in_steps(symbol(target), [target] * bool(longest_lag(node))))
+
+
+def uncertain_latex(value: float, stderr: float | None) -> str:
+    """For math mode, with digits that follow the uncertainty."""
+    digits, error, power = uncertain_digits(value, stderr)
+    text = rf"{digits} \pm {error}" if error else digits
+    return rf"{f'({text})' if error else text} \times 10^{{{power}}}" if power else text
+
+
 def to_latex(node: Node) -> str:
     """`node` for math mode, on one line."""
     return latex_lines(node, math.inf)[0]
@@ -112,7 +125,7 @@ def to_latex(node: Node) -> str:
 def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
     """`node` for math mode, in lines of about `width` characters."""
     lines, used = [""], 0.0
-    for piece in Typesetter(_MARKUP, 0.9 * width).pieces(node):
+    for piece in Typesetter(_MARKUP, 0.9 * width).pieces(in_steps(node)):
         if used and used + piece.width > width:
             lines.append("")
             used = 0.0
@@ -121,16 +134,18 @@ def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
     return [re.sub(r"(?:^|(?<=[{(]) )(-) | (?=[}^\[]|\\,|\\right)", r"\1", " ".join(line.split())) for line in lines]
 
 
-def equation(target: str, node: Node, unit: str | None = None) -> str:
+def equation(target: str, node: Node, unit: str | None = None, label: str = "", numbered: bool = True) -> str:
     """The displayed equation `target` = `node`, broken over lines where it is long."""
-    left = symbol_latex(target)
-    lines = latex_lines(node, max(LINE_WIDTH + 6 - split_name(target).width - len(unit or ""), 20))
+    left = left_side(target, node)
+    taken = split_name(target).width + len(unit or "") + 3 * bool(longest_lag(node))
+    lines = latex_lines(node, max(LINE_WIDTH + 6 - taken, 20))
     if unit and unit != "1":
         lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"
-    if len(lines) == 1:
-        return f"\\begin{{equation}}\n  {left} = {lines[0]}\n\\end{{equation}}"
+    if label:
+        lines[-1] += f"\n  \\label{{{label}}}"
+    environment = ("equation" if len(lines) == 1 else "align") + "*" * (not numbered)
     body = " \\notag \\\\\n  &\\quad ".join(lines)
-    return f"\\begin{{align}}\n  {left} &= {body}\n\\end{{align}}"
+    return f"\\begin{{{environment}}}\n  {left} {'&' * (len(lines) > 1)}= {body}\n\\end{{{environment}}}"
 
 
 def unit_latex(unit: str) -> str:

@@ -3,11 +3,11 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 from kanphys.formula.text import ATOM, PRODUCT, number_text, precedence, without_sign
-from kanphys.formula.tree import Node, number, terms
+from kanphys.formula.tree import Node, number, terms, walk
 
 _SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
@@ -75,6 +75,18 @@ def split_name(text: str) -> Name:
     return Name(GREEK.get(base, base), ",".join(GREEK.get(part, part) for part in subscripts), bool(delta))
 
 
+def in_steps(node: Node, variables: Collection[str] = ()) -> Node:
+    """`node` with the index n wherever it reads the present value of a lagged column, or of further `variables`."""
+    names = {*variables, *(part.args[0].name for part in walk(node) if part.op == "lag")}
+
+    def indexed(part: Node) -> Node:
+        if part.op == "symbol" and part.name in names:
+            return Node("lag", (part,))
+        return part if part.op == "lag" else replace(part, args=tuple(map(indexed, part.args)))
+
+    return indexed(node) if names else node
+
+
 def unit_parts(unit: str) -> list[tuple[str, bool]]:
     """The runs of a unit as it is printed, each with whether it is an exponent: `W/m^2` is `W/m` and a raised `2`."""
     text = re.sub(r"deg(?=[CF]\b)", "°", unit.replace("delta_", "Δ")).replace("**", "^").replace("*", "·")
@@ -99,7 +111,8 @@ class Typesetter:
             case "number" | "constant":
                 return self.pieces(Node("symbol", name=node.name)) if node.name else [self._number(node.value)]
             case "lag":
-                index = [*self.pieces(Node("symbol", name="n")), self._sign("−"), self._number(node.value)]
+                index = self.pieces(Node("symbol", name="n"))
+                index += [self._sign("−"), self._number(node.value)] if node.value else []
                 return [_join([*self.pieces(node.args[0]), self._sign("["), *index, self._sign("]")])]
             case "equals":
                 return self.pieces(node.args[0]) + _after(self._sign("="), self.pieces(node.args[1]))

@@ -1,7 +1,9 @@
 """Saved laws in the formats of `export`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,13 +13,16 @@ from kanphys.formula.evaluate import evaluate
 from kanphys.formula.export.c import to_c
 from kanphys.formula.export.energyplus import to_energyplus
 from kanphys.formula.export.excel import Rows, cell_formula, column_letters, to_workbook
+from kanphys.formula.export.latex import Article, to_latex_text
 from kanphys.formula.export.modelica import to_modelica
 from kanphys.formula.export.python import to_python
 from kanphys.formula.export.subject import Subject, one_line
+from kanphys.formula.parse import parse
 from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
-from kanphys.report.latex import latex_equation, latex_table, to_latex_document
+from kanphys.report.latex import latex_table, to_latex_document
 from kanphys.report.outline import outline
+from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import FitResult
 
 LatexPart = Literal["equation", "front", "document"]
@@ -26,21 +31,30 @@ EXAMPLE_ROWS = 200
 # The characters in a line of the article class, at the size of a table.
 ARTICLE_WIDTH = 74
 
-_CODE = {"python": to_python, "c": to_c, "modelica": to_modelica, "energyplus": to_energyplus}
+_CODE: dict[str, Callable[[Sequence[Subject]], str]] = {
+    "python": to_python,
+    "c": to_c,
+    "c-header": partial(to_c, header=True),
+    "modelica": to_modelica,
+    "energyplus": to_energyplus,
+}
 
 
 def subject_of(result: FitResult, pick: int | None = None) -> Subject:
     """The chosen law, or formula `pick` of the front."""
-    law = result.pick(pick)
-    labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
-    step = law.dynamics.step_seconds if law.dynamics else None
-    subject = Subject(result.name, result.target, law.tree(), labels, result.ranges, step, result.options.resample)
+    subject = _as_fitted(result, result.pick(pick))
     # With nothing to drive it, a law stays in its steady state.
     return subject if subject.inputs else replace(subject, formula=subject.steady)
 
 
+def _as_fitted(result: FitResult, law: Law) -> Subject:
+    labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
+    step = law.dynamics.step_seconds if law.dynamics else None
+    return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, result.options.resample)
+
+
 def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
-    """The laws of `results` as latex, python, excel (a formula for each), c, modelica or energyplus."""
+    """The laws of `results` as latex, python, excel (a formula for each), c, c-header, modelica or energyplus."""
     if to == "latex":
         return _latex(results, pick, part)
     subjects = [subject_of(result, pick) for result in results]
@@ -69,17 +83,22 @@ def _label(result: FitResult, name: str) -> str:
     return f"{header} in {unit}" if unit and not header.endswith(f"[{unit}]") else header
 
 
+def _article(result: FitResult, pick: int | None) -> Article:
+    law = result.pick(pick)
+    meanings = {name: re.sub(r"\s*\[[^\[\]]*\]$", "", header) for name, header in result.symbols.items()}
+    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants)
+
+
 def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:
-    equations = [equation_of(result, result.pick(pick)) for result in results]
     if part == "equation":
-        return "\n\n".join(map(latex_equation, equations)) + "\n"
+        return to_latex_text([_article(result, pick) for result in results])
     if part == "front":
         tables = [latex_table(front_table(result), ARTICLE_WIDTH) for result in results]
         return "\n\n".join(["% Needs \\usepackage{amsmath,array,longtable}", *tables]) + "\n"
     if pick is None:
         return to_latex_document(outline(results))
     # The scores and constants of a report are those of the chosen law, so a picked one gets only the front.
-    sections = [Section(each.name, law, [], [front_table(each)]) for each, law in zip(results, equations, strict=True)]
+    sections = [Section(fit.name, equation_of(fit, fit.pick(pick)), [], [front_table(fit)]) for fit in results]
     return to_latex_document(Document(f"Formula {pick} of the front", [], sections))
 
 

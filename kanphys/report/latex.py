@@ -2,7 +2,7 @@
 
 import re
 
-from kanphys.formula.latex import equation, escape, latex_lines, symbol_latex, unit_latex
+from kanphys.formula.latex import equation, escape, latex_lines, left_side, unit_latex
 from kanphys.formula.typeset import split_name
 from kanphys.report.document import Cell, Document, Math, Table, Unit
 
@@ -87,7 +87,7 @@ def _cell(cell: Cell, width: float) -> str:
             return unit_latex(text)
         case Math(node, left, _, omitted):
             first, *rest = latex_lines(node, 1.1 * width - 3 - (split_name(left).width if left else 0))
-            lines = [f"{symbol_latex(left)} = {first}" if left else first, *[rf"\quad {{}}{line}" for line in rest]]
+            lines = [f"{left_side(left, node)} = {first}" if left else first, *[rf"\quad {{}}{line}" for line in rest]]
             lines = [f"${line}$" for line in lines] + [f"and {omitted} more terms"] * bool(omitted)
             return r" \newline ".join(lines)
     return _text(cell)

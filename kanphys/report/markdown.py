@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kanphys.formula.latex import latex_lines, symbol_latex
+from kanphys.formula.latex import latex_lines, left_side
 from kanphys.report.document import Cell, Document, Math, Table, plain
 from kanphys.report.printable import printable
 
@@ -34,7 +34,7 @@ def _cell(cell: Cell) -> str:
 def _equation(law: Math) -> str:
     body = " \\\\\n&\\quad ".join(latex_lines(law.node))
     unit = f"\n\nThe result is in {_text(law.unit)}." if law.unit and law.unit != "1" else ""
-    return f"```math\n\\begin{{aligned}}\n{symbol_latex(law.left or '')} &= {body}\n\\end{{aligned}}\n```{unit}"
+    return f"```math\n\\begin{{aligned}}\n{left_side(law.left or '', law.node)} &= {body}\n\\end{{aligned}}\n```{unit}"
 
 
 def _table(table: Table, level: str) -> str:

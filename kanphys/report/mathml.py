@@ -3,8 +3,8 @@
 from html import escape
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, symbol
-from kanphys.formula.typeset import Markup, Name, Typesetter
+from kanphys.formula.tree import Node, longest_lag, symbol
+from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps
 
 # What fits on a phone's screen.
 PIECE_WIDTH = 35
@@ -48,9 +48,10 @@ _MARKUP = Markup(
 def to_mathml(node: Node, left: str | None = None) -> str:
     """`node`, or `left` = `node`, as a run of `math` elements between which the line may break."""
     typesetter = Typesetter(_MARKUP, PIECE_WIDTH)
-    first, *rest = [piece.markup for piece in typesetter.pieces(node)]
+    first, *rest = [piece.markup for piece in typesetter.pieces(in_steps(node))]
     # An empty operand gives a leading sign the spacing of one between two terms.
     pieces = [first, *[f"<mrow></mrow>{piece}" for piece in rest]]
     if left:
-        pieces.insert(0, f"{typesetter.pieces(symbol(left))[0].markup}<mo>=</mo><mrow></mrow>")
+        target = in_steps(symbol(left), [left] * bool(longest_lag(node)))
+        pieces.insert(0, f"{typesetter.pieces(target)[0].markup}<mo>=</mo><mrow></mrow>")
     return "<wbr>".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)

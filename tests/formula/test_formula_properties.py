@@ -13,7 +13,7 @@ from kanphys.formula.evaluate import evaluate, gradient
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.symbolic import to_sympy
-from kanphys.formula.text import number_text, to_text
+from kanphys.formula.text import number_text, to_text, uncertain_digits, uncertain_text
 from kanphys.formula.tree import PI, call, constant, constants, lag, number, symbol, terms, total, walk
 from kanphys.search.constants import Constants
 
@@ -71,12 +71,12 @@ def test_sympy_gives_the_same_value_from_the_tree_and_from_the_text(formula):
 def test_gradient_matches_finite_differences(formula):
     values = np.array(constants(formula))
     assume(is_tame(formula))
-    here, slopes = gradient(formula, POINTS)
+    here, jacobian = gradient(formula, POINTS)
     assert here == pytest.approx(evaluate(formula, POINTS))
     for index, step in enumerate(1e-6 * np.eye(len(values))):
         up, down = ((evaluate(Constants(formula).at(values + s), POINTS) - here) / s[index] for s in (step, -step))
-        smooth = np.isclose(up, down, rtol=1e-3, atol=1e-4) & np.isfinite(up + slopes[:, index])
-        assert slopes[smooth, index] == pytest.approx((up + down)[smooth] / 2, rel=1e-3, abs=1e-4)
+        smooth = np.isclose(up, down, rtol=1e-3, atol=1e-4) & np.isfinite(up + jacobian[:, index])
+        assert jacobian[smooth, index] == pytest.approx((up + down)[smooth] / 2, rel=1e-3, abs=1e-4)
 
 
 @quick
@@ -157,3 +157,32 @@ def test_a_lag_is_undefined_before_the_first_row():
 def test_a_jump_is_a_half_at_its_place_and_hides_no_undefined_value():
     values = evaluate(parse("heaviside(x - 2)"), {"x": np.array([1, 2, 3, np.nan])})
     np.testing.assert_array_equal(values, [0, 0.5, 1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("value", "stderr", "text"),
+    [
+        (2.21437, 0.0312, "2.21 ± 0.03"),
+        (2.21437, 0.0124, "2.214 ± 0.012"),
+        (2.21437, 0.0297, "2.21 ± 0.03"),
+        (2.21437, 0.097, "2.2 ± 0.1"),
+        (321456, 4100, "321000 ± 4000"),
+        (6.6741e-11, 1.2e-13, "(6.674 ± 0.012)e-11"),
+        (-7.8123e8, 5e6, "(-7.81 ± 0.05)e8"),
+        (-0.001, 0.5, "0.0 ± 0.5"),
+        (0, 4e-7, "(0 ± 4)e-7"),
+        (20, 1e-14, "20"),
+        (2.21437e-9, None, "2.214e-9"),
+        (2.21437, math.inf, "2.214"),
+    ],
+)
+def test_digits_follow_the_uncertainty(value, stderr, text):
+    assert uncertain_text(value, stderr) == text
+
+
+@quick
+@given(st.floats(-1e3, 1e3), st.floats(1e-6, 1e3), st.integers(-200, 200))
+def test_rounding_moves_a_value_by_little_of_its_uncertainty(value, stderr, decade):
+    digits, error, power = uncertain_digits(value * 10.0**decade, stderr * 10.0**decade)
+    assert float(f"{digits}e{power - decade}") == pytest.approx(value, abs=0.53 * stderr)
+    assert float(f"{error}e{power - decade}") == pytest.approx(stderr, rel=0.17)

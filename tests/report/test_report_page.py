@@ -99,7 +99,7 @@ def test_chromium_shows_the_page_wide_and_narrow(page, tmp_path):
 def test_mathml_is_well_formed_and_holds_the_symbols():
     markup = to_mathml(parse("dT*erfc(x/sqrt(alpha*t))**2 - 2.5e-6*Abs(lag(T_out, 3))"), "温度")
     root = ElementTree.fromstring(f"<p>{markup.replace('<wbr>', '')}</p>")
-    assert "".join(root.itertext()) == "温度=ΔTerfc(xαt)2−2.5×10−6|Tout[n−3]|"
+    assert "".join(root.itertext()) == "温度[n]=ΔTerfc(xαt)2−2.5×10−6|Tout[n−3]|"
     assert all(len(each) == 2 for tag in ("mfrac", "msup", "msub") for each in root.iter(tag))
 
 

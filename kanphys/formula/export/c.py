@@ -1,6 +1,7 @@
 """Laws as C99 functions, which also compile as C++."""
 
 import re
+import zlib
 from collections.abc import Sequence
 
 from kanphys.formula.export.names import Names
@@ -18,42 +19,49 @@ _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case 
 _MACROS = r"""NAN SNAN[FL]? INFINITY HUGE HUGE_VAL[FL]? MAXFLOAT NULL EOF I errno math_errhandling linux unix near far
     DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS (FP|MATH)_[A-Z_]*[A-Z0-9]
     M_(E|PI|[12]_\w*[A-Z]|(PI_|LOG|LN|SQRT)\w*[\dE])
-    (size|time|clock|float|double|wchar|ptrdiff|div|off|u?int\d*|char\d+)_t"""
+    KANPHYS_\w*[\dA-Z] (size|time|clock|float|double|wchar|ptrdiff|div|off|u?int\d*|char\d+)_t"""
 _RESERVED = "|".join([*_KEYWORDS.split(), *_MACROS.split(), *_SYNTAX.functions.values()])
 
 # fmax and fmin would turn an undefined value into a number.
 _HELPERS = {
-    "Max": "static double greater_of(double a, double b) { return a > b || isnan(a) ? a : b; }\n",
-    "Min": "static double lesser_of(double a, double b) { return a < b || isnan(a) ? a : b; }\n",
-    "Heaviside": "static double heaviside(double a) { return isnan(a) ? a : a > 0 ? 1.0 : a < 0 ? 0.0 : 0.5; }\n",
+    "Max": "static inline double greater_of(double a, double b) { return a > b || isnan(a) ? a : b; }\n",
+    "Min": "static inline double lesser_of(double a, double b) { return a < b || isnan(a) ? a : b; }\n",
+    "Heaviside": "static inline double heaviside(double a) { return a > 0 ? 1.0 : a < 0 ? 0.0 : a + 0.5; }\n",
 }
 
 
-def to_c(laws: Sequence[Subject]) -> str:
-    """A source file with one function for each law."""
+def to_c(laws: Sequence[Subject], header: bool = False) -> str:
+    """A source file with one function for each law, or a `header` that any number of sources can include."""
     used = {part.op for law in laws for part in walk(law.formula)}
     names = Names(_RESERVED)
-    helpers = [code for op, code in _HELPERS.items() if op in used]
-    return "\n".join(["#include <math.h>\n", *helpers, *[_function(law, names) for law in laws]])
+    parts = [code for op, code in _HELPERS.items() if op in used]
+    parts += [_function(law, names, "static inline double" if header else "double") for law in laws]
+    return "\n".join(["#include <math.h>\n", *(map(_guarded, parts) if header else parts)])
 
 
-def _function(law: Subject, names: Names) -> str:
+def _guarded(code: str) -> str:
+    """The guard is named after the content: two laws of one name then clash, where one would hide the other."""
+    guard = f"KANPHYS_{zlib.crc32(code.encode()):08X}"
+    return f"#ifndef {guard}\n#define {guard}\n{code}#endif\n"
+
+
+def _function(law: Subject, names: Names, returns: str) -> str:
     name = names.of_law(law)
     state_type = names.claim(f"{name}_state") if law.memory else ""
     scope = names.inner()
     columns = scope.claim_all([*law.inputs, law.target])
-    parameters = [f"double {columns[each]}" for each in law.inputs]
-    notes = [*law.summary(), *[f"{columns[each]}: {law.describe(each)}" for each in law.inputs]]
+    parameters = [f"double {columns[column]}" for column in law.inputs]
+    notes = [*law.summary(), *[f"{columns[column]}: {law.describe(column)}" for column in law.inputs]]
     if not law.memory:
         value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 8)
-        return f"{_comment(notes)}double {name}({', '.join(parameters) or 'void'})\n{{\n    return {value};\n}}\n"
+        return f"{_comment(notes)}{returns} {name}({', '.join(parameters) or 'void'})\n{{\n    return {value};\n}}\n"
     state, started = scope.claim("state"), scope.claim("started")
-    fields = "".join(f"    double {columns[each]}[{depth}];\n" for each, depth in law.memory.items())
+    fields = "".join(f"    double {columns[column]}[{depth}];\n" for column, depth in law.memory.items())
     notes.append(f"Declare `{state_type} state = {{0}};` and pass `&state` once for each step.")
     return (
         "/* The past of each column, the latest value first. */\n"
         f"typedef struct {{\n    int {started};\n{fields}}} {state_type};\n\n"
-        f"{_comment(notes)}double {name}({', '.join([f'{state_type} *{state}', *parameters])})\n{{\n"
+        f"{_comment(notes)}{returns} {name}({', '.join([f'{state_type} *{state}', *parameters])})\n{{\n"
         + "".join(f"    {line}\n" for line in _step(law, columns, state, started, scope.claim("k")))
         + "}\n"
     )

@@ -21,7 +21,7 @@ _OWN = r"(?i:program|reset|started|due|(find_)?(erfc?|sinh|cosh|tanh|atan|heavis
 def to_energyplus(laws: Sequence[Subject]) -> str:
     """Objects that compute and report each law once in every zone timestep."""
     names = Names(reserved="", ignore_case=True)
-    return "\n".join(_objects(law, names.claim(law.name)) for law in laws)
+    return "\n".join(_objects(law, names.claim(law.title)) for law in laws)
 
 
 def _objects(law: Subject, prefix: str) -> str:
@@ -31,7 +31,7 @@ def _objects(law: Subject, prefix: str) -> str:
     def variable(column: str, steps: int) -> str:
         return f"{columns[column]}_lag{steps}" if steps else columns[column]
 
-    output, program = columns[law.target], Program(prefix, variable)
+    output, program = columns[law.target], Program(variable, prefix)
     shared, objects = [output], []
     if law.memory:
         _add_steps(law, program)
@@ -80,8 +80,8 @@ def _notes(law: Subject, columns: dict[str, str]) -> str:
     lines = law.summary()
     if law.inputs:
         lines.append("Give each input a sensor like those below, or declare it global and set it, in the unit shown.")
-    for each in law.inputs:
-        lines += ["", f"Input: {law.describe(each)}", f"{_EMS}:Sensor, {columns[each]}, KEY, OUTPUT VARIABLE;"]
+    for column in law.inputs:
+        lines += ["", f"Input: {law.describe(column)}", f"{_EMS}:Sensor, {columns[column]}, KEY, OUTPUT VARIABLE;"]
     return "".join(f"! {line}".rstrip() + "\n" for line in lines)
 
 

@@ -7,14 +7,12 @@ statement. So each operation gets parentheses, and each function call a temporar
 import math
 from dataclasses import dataclass, field
 
-from kanphys.formula.export.printer import Variable
-from kanphys.formula.text import number_text, signed_sum
+from kanphys.formula.text import ATOM, Printer, number_text
 from kanphys.formula.tree import Node
 
 # A longer operand goes into a temporary variable, which keeps the statements readable.
 MAX_OPERAND = 40
 
-_INFIX = {"mul": "*", "div": "/", "pow": "^"}
 _BUILT_IN = {
     "sin": "@Sin",
     "cos": "@Cos",
@@ -85,16 +83,15 @@ SUBROUTINES = {
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(Printer):
     """Collects `statements`. A helper's global variables and subroutine are named by `prefix` and its functions."""
 
     prefix: str
-    variable: Variable
     statements: list[str] = field(default_factory=list)
     helpers: set[tuple[str, ...]] = field(default_factory=set)
 
     def assign(self, name: str, node: Node) -> None:
-        self.statements.append(f"SET {name} = {self._expression(node)}")
+        self.statements.append(f"SET {name} = {self.print(node)}")
 
     def helper_variables(self, functions: tuple[str, ...]) -> dict[str, str]:
         return {"x": f"{self.prefix}_{functions[0]}_of", **{name: f"{self.prefix}_{name}" for name in functions}}
@@ -102,31 +99,31 @@ class Program:
     def helper_name(self, functions: tuple[str, ...]) -> str:
         return f"{self.prefix}_find_{functions[0]}"
 
-    def _expression(self, node: Node) -> str:
+    def number(self, node: Node) -> str:
+        return f"0 - {number_text(-node.value)}" if node.value < 0 else number_text(node.value)
+
+    def sign(self, sign: str) -> str:
+        return {"neg": "0 - ", "**": " ^ "}.get(sign, f" {sign} ")
+
+    def operand(self, node: Node, level: int = ATOM) -> str:
+        code = self.print(node)
+        return self._temporary(code) if len(code) > MAX_OPERAND else f"({code})" if " " in code else code
+
+    def exponent(self, node: Node) -> str:
+        return self.operand(node)
+
+    def call(self, node: Node) -> str:
         match node.op:
-            case "symbol":
-                return self.variable(node.name, 0)
-            case "lag":
-                return self.variable(node.args[0].name, int(node.value))
-            case "number" | "constant":
-                return f"0 - {number_text(-node.value)}" if node.value < 0 else number_text(node.value)
-            case "neg":
-                return f"0 - {self._operand(node.args[0])}"
-            case "add" | "sub":
-                left, sign, right = signed_sum(node)
-                return f"{self._operand(left)} {sign} {self._operand(right)}"
-            case "mul" | "div" | "pow":
-                return f"{self._operand(node.args[0])} {_INFIX[node.op]} {self._operand(node.args[1])}"
             case "sqrt":
-                return f"{self._operand(node.args[0])} ^ 0.5"
+                return f"{self.operand(node.args[0])} ^ 0.5"
             case "exp":
                 # @Exp returns zero below -20.
-                return f"{math.e!r} ^ {self._operand(node.args[0])}"
+                return f"{math.e!r} ^ {self.operand(node.args[0])}"
             case "tan":
-                angle = self._stored(self._expression(node.args[0]))
+                angle = self._stored(self.print(node.args[0]))
                 return f"{self._stored(f'@Sin {angle}')} / {self._stored(f'@Cos {angle}')}"
         if node.op in _BUILT_IN:
-            arguments = [self._stored(self._expression(arg)) for arg in node.args]
+            arguments = [self._stored(self.print(arg)) for arg in node.args]
             return self._stored(" ".join([_BUILT_IN[node.op], *arguments]))
         functions = next(group for group in SUBROUTINES if node.op in group)
         self.helpers.add(functions)
@@ -134,10 +131,6 @@ class Program:
         self.assign(names["x"], node.args[0])
         self.statements.append(f"RUN {self.helper_name(functions)}")
         return self._temporary(names[node.op])
-
-    def _operand(self, node: Node) -> str:
-        code = self._expression(node)
-        return self._temporary(code) if len(code) > MAX_OPERAND else f"({code})" if " " in code else code
 
     def _stored(self, code: str) -> str:
         """`code` as one word."""

@@ -57,7 +57,7 @@ def to_workbook(laws: Sequence[Subject], examples: Sequence[Rows]) -> bytes:
     names = Names(reserved="(?i:history)", ignore_case=True)
     with Workbook(content, {"in_memory": True}) as book:
         for law, rows in zip(laws, examples, strict=True):
-            sheet = book.add_worksheet(names.claim(law.name[:20]))
+            sheet = book.add_worksheet(names.claim(law.title[:20]))
             _add_labels(book, sheet, law)
             for index, value in enumerate(rows[law.target]):
                 row = FIRST_ROW + index

@@ -8,7 +8,8 @@ from kanphys.formula.export.printer import Syntax, function_names
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.tree import walk
 
-_SYNTAX = Syntax(function_names(), power="^")
+# A negative number has a power only if the exponent is an Integer.
+_SYNTAX = Syntax(function_names(), power="^", whole_exponents=True)
 _WORDS = """algorithm and annotation block break class connect connector constant constrainedby der discrete each else
     elseif elsewhen encapsulated end enumeration equation expandable extends external false final flow for function if
     import impure in initial inner input loop model not operator or outer output package parameter partial protected
@@ -77,7 +78,7 @@ def to_modelica(laws: Sequence[Subject]) -> str:
 def _package(law: Subject, name: str) -> str:
     scope = Names(_RESERVED)
     columns = scope.claim_all([*law.inputs, law.target])
-    lines = [f"  RealInput {columns[each]} {_string(law.describe(each))};" for each in law.inputs]
+    lines = [f"  RealInput {columns[column]} {_string(law.describe(column))};" for column in law.inputs]
     lines.append(f"  RealOutput {columns[law.target]} {_string(law.describe(law.target))};")
     if law.memory:
         lines += _sampled(law, columns, scope)

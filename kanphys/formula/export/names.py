@@ -26,7 +26,7 @@ class Names:
         """`wanted` itself if it is allowed and free, else the nearest name that is."""
         stem = _stem(wanted)
         choices = chain([stem, f"{stem}_"], (f"v{number}_{stem}_" for number in count(2)))
-        name = next(each for each in choices if self._key(each) not in self.taken and not self._is_reserved(each))
+        name = next(name for name in choices if self._key(name) not in self.taken and not self._is_reserved(name))
         self.taken.add(self._key(name))
         return name
 
@@ -34,8 +34,10 @@ class Names:
         return {name: self.claim(name) for name in wanted}
 
     def of_law(self, law: Subject) -> str:
-        """The name of the function or program for `law`, such as `case2_T`."""
-        return self.claim(f"{_stem(law.name)[: MAX_LENGTH - 8]}_{_stem(law.target)}")
+        """The name of the function or program for `law`, such as `case2_T`, or `houses_Q_north` for a group's."""
+        if law.group is None:
+            return self.claim(f"{_stem(law.name)[: MAX_LENGTH - 8]}_{_stem(law.target)}")
+        return self.claim(f"{_stem(law.name)[:10]}_{_stem(law.target)[:6]}_{law.group}")
 
     def inner(self) -> "Names":
         """A scope inside this one, which hides none of its names."""

@@ -1,31 +1,29 @@
-"""One infix printer for every language. It keeps the order of operations, so that rounding is the same too."""
+"""The syntax of a language with ordinary infix arithmetic."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from kanphys.formula.operators import FUNCTIONS
-from kanphys.formula.text import ATOM, POWER, PRODUCT, precedence, signed_sum, without_sign
+from kanphys.formula.text import ATOM, Printer, Variable
 from kanphys.formula.tree import Node
-
-# The code for a column, given its name and how many steps back it is read.
-Variable = Callable[[str, int], str]
 
 
 @dataclass(frozen=True)
 class Syntax:
     """`functions` names each function, or writes it out around {}.
 
-    `power` is an infix operator, or None where `functions` has `pow`.
+    `power` is an infix operator, or None where `functions` has `pow`. With `whole_exponents`, those are integers.
     """
 
     functions: Mapping[str, str]
     power: str | None
     number: Callable[[float], str] = repr
     space: str = " "
+    whole_exponents: bool = False
 
     def code(self, node: Node, variable: Variable) -> str:
         """`node` as one expression."""
-        return _Printer(self, variable).print(node)
+        return _Code(variable, self).print(node)
 
     def lines(self, node: Node, variable: Variable, indent: int, width: int = 100) -> str:
         """The same, with a long sum broken before its signs and continued at `indent`."""
@@ -45,37 +43,25 @@ def function_names(spell: Callable[[str], str] = str, **exceptions: str) -> dict
 
 
 @dataclass(frozen=True)
-class _Printer:
+class _Code(Printer):
     syntax: Syntax
-    variable: Variable
 
-    def print(self, node: Node) -> str:
-        space = self.syntax.space
-        match node.op:
-            case "symbol":
-                return self.variable(node.name, 0)
-            case "lag":
-                return self.variable(node.args[0].name, int(node.value))
-            case "number" | "constant":
-                return self.syntax.number(node.value + 0.0)
-            case "add" | "sub":
-                left, sign, right = signed_sum(node)
-                return f"{self.print(left)}{space}{sign}{space}{self.unsigned(right, PRODUCT)}"
-            case "mul" | "div":
-                left, right = node.args
-                return f"{self.within(left, PRODUCT)}{'*' if node.op == 'mul' else '/'}{self.within(right, POWER)}"
-            case "neg":
-                # Excel reads -x^2 as (-x)^2.
-                return f"-{self.within(node.args[0], ATOM)}"
-            case "pow" if self.syntax.power:
-                return f"{self.within(node.args[0], ATOM)}{self.syntax.power}{self.within(node.args[1], ATOM)}"
-        function, arguments = self.syntax.functions[node.op], f",{space}".join([self.print(arg) for arg in node.args])
+    def number(self, node: Node) -> str:
+        return self.syntax.number(node.value + 0.0)
+
+    def sign(self, sign: str) -> str:
+        if sign in ("+", "-"):
+            return f"{self.syntax.space}{sign}{self.syntax.space}"
+        return {"neg": "-", "**": self.syntax.power or ""}.get(sign, sign)
+
+    def negated(self, node: Node) -> int:
+        return ATOM  # Excel reads -x^2 as (-x)^2.
+
+    def exponent(self, node: Node) -> str:
+        if self.syntax.whole_exponents and node.is_numeric and node.value.is_integer() and abs(node.value) < 2**31:
+            return f"({node.value:.0f})" if node.value < 0 else f"{node.value + 0.0:.0f}"
+        return super().exponent(node)
+
+    def call(self, node: Node) -> str:
+        function, arguments = self.syntax.functions[node.op], f",{self.syntax.space}".join(map(self.print, node.args))
         return function.format(arguments) if "{}" in function else f"{function}({arguments})"
-
-    def within(self, node: Node, level: int) -> str:
-        is_call = node.op == "pow" and not self.syntax.power
-        return self.print(node) if is_call or precedence(node) >= level else f"({self.print(node)})"
-
-    def unsigned(self, node: Node, level: int) -> str:
-        """Modelica allows no sign after an operator."""
-        return f"({self.print(node)})" if without_sign(node) else self.within(node, level)

@@ -37,10 +37,13 @@ def to_python(laws: Sequence[Subject]) -> str:
 def _function(law: Subject, name: str) -> str:
     scope = Names(_RESERVED)
     columns = scope.claim_all([*law.inputs, law.target])
-    arguments = [columns[each] for each in law.inputs]
-    notes = [*law.summary(), "", *[f"{columns[each]}: {law.describe(each)}" for each in law.inputs]]
+    arguments = [columns[column] for column in law.inputs]
+    notes = [*law.summary(), "", *[f"{columns[column]}: {law.describe(column)}" for column in law.inputs]]
     docstring = "\n".join(notes).rstrip().replace("\\", "\\\\").replace('"', '\\"')
-    body = [*f'"""{docstring}\n"""'.split("\n"), *[f"{each} = np.asarray({each}, dtype=float)" for each in arguments]]
+    body = [
+        *f'"""{docstring}\n"""'.split("\n"),
+        *[f"{column} = np.asarray({column}, dtype=float)" for column in arguments],
+    ]
     if law.memory:
         body += _free_run(law, columns, scope)
     else:
@@ -50,7 +53,7 @@ def _function(law: Subject, name: str) -> str:
 
 def _free_run(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
     output, row = columns[law.target], scope.claim("n")
-    arguments = ", ".join(columns[each] for each in law.inputs)
+    arguments = ", ".join(columns[column] for column in law.inputs)
 
     def variable(column: str, steps: int) -> str:
         return f"{columns[column]}[max({row}-{steps}, 0)]" if steps else f"{columns[column]}[{row}]"

@@ -14,7 +14,7 @@ class Subject:
 
     A law with lags advances by `step_seconds`. Before its first step each input is taken to have held its
     first value for ever, so the law starts from the steady state. One fitted to resampled rows holds for that
-    `resampled` step only.
+    `resampled` step only. Of a law fitted to several groups, it is that of one `group`.
     """
 
     name: str
@@ -24,6 +24,11 @@ class Subject:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     step_seconds: float | None = None
     resampled: str | None = None
+    group: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name if self.group is None else f"{self.name[:8]}_{self.group}"
 
     @property
     def inputs(self) -> list[str]:
@@ -57,6 +62,8 @@ class Subject:
     def summary(self) -> list[str]:
         """Printable lines that say what the law gives and how it runs."""
         lines = [f"{one_line(self.labels[self.target])} by the law that kanphys found for {one_line(self.name)}."]
+        if self.group is not None:
+            lines.append(f"Its constants are those of the group {one_line(self.group)}.")
         if self.memory:
             step = f"{number_text(self.step_seconds)} s" if self.step_seconds else "one row of the fitted table"
             lines.append(f"One step is {step}. The law starts from the steady state of its first inputs.")

@@ -13,7 +13,7 @@ from kanphys.tasks.export import MODEL_FILES, Export
 def deliver(export: Export, session: Session) -> None:
     fits, pick = export.results, export.options.pick
     contents = {
-        path: export_workbook(fits, pick) if path.suffix.lower() == ".xlsx" else _text(export, to)
+        path: export_workbook(fits, pick) if path.suffix.lower() == ".xlsx" else _text(export, to, path.suffix)
         for path, to in export.files.items()
     }
     for path, content in contents.items():
@@ -29,7 +29,7 @@ def deliver(export: Export, session: Session) -> None:
             session.tell(cell_directions(fit, pick))
 
 
-def _text(export: Export, to: str) -> str:
+def _text(export: Export, to: str, suffix: str = "") -> str:
     part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
-    text = export_text(export.results, to, export.options.pick, part)
+    text = export_text(export.results, "c-header" if suffix.lower() == ".h" else to, export.options.pick, part)
     return signed(text, MODEL_FILES[to]) if to in MODEL_FILES else text

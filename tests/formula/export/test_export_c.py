@@ -39,3 +39,16 @@ def test_the_compiled_functions_give_the_predicted_values(standard, tmp_path):
 def test_an_undefined_value_is_not_hidden_by_a_maximum(tmp_path):
     code = to_c([Subject("a", "y", parse("Max(log(x), 0) + Min(1, x)"), {"x": "x", "y": "y"})])
     assert np.isnan(run(code, 'printf("%g", a_y(-1));', tmp_path)).all()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "g++"])
+def test_headers_can_be_included_twice_side_by_side_and_from_two_sources(compiler, tmp_path):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    for name, text in {"a": "Max(x, 2)", "b": "Max(x, 0) + lag(x, 1)*Heaviside(x)"}.items():
+        (tmp_path / f"{name}.h").write_text(to_c([Subject(name, "y", parse(text), {"x": "x", "y": "y"})], header=True))
+    includes = '#include "a.h"\n#include "b.h"\n#include "a.h"\n#include "b.h"\n'
+    (tmp_path / "one.c").write_text(includes + "double one(void) { return a_y(1); }\n")
+    (tmp_path / "two.c").write_text(includes + "double one(void);\nint main(void) { return (int)(one() + a_y(5)); }\n")
+    subprocess.run([compiler, "-Wall", "-Werror", "one.c", "two.c", "-o", "both", "-lm"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "both"]).returncode == 7

@@ -8,8 +8,11 @@ from export_cases import HEADERS, laws, random_formula
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kanphys.formula.export.latex import Article, to_latex_text
+from kanphys.formula.export.subject import Subject
 from kanphys.formula.latex import equation, escape, latex_lines, symbol_latex, to_latex, unit_latex
 from kanphys.formula.parse import parse
+from kanphys.tasks.fit.law import Constant
 
 LAGS = " + ".join(f"0.0012345*lag(T_out, {k})" for k in range(30))
 LONG = [
@@ -54,6 +57,7 @@ def test_symbols_print_as_a_physicist_writes_them(name, latex):
         ("x*-2 + -3*y", r"x \cdot \left(-2\right) - 3\,y"),
         ("2.5e-6**x", r"\left(2.5 \times 10^{-6}\right)^{x}"),
         ("pi*lag(Te, 3)", r"\pi\,T_{e}[n - 3]"),
+        ("x - lag(x, 1)", "x[n] - x[n - 1]"),
     ],
 )
 def test_formulas_keep_their_meaning(text, latex):
@@ -80,12 +84,35 @@ def test_escaped_text_is_ascii_without_loose_special_characters(text):
 def test_pdflatex_sets_every_formula_and_text_within_the_margins(tmp_path):
     equations = [equation(law.target, law.formula, "W/(m^2*degC)") for law in laws() if len(law.target) < 20]
     equations += [equation("q", parse(text), "W/m^2") for text in LONG]
+    constants = [Constant(name=name, value=1.2345e-9, stderr=3e-12, unit="W/(m^2*K)") for name in "abcdefgh"]
+    groups = dict.fromkeys([*HEADERS[:3], "[1]", "*"], constants[:1])
+    equations.append(to_latex_text([article(LAGS, "a*x", constants, groups, meaning) for meaning in HEADERS]))
     texts = [*map(escape, HEADERS), unit_latex(HEADERS[2]), *(escape(chr(code)) for code in [*range(0x500), 0x2103])]
     body = "\n".join(equations) + "\n\\raggedright\n" + " ".join(texts)
-    source = f"\\documentclass{{article}}\\usepackage{{amsmath}}\\begin{{document}}\n{body}\n\\end{{document}}\n"
+    source = (
+        f"\\documentclass{{article}}\\usepackage{{amsmath,longtable}}\\begin{{document}}\n{body}\n\\end{{document}}\n"
+    )
     (tmp_path / "laws.tex").write_text(source, encoding="ascii")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "laws.tex"], cwd=tmp_path, capture_output=True, text=True, input=""
     )
     assert done.returncode == 0, done.stdout[-2000:]
     assert "Overfull" not in done.stdout, re.findall("Overfull.*", done.stdout)
+
+
+def article(text, form, constants, groups=(), meaning="room's air"):
+    law = Subject("my house", "T", parse(text), dict.fromkeys("Tx", ""), {"x": (0, 0.25)}, 600)
+    return Article(law, {"T": meaning, "x": "x"}, {"T": "degC", "x": "m"}, parse(form), constants, dict(groups))
+
+
+def test_an_equation_comes_with_its_label_symbols_range_and_constants():
+    text = to_latex_text([article("2.214*x", "k*x", [Constant(name="k", value=2.214, stderr=0.03, unit="K/m")])] * 2)
+    assert re.findall(r"\\label\{(.*)\}", text) == ["eq:my_house_T", "eq:my_house_T_"]
+    for part in ["$T$ is room's air in", "$x$ is in m.", r"$0 \le x \le 0.25$~m", r"$k = 2.21 \pm 0.03$~K/m"]:
+        assert part in text
+
+
+def test_a_law_with_lags_indexes_every_column():
+    text = to_latex_text([article("x + lag(T, 1)/2", "a*x + lag(T, 1)/2", [Constant(name="a", value=1)])])
+    assert r"T[n] = a\,x[n] + \frac{T[n - 1]}{2}" in text
+    assert "$n$ counts steps of 600~s" in text

@@ -56,3 +56,8 @@ def test_openmodelica_simulates_the_predicted_values(tmp_path):
 def test_a_dynamic_law_needs_its_step():
     with pytest.raises(InputError, match="--step"):
         to_modelica([Subject("a", "y", parse("lag(x, 1)"), {"x": "x", "y": "y"})])
+
+
+def test_whole_exponents_are_integers():
+    code = to_modelica([Subject("a", "y", parse("x**2 + x**-3 + 2**x + x**1.5"), {"x": "x", "y": "y"})])
+    assert "y = x^2 + x^(-3) + 2.0^x + x^1.5;" in code

@@ -1,0 +1,105 @@
+"""A law for a paper: its equation, what the symbols are, where it holds, and how sure its constants are."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from kanphys.formula.export.names import Names
+from kanphys.formula.export.subject import Subject
+from kanphys.formula.latex import equation, escape, symbol_latex, uncertain_latex, unit_latex
+from kanphys.formula.tree import Node
+from kanphys.formula.typeset import in_steps
+
+# More constants than this, such as response factors, are no longer read one by one.
+MAX_LISTED = 12
+
+
+class Estimate(Protocol):
+    name: str
+    value: float
+    stderr: float | None
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Article:
+    """A `law`, with the `meanings` and `units` of its columns, and its `form` in the names of its `constants`.
+
+    `groups` holds the constants that are each group's own. The law's formula has those by name.
+    """
+
+    law: Subject
+    meanings: Mapping[str, str]
+    units: Mapping[str, str | None]
+    form: Node
+    constants: Sequence[Estimate]
+    groups: Mapping[str, Sequence[Estimate]] = field(default_factory=dict)
+
+
+def to_latex_text(articles: Sequence[Article]) -> str:
+    """Each law as a labelled equation and a paragraph. It needs amsmath, and longtable for groups."""
+    labels = Names(reserved="")
+    return "\n".join(_text(article, f"eq:{labels.of_law(article.law)}") for article in articles)
+
+
+def _text(article: Article, label: str) -> str:
+    law = article.law
+    indexed = law.inputs if law.memory else []
+    unit = article.units.get(law.target)
+    lines = [equation(law.target, in_steps(law.formula, indexed), unit, label), _paragraph(_legend(article))]
+    if 0 < len(article.constants) <= MAX_LISTED:
+        values = [
+            f"${symbol_latex(constant.name)} = {_value(constant)}${_unit(constant.unit)}"
+            for constant in article.constants
+        ]
+        form = equation(law.target, in_steps(article.form, indexed), numbered=False)
+        lines += ["Its form is", form, _paragraph([f"with {_listed(values)}. Uncertainties are standard errors."])]
+    if article.groups:
+        lines.append(_group_table(article.groups))
+    return "\n".join(lines) + "\n"
+
+
+def _legend(article: Article) -> list[str]:
+    law, clauses, ranges = article.law, [], []
+    for name in [law.target, *law.inputs]:
+        meaning, unit, shown = article.meanings[name], article.units.get(name), symbol_latex(name)
+        what = [escape(meaning)] * (meaning != name)
+        what += [] if unit is None else ["a pure number" if unit == "1" else f"in {unit_latex(unit)}"]
+        clauses += [f"${shown}$ is {(', ' if unit == '1' else ' ').join(what)}"] * bool(what)
+        if name in law.inputs and name in law.ranges:
+            low, high = (uncertain_latex(end, None) for end in law.ranges[name])
+            ranges.append(rf"${low} \le {shown} \le {high}${_unit(unit)}")
+    if law.memory:
+        step = f"steps of {law.step_seconds:g}~s" if law.step_seconds else "rows"
+        clauses.append(f"$n$ counts {step}")
+    sentences = [f"where {_listed(clauses)}."] if clauses else []
+    sentences += [f"The law was fitted for {_listed(ranges)}."] if ranges else []
+    if law.resampled:
+        sentences.append(f"It holds for means or sums over {escape(law.resampled)}.")
+    return sentences
+
+
+def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:
+    first = next(iter(groups.values()))
+    headers = [f"${symbol_latex(constant.name)}${_unit(constant.unit, ' [{}]')}" for constant in first]
+    rows = [[escape(name), *(f"${_value(constant)}$" for constant in own)] for name, own in groups.items()]
+    body = [" & ".join(row) + r" \\" for row in rows]
+    head = [rf"\begin{{longtable}}{{l{'r' * len(first)}}} % needs \usepackage{{longtable}}", r"\hline"]
+    return "\n".join([*head, " & ".join(["group", *headers]) + r" \\ \hline", *body, r"\hline", r"\end{longtable}"])
+
+
+def _value(constant: Estimate) -> str:
+    return uncertain_latex(constant.value, constant.stderr) + r"\ \text{(not determined)}" * (constant.stderr is None)
+
+
+def _unit(unit: str | None, layout: str = "~{}") -> str:
+    return layout.format(unit_latex(unit)) if unit and unit != "1" else ""
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and\n".join(filter(None, [",\n".join(items[:-1]), items[-1]]))
+
+
+def _paragraph(sentences: Iterable[str]) -> str:
+    """Formulas in running text seldom break, so the spaces may stretch."""
+    return "\n".join([r"{\emergencystretch=10em", *sentences, r"\par}"])
