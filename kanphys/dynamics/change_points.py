@@ -6,6 +6,7 @@ the hinges may be averaged over those, which gives the variable-base degree days
 Buildings 9, 1986).
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,12 @@ from functools import reduce
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.dynamics.record import Rows, shared_constant, solve
+from kanphys.dynamics.record import Rows, family_cost, shared_constant, solve
 from kanphys.estimate.candidate import estimate
+from kanphys.estimate.costs import SYMBOL_COST
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, terms, total, walk
+from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, symbols, terms, total, walk
 from kanphys.search.constants import Constants
 
 # The grid only has to start the refinement in the right valley.
@@ -27,6 +29,9 @@ GRID_POINTS = 48
 SIDE_SHARE, SIDE_ROWS = 0.03, 2
 # Among so few inputs, each positive one is tried as a factor on the whole law, as the days of a bill are.
 FEW_INPUTS = 4
+# Nats for a whole model where it is what one expects: of a meter's days or bills, or of any valley. A meter's 3P model
+# must still cost more than a straight line, and a valley elsewhere little less than a parabola.
+METER_COST, VALLEY_COST = 12.5, 15.5
 ZERO, ONE = number(0), number(1)
 
 
@@ -51,8 +56,15 @@ class Hinge:
         return call("Max", x - self.point if self.above else self.point - x, ZERO)
 
 
-def change_point_models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
-    """The 3P models and the 5P or 4P model, in the one of the inputs `names` that explains most."""
+def change_point_models(rows: Rows, names: Collection[str], is_meter: bool = False) -> Iterator[tuple[Node, float]]:
+    """The 3P models and the 5P or 4P model in the one of the inputs `names` that explains most, with their costs."""
+    for formula in _models(rows, names):
+        is_valley = len(hinges_of(formula)) > 1 and _is_valley(formula)
+        named = METER_COST if is_meter else VALLEY_COST if is_valley else math.inf
+        yield formula, min(named + SYMBOL_COST * len(symbols(formula)), family_cost(formula))
+
+
+def _models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
     positive = [name for name, column in rows.columns.items() if column.min() > 0 and np.ptp(column)]
     scans = [
         _Scan.of(rows, name, points, exposure)

@@ -73,7 +73,7 @@ def lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[Family]:
     columns = {name: dataset.values[name][rows] for name in (*measured, *filter(None, [hour]))}
     if columns and form in ("auto", "static"):
         table = Rows(columns, {}, target)
-        models = change_point_models(table, measured if "Max" in allowed else ())
+        models = (law for law, _ in change_point_models(table, measured if "Max" in allowed else ()))
         # A plane is the static search's to find.
         laws = (law for law in schedule_laws(table, hour, allowed) if any(node.op in FUNCTIONS for node in walk(law)))
         yield "change points and schedules", (_draft(law, table, dataset) for law in chain(models, laws))

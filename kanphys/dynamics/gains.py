@@ -1,105 +1,183 @@
-"""What a law with lags does in time: its gains, time constants and response factors."""
+"""What a linear law with lags does in time: its steady-state gains, time constants and response factors.
+
+A gain is the ratio Σ b / (1 − Σ a). On a short record its denominator may be near 0, and the likelihood is then far
+from a parabola. Numerator and denominator are still nearly normal, so the interval is Fieller's (JRSS B 16, 1954),
+which is the profile likelihood's of the linearised law. It has an open end where the record allows an integrator.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from kanphys.arrays import Array, Indices
-from kanphys.dynamics.record import Term, rms, solve
-from kanphys.dynamics.recursion import MAX_ROOTS, poles, respond, slowest_decay
+from kanphys.dynamics.record import OFFSET, Term, linear_formula, rms, solve
+from kanphys.dynamics.recursion import MAX_ROOTS, SETTLED_SHARE, poles, respond, slowest_decay
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.dynamics.run import PROBE, degree, flattened, lag_name, lags_of
-from kanphys.estimate.uncertainty import Uncertainty, coverage_factor
+from kanphys.dynamics.series import Series, SeriesLaw
+from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
+from kanphys.estimate.model import Proposal
+from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import constant_units
-from kanphys.formula.tree import Node, constant, symbol, symbols
+from kanphys.formula.tree import Node, constant, symbol, symbols, terms
 from kanphys.search.constants import Constants
+from kanphys.tables.time.timeline import history
 
 RESPONSE_STEPS = 48
+# A record of fewer time constants than these is short: terms that a search dropped as zero could still move its gains.
+SHORT_RECORD = 20
 # An input only swings if its changes over so many lags give its level, but for this share.
 SWING_LAGS, SWING_REST, SWING_STEPS = 6, 1e-4, 200_000
 
+_Figure = TypeVar("_Figure", Gain, TimeConstant)
 
-def dynamics_of(
-    formula: Node,
-    spread: Uncertainty,
-    target: str,
+
+@dataclass(frozen=True)
+class _Linear:
+    """The weight of each term in a linear law, and its gradient by the constants, which have this `covariance`."""
+
+    target: str
+    weights: dict[Term, float]
+    gradients: dict[Term, Array]
+    covariance: Array
+    dof: float
+
+    @classmethod
+    def of(cls, formula: Node, target: str, candidate: Candidate) -> "_Linear":
+        fitted, found = Constants(flattened(formula)), [*lags_of(formula), *((name, 0) for name in symbols(formula))]
+        probes = dict(zip((lag_name(*term) for term in found), PROBE * np.eye(len(found), len(found) + 1), strict=True))
+        weights, gradients = ((part[:-1] - part[-1]) / PROBE for part in fitted.linearize(fitted.values, probes))
+        covariance = candidate.covariance[: len(fitted.values), : len(fitted.values)]
+        by_term = dict(zip(found, weights.tolist(), strict=True)), dict(zip(found, gradients, strict=True))
+        return cls(target, *by_term, covariance, candidate.dof if candidate.is_defined else 0.0)
+
+    def polynomial(self, name: str) -> tuple[Array, Array]:
+        """The weights of `name` from lag 0 on, and their gradients as (lags, constants)."""
+        found = [(name, steps) for steps in range(1 + max((n for of, n in self.weights if of == name), default=0))]
+        gradients = [self.gradients.get(term, np.zeros(len(self.covariance))) for term in found]
+        return np.array([self.weights.get(term, 0.0) for term in found]), np.array(gradients)
+
+    @property
+    def feedback(self) -> tuple[Array, Array]:
+        weights, gradients = self.polynomial(self.target)
+        return weights[1:], gradients[1:]
+
+    def gain(self, name: str) -> Gain:
+        (direct, by_direct), (feedback, by_feedback) = self.polynomial(name), self.feedback
+        loss, by_loss = 1 - feedback.sum(), -by_feedback.sum(axis=0)
+        value = direct.sum() / loss
+        gradient, reach = by_direct.sum(axis=0) - value * by_loss, coverage_factor(self.dof) ** 2
+        if not self.dof:
+            return Gain(value=value)
+        # The gains value + x that the data allow: (loss·x)² ≤ reach · var(numerator − (value + x)·loss).
+        variance, mixed = abs(gradient @ self.covariance @ gradient), reach * gradient @ self.covariance @ by_loss
+        lead = loss**2 - reach * by_loss @ self.covariance @ by_loss
+        discriminant = mixed**2 + lead * reach * variance
+        if discriminant < 0:
+            return Gain(value=value)
+        with np.errstate(all="ignore"):
+            ends = (-mixed + np.array([-1, 1]) * math.sqrt(discriminant)) / lead
+        if lead <= 0:
+            # They are all but a range to one side. Beyond that range lie unstable laws.
+            ends = np.array([ends.max(), math.inf] if mixed < 0 else [-math.inf, ends.min()])
+        return Gain(value=value, stderr=math.sqrt(variance) / abs(loss), low=value + ends[0], high=value + ends[1])
+
+    def time_constants(self, step: float) -> list[TimeConstant]:
+        """One for each pole or pair of them, slowest first. The interval is that of the pole's radius."""
+        (feedback, by_feedback), reach, found = self.feedback, coverage_factor(self.dof), []
+
+        def decay(radius: float) -> float:
+            return math.inf if radius >= 1 else -step / math.log(radius) if radius > 0 else 0.0
+
+        for pole in sorted(poles(feedback), key=abs, reverse=True) if 0 < len(feedback) <= MAX_ROOTS else ():
+            # A negative pole only flips the sign at each step, which nothing physical does.
+            if pole.imag < 0 or (pole.imag == 0 and pole.real <= 0):
+                continue
+            radius = float(abs(pole))
+            with np.errstate(all="ignore"):
+                moves = pole ** np.arange(len(feedback))[::-1] / np.polyval(np.polyder(np.r_[1, -feedback]), pole)
+                gradient = np.real(moves * np.conj(pole)) / radius @ by_feedback
+                error = float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
+            value = TimeConstant(value=decay(radius))
+            if self.dof and math.isfinite(error):
+                low, high = decay(radius - reach * error), decay(radius + reach * error)
+                stderr = error * decay(radius) ** 2 / (step * radius)
+                value = TimeConstant(value=decay(radius), stderr=stderr, low=low, high=high)
+            found.append(value)
+        return found
+
+
+def response_of(
+    law: SeriesLaw,
+    candidate: Candidate,
+    series: Series,
+    rows: Indices,
     units: Mapping[str, str],
     step_seconds: float | None,
-    start: Sequence[float] = (),
 ) -> Dynamics | None:
-    """None for a law without lags. Only a stable, linear law has gains; `spread` is that of its constants."""
-    lags = lags_of(formula)
-    if not lags:
-        return None
-    bare = Dynamics(step_seconds=step_seconds, start_state=list(start))
+    """Of a `law` that was fitted to these `rows` as the `candidate`. None if it reads only each row's own values.
+
+    Only a stable, linear law has gains.
+    """
+    formula, target = law.formula, series.target
+    if not lags_of(formula):
+        return Dynamics(step_seconds=None, averaged=list(law.averaged)) if law.averaged else None
+    # What is left of a start must hide in the law's band, however narrow that is.
+    share = rms(candidate.residuals[~candidate.outliers]) / candidate.observations.spread
+    share = float(np.clip(np.nan_to_num(share, nan=SETTLED_SHARE), EXACT / 2, SETTLED_SHARE))
+    bare = Dynamics(step_seconds=step_seconds, start_state=list(law.start), settled_share=share)
     if degree(formula, symbols(formula)) > 1:
         return bare
-    weights, slopes = _coefficients(formula, [*lags, *((name, 0) for name in symbols(formula))])
-    order = max((steps for name, steps in lags if name == target), default=0)
-    feedback, by_feedback = _polynomial(weights, slopes, target, range(1, order + 1))
-    if order and not np.isfinite(slowest_decay(feedback)):
+    own = _Linear.of(formula, target, candidate)
+    feedback, before = own.feedback[0], history(series.steps.follows)
+    if len(feedback) and not np.isfinite(slowest_decay(feedback)):
         return bare
-    steps, reach = max(RESPONSE_STEPS, 1 + max(steps for _, steps in lags)), coverage_factor(spread.dof)
-    gains, factors = {}, {}
+    is_short = law.drivers and SHORT_RECORD * slowest_decay(feedback) > np.ptp(series.steps.places[rows])
+    wide = _with_every_term(law, own, candidate, series, rows) if is_short else own
+    length, gains, factors = max(RESPONSE_STEPS, 1 + max(steps for _, steps in lags_of(formula))), {}, {}
     for name in (name for name in symbols(formula) if name != target):
-        direct, by_direct = _polynomial(weights, slopes, name, range(steps))
-        gain = direct.sum() / (1 - feedback.sum())
-        error = _stderr((by_direct.sum(axis=0) + gain * by_feedback.sum(axis=0)) / (1 - feedback.sum()), spread)
-        (unit,) = constant_units(constant(1) * symbol(name), units, units.get(target))
-        gains[name] = Gain(value=gain, stderr=error, unit=unit, low=gain - reach * error, high=gain + reach * error)
-        factors[name] = respond(direct[:, None], feedback[:, None], np.arange(steps))[:, 0].tolist()
-    decays = _time_constants(feedback, by_feedback, spread, step_seconds) if step_seconds else []
-    times = {"time_constants": decays, "time_constants_seconds": [each.value for each in decays]}
+        (unit,), gain = constant_units(constant(1) * symbol(name), units, units.get(target)), own.gain(name)
+        is_shown = _shows_its_gain(series.steps.values[name], before)
+        gain = _widened(gain, wide.gain(name)) if is_shown else Gain(value=gain.value)
+        gains[name], direct = gain.model_copy(update={"unit": unit}), own.polynomial(name)[0]
+        pulse = np.pad(direct, (0, length - len(direct)))
+        factors[name] = respond(pulse[:, None], feedback[:, None], np.arange(length))[:, 0].tolist()
+    decays = own.time_constants(step_seconds) if step_seconds else []
+    wider = wide.time_constants(step_seconds) if step_seconds else []
+    decays = [*map(_widened, decays, wider), *decays[len(wider) :]]
+    times = {"time_constants": decays, "time_constants_seconds": [decay.value for decay in decays]}
     return bare.model_copy(update={"gains": gains, "response_factors": factors, **times})
 
 
-def shows_its_gain(column: Array, before: Indices) -> bool:
+def _with_every_term(law: SeriesLaw, own: _Linear, candidate: Candidate, series: Series, rows: Indices) -> _Linear:
+    """The law fitted with an offset and all lags of its drivers. Its intervals do not assume that any is zero."""
+    order, longest = len(own.feedback[0]), max(steps for _, steps in own.weights)
+    lags = [(name, steps) for name in law.drivers for steps in range(longest - order, longest + 1)]
+    absent = [term for term in lags if term not in own.weights]
+    absent += [OFFSET] if all(map(symbols, terms(law.formula))) else []
+    if not absent:
+        return own
+    wide = replace(law, formula=law.formula + linear_formula(absent, np.zeros(len(absent))))
+    fitted = estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations)
+    return _Linear.of(wide.at(fitted.values).formula, series.target, fitted)
+
+
+def _widened(own: _Figure, wide: _Figure) -> _Figure:
+    """The value of `own`, with an interval that holds both intervals."""
+    low, high = (
+        None if None in pair else end(pair) for end, pair in ((min, (own.low, wide.low)), (max, (own.high, wide.high)))
+    )
+    return own.model_copy(update={"stderr": wide.stderr, "low": low, "high": high})
+
+
+def _shows_its_gain(column: Array, before: Indices) -> bool:
     """False for an input that only swings, as a sine does: its lags then add up to a constant, whatever the gain."""
     steps = np.flatnonzero(before >= SWING_LAGS)[:SWING_STEPS]
     if len(steps) < 5 * SWING_LAGS or not np.ptp(column[steps]):
         return True
-    changes = np.column_stack([column[steps] - column[steps - each] for each in range(1, SWING_LAGS + 1)])
+    changes = np.column_stack([column[steps] - column[steps - lag] for lag in range(1, SWING_LAGS + 1)])
     basis = np.column_stack([np.ones(len(steps)), changes])
     return rms(column[steps] - basis @ solve(basis, column[steps])) > SWING_REST * float(column[steps].std())
-
-
-def _time_constants(feedback: Array, slopes: Array, spread: Uncertainty, step: float) -> list[TimeConstant]:
-    """One for each pole or pair of them. The interval is that of the pole's radius, which is nearly normal."""
-    order, reach, found = len(feedback), coverage_factor(spread.dof), []
-
-    def decay(radius: float) -> float:
-        return math.inf if radius >= 1 else -step / math.log(radius) if radius > 0 else 0.0
-
-    for pole in sorted(poles(feedback), key=abs, reverse=True) if 0 < order <= MAX_ROOTS else ():
-        # A negative pole only flips the sign at each step, which nothing physical does.
-        if pole.imag > 0 or (pole.imag == 0 and pole.real > 0):
-            radius = float(abs(pole))
-            with np.errstate(all="ignore"):
-                moves = pole ** np.arange(order)[::-1] / np.polyval(np.polyder(np.r_[1, -feedback]), pole)
-                error = _stderr(np.real(moves * np.conj(pole)) / radius @ slopes, spread)
-            low, value, high = (decay(radius + each * reach * error) for each in (-1, 0, 1))
-            stderr = error * value**2 / (step * radius)
-            interval = {"stderr": stderr, "low": low, "high": high} if math.isfinite(error) else {}
-            found.append(TimeConstant(value=value, **interval))
-    return found
-
-
-def _stderr(slopes: Array, spread: Uncertainty) -> float:
-    with np.errstate(all="ignore"):
-        return float(np.sqrt(abs(slopes @ spread.covariance @ slopes))) if math.isfinite(spread.sigma) else math.nan
-
-
-def _coefficients(formula: Node, terms: list[Term]) -> tuple[dict[Term, float], dict[Term, Array]]:
-    """The weight of each term in a linear `formula`, and that weight's derivatives by the constants."""
-    fitted = Constants(flattened(formula))
-    probes = dict(zip((lag_name(*term) for term in terms), PROBE * np.eye(len(terms), len(terms) + 1), strict=True))
-    weights, slopes = ((each[:-1] - each[-1]) / PROBE for each in fitted.linearize(fitted.values, probes))
-    return dict(zip(terms, weights.tolist(), strict=True)), dict(zip(terms, slopes, strict=True))
-
-
-def _polynomial(weights: dict[Term, float], slopes: dict[Term, Array], name: str, lags: range) -> tuple[Array, Array]:
-    """The weights of `name` at these `lags`, and their derivatives as (lags, constants)."""
-    zero = np.zeros_like(next(iter(slopes.values())))
-    by_lag = np.reshape([slopes.get((name, each), zero) for each in lags], (len(lags), len(zero)))
-    return np.array([weights.get((name, each), 0.0) for each in lags]), by_lag

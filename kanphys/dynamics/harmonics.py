@@ -28,6 +28,11 @@ MIN_CYCLES, MIN_REFINED_CYCLES = 1.5, 1.2
 CALENDAR_PERIODS, MIN_CALENDAR_CYCLES = (DAY, 365.25 * DAY), 0.7
 # At a period of exactly two steps, amplitude and phase cannot be told apart.
 NYQUIST_SHARE = 0.99
+# A line's power is so many times the median of the spectrum within so many resolved frequencies of it. Drift has
+# broad humps instead, and white noise reaches that once in a million frequencies.
+LINE_FACTOR, LINE_NEIGHBOURS = 20.0, 8
+# A sum that leaves this share of the spread is right even if its lines crowd each other, as those of a sawtooth do.
+CLOSE_SHARE = 1e-3
 # The damping depths that are tried, as shares of the range of depths.
 DAMPING_DEPTHS = np.geomspace(0.1, 10, 9)
 
@@ -97,9 +102,10 @@ def harmonic_laws(rows: Rows, time: str, seconds: float | None) -> Iterator[Node
 
 def _growing_sums(series: _Series, calendar: list[float]) -> Iterator[_Sum]:
     """Forward selection among the periodogram's peak, a frequency of the `calendar`, and the best input."""
-    target, current = series.rows.target, _fit(series, (), np.zeros(0), 0)
+    target, current, are_lines = series.rows.target, _fit(series, (), np.zeros(0), 0), True
     for _ in range(MAX_TERMS):
-        linear, frequencies, known, peak = current.linear, current.frequencies, current.known, _peak(series, current)
+        linear, frequencies, known = current.linear, current.frequencies, current.known
+        peak, is_line = _peak(series, current)
         options = [_fit(series, linear, np.r_[frequencies, peak], known)] if peak else []
         options += [_fit(series, linear, np.r_[frequency, frequencies], 1) for frequency in calendar if not known]
         if unused := [name for name in series.rows.columns if name not in linear]:
@@ -109,7 +115,9 @@ def _growing_sums(series: _Series, calendar: list[float]) -> Iterator[_Sum]:
         too_many = len(best.weights) + len(best.frequencies) - best.known > len(target) / 3
         if too_many or rms(best.residuals) * (1 + term_price(len(target))) >= rms(current.residuals):
             return
-        yield (current := best)
+        current, are_lines = best, are_lines and (is_line or not peak or best is not options[0])
+        if are_lines or rms(current.residuals) <= CLOSE_SHARE * target.std():
+            yield current
         if rms(current.residuals) <= RESOLUTION * target.std():
             return
 
@@ -122,14 +130,23 @@ def _best_input(series: _Series, current: _Sum, names: list[str]) -> str:
     return names[int(np.argmax(np.abs(current.residuals @ orthogonal) / norms))]
 
 
-def _peak(series: _Series, current: _Sum) -> float | None:
-    """The frequency of the strongest sine in the residuals. Irregular times go to the nearest point of a fine grid."""
+def _peak(series: _Series, current: _Sum) -> tuple[float | None, bool]:
+    """The frequency of the strongest line in the residuals, or else of their strongest sine, and which it is.
+
+    Irregular times go to the nearest point of a fine grid.
+    """
+    from scipy.ndimage import median_filter
+
     spacing = max(series.spacing / (1 if series.is_even else OVERSAMPLING), OVERSAMPLING / MAX_GRID)
     grid = np.bincount(np.round((series.phase + 1) / spacing).astype(np.int64), current.residuals)
     size = min(2 ** math.ceil(math.log2(OVERSAMPLING * len(grid))), MAX_GRID)
-    frequencies = 2 * np.pi * np.fft.rfftfreq(size, spacing)
-    power = np.abs(np.fft.rfft(grid, size)) * ((frequencies >= np.pi * MIN_CYCLES) & (frequencies < series.nyquist))
-    return float(frequencies[np.argmax(power)]) if power.any() else None
+    frequencies, power = 2 * np.pi * np.fft.rfftfreq(size, spacing), np.abs(np.fft.rfft(grid, size)) ** 2
+    stride = max(size // len(grid) // 2, 1)
+    background = median_filter(power[::stride], 4 * LINE_NEIGHBOURS + 1, mode="mirror").repeat(stride)[: len(power)]
+    is_summit = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+    power *= (frequencies >= np.pi * MIN_CYCLES) & (frequencies < series.nyquist)
+    lines = power * (is_summit & (power > LINE_FACTOR * background))
+    return float(frequencies[np.argmax(lines if lines.any() else power)]) if power.any() else None, bool(lines.any())
 
 
 def _fit(series: _Series, linear: tuple[str, ...], frequencies: Array, known: int) -> _Sum:

@@ -5,11 +5,12 @@ Each family fits by least squares, and stops growing by a rough criterion. The c
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, starmap
 
 import numpy as np
 
-from kanphys.arrays import Indices
+from kanphys.arrays import Array, Indices
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics import fir
 from kanphys.dynamics.change_points import change_point_models, is_readable
@@ -28,6 +29,7 @@ from kanphys.formula.tree import Node, symbols, walk
 from kanphys.search.options import FitOptions
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.time.steps import Steps
+from kanphys.tables.time.timeline import DAY
 
 # Unless --lags says otherwise, no lag is longer than this, or than this share of the record.
 DEFAULT_LAGS, LAG_SHARE = 24, 0.1
@@ -154,7 +156,7 @@ def _lag_families(record: Record, drivers: list[str], options: FitOptions) -> It
 def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family]:
     form, time, calendar = options.form, dataset.timeline, dataset.recipe.calendar
     allowed = {*FUNCTIONS} if options.operators is None else {function_named(name) or "" for name in options.operators}
-    rows, measured = _spread_runs(dataset.train, SEARCH_ROWS), _measured(dataset)
+    rows, measured = spread_runs(dataset.train, SEARCH_ROWS), _measured(dataset)
 
     def table(names: Iterable[str]) -> Rows:
         return Rows({name: dataset.values[name][rows] for name in names}, {}, dataset.values[dataset.target][rows])
@@ -162,7 +164,7 @@ def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family
     if time and time.symbol in dataset.inputs and (form == "harmonic" or (form == "auto" and {"sin", "cos"} & allowed)):
         waves = table([time.symbol, *(measured if form == "auto" else ())])
         laws = (law for law in harmonic_laws(waves, time.symbol, time.seconds) if _functions(law) <= {"sin", *allowed})
-        yield "sums of sines", (_fitted(SeriesLaw(law), waves) for law in laws)
+        yield "sums of sines", (_fitted(waves, law, family_cost(law)) for law in laws)
     elif time and form == "harmonic":
         raise InputError(f'--form harmonic needs the time among the inputs. Add "{time.symbol}" to --inputs')
     hour = calendar.hour if calendar and calendar.hour in dataset.inputs else None
@@ -170,25 +172,31 @@ def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family
         return
     # The time itself is left out: a change point in it says nothing about the rows to come.
     means = table([*measured, *filter(None, [hour])])
-    yield "change points and schedules", _change_points(means, measured, hour, allowed)
-    finer = {
-        name: readings[rows] for name, readings in getattr(dataset.steps, "within", {}).items() if name in measured
-    }
-    within = {name: x for name, x in finer.items() if x.std(axis=1).mean() > WITHIN_SHARE * x.mean(axis=1).std()}
-    if within and len(rows) <= AVERAGED_ROWS:
-        yield "change points and schedules", _change_points(replace(means, within=within), measured, hour, allowed)
+    tables = [means, replace(means, within=within)] if (within := _finer_readings(dataset, rows)) else [means]
+    for readings in tables:
+        models = change_point_models(readings, measured if "Max" in allowed else [], _is_meter(dataset))
+        # A plane is the static search's to find.
+        schedules = ((law, family_cost(law)) for law in schedule_laws(readings, hour, allowed) if _functions(law))
+        yield "change points and schedules", starmap(partial(_fitted, readings), chain(models, schedules))
 
 
-def _change_points(rows: Rows, measured: list[str], hour: str | None, allowed: set[str]) -> Iterator[Fitted]:
-    models = change_point_models(rows, measured if "Max" in allowed else [])
-    # A plane is the static search's to find.
-    for formula in filter(_functions, chain(models, schedule_laws(rows, hour, allowed))):
-        averaged = tuple(name for name in symbols(formula) if name in rows.within)
-        yield _fitted(SeriesLaw(formula, averaged=averaged, admits=is_readable), rows)
+def _finer_readings(dataset: Dataset, rows: Indices) -> dict[str, Array]:
+    """Those of the inputs whose readings scatter within a row."""
+    within = getattr(dataset.steps, "within", {}) if len(rows) <= AVERAGED_ROWS else {}
+    finer = {name: readings[rows] for name, readings in within.items() if name in _measured(dataset)}
+    return {name: x for name, x in finer.items() if x.std(axis=1).mean() > WITHIN_SHARE * x.mean(axis=1).std()}
 
 
-def _fitted(law: SeriesLaw, rows: Rows) -> Fitted:
-    return Fitted(law, rows.residuals(law.formula), family_cost(law.formula))
+def _is_meter(dataset: Dataset) -> bool:
+    """Whether the target could be the use of energy by days, weeks or bills."""
+    time = dataset.timeline
+    is_daily = time and time.seconds and np.median(np.diff(time.times)) * time.seconds > 0.9 * DAY
+    return bool(is_daily and dataset.values[dataset.target][dataset.train].min() >= 0)
+
+
+def _fitted(rows: Rows, formula: Node, cost: float) -> Fitted:
+    averaged = tuple(name for name in symbols(formula) if name in rows.within)
+    return Fitted(SeriesLaw(formula, averaged=averaged, admits=is_readable), rows.residuals(formula), cost)
 
 
 def _functions(formula: Node) -> set[str]:
@@ -200,7 +208,7 @@ def _measured(dataset: Dataset) -> list[str]:
     return [name for name in dataset.inputs if name not in (time and time.symbol, calendar and calendar.hour)]
 
 
-def _spread_runs(rows: Indices, most: int) -> Indices:
+def spread_runs(rows: Indices, most: int) -> Indices:
     """The `rows`, or runs of them at uneven places, which neither alias nor hide the residuals' correlation."""
     if len(rows) <= most:
         return rows

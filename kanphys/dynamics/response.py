@@ -6,7 +6,10 @@ from kanphys.records import Figure
 
 
 class Gain(BaseModel):
-    """The lasting change of the target for a lasting unit change of an input, with its 95 % interval."""
+    """The lasting change of the target for a lasting unit change of an input, with its 95 % interval.
+
+    An end that is missing beside a `stderr` is open.
+    """
 
     value: Figure
     stderr: Figure = None
@@ -32,6 +35,7 @@ class Dynamics(BaseModel):
     Any other run has settled once no more than `settled_share` of the error in its start is left.
     `response_factors` gives, for each input, the target's response at steps 0, 1, 2, ... to a unit pulse.
     `exact_factors` gives the same from the wall model, where the case has one.
+    A law without lags holds for each finer reading of the `averaged` inputs, and a row is the mean over those.
     """
 
     step_seconds: Figure
@@ -42,3 +46,10 @@ class Dynamics(BaseModel):
     settled_share: float = Field(default=0.01, gt=0, le=1)
     response_factors: dict[str, list[Figure]] = {}
     exact_factors: dict[str, list[Figure]] = {}
+    averaged: list[str] = []
+
+    @property
+    def too_short(self) -> bool:
+        """Whether the record sets no upper end to the slowest time constant, and so none to the gains."""
+        is_open = any(gain.stderr is not None and None in (gain.low, gain.high) for gain in self.gains.values())
+        return is_open or any(decay.low is not None and decay.high is None for decay in self.time_constants[:1])

@@ -5,7 +5,7 @@ The Jacobian of a free run comes from its sensitivity equations: the law's own r
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -103,12 +103,14 @@ class Series:
         """The law on these `rows` as a function of its parameters, and their present values."""
         free = self._lagged_model(law, rows) if lags_of(law.formula) else self._static(law, rows).model(law.formula)
 
-        def model(values: Array) -> tuple[Array, Array]:
-            if law.admits and not law.admits(law.at(values).formula):
+        # A fit asks for the same values several times over, and a long run is slow.
+        @lru_cache(maxsize=1)
+        def model(*values: float) -> tuple[Array, Array]:
+            if law.admits and not law.admits(law.at(np.array(values)).formula):
                 return np.full(len(rows), np.nan), np.zeros((len(rows), len(values)))
-            return free(values)
+            return free(np.array(values))
 
-        return model, law.values
+        return lambda values: model(*values.tolist()), law.values
 
     def reach(self, formula: Node) -> Indices:
         """For each row, the longest lag that it allows. A free run goes on where uneven rows lack a reading."""

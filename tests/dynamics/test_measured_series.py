@@ -5,7 +5,7 @@ from scipy import signal
 from series_samples import ROWS, first_order, noise, outdoor, quick_fit, room
 
 import kanphys
-from kanphys.dynamics.gains import dynamics_of
+from kanphys.dynamics.old_gains import dynamics_of
 from kanphys.estimate.uncertainty import uncertainty_from
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import constant, lag, symbol

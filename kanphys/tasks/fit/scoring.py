@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
-from kanphys.dynamics.gains import dynamics_of, shows_its_gain
+from kanphys.dynamics.old_gains import dynamics_of, shows_its_gain
 from kanphys.dynamics.recursion import SETTLED_SHARE
 from kanphys.dynamics.response import Dynamics, Gain
 from kanphys.estimate.length import effective_rows
