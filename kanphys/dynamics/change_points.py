@@ -27,6 +27,8 @@ from kanphys.search.constants import Constants
 GRID_POINTS = 48
 # A slope rests on at least this share of the rows, and on two of them, or it would only fit a stray row.
 SIDE_SHARE, SIDE_ROWS = 0.03, 2
+# Of two slopes, each differs from 0 by so many standard errors. Two would be too few: the grid sought out the best.
+SLOPE_SIGMAS = 3.0
 # Among so few inputs, each positive one is tried as a factor on the whole law, as the days of a bill are.
 FEW_INPUTS = 4
 # Nats for a whole model where it is what one expects: of a meter's days or bills, or of any valley. A meter's 3P model
@@ -177,12 +179,16 @@ class _Scan:
         basis = np.array([self.rows.values(product(self.exposure, shape)) for shape in shapes]).T
         parts = map(product, map(constant, solve(basis, self.rows.target)), shapes)
         formula = self.rows.refined(product(self.exposure, total(parts)), steps=30)
-        if len(hinges) > 1 and self._is_determined(formula):
-            # A meter is least noisy near its base, so the noise decides whether there is a dead band.
-            fitted = Constants(formula)
-            proposal = Proposal(formula, self.rows.model(formula), fitted.values)
-            formula = fitted.at(estimate(proposal, Observations(self.rows.target, self.rows.columns), steps=5).values)
-        return formula if self._is_determined(formula) else None
+        if not self._is_determined(formula):
+            return None
+        if len(hinges) == 1:
+            return formula
+        # A meter is least noisy near its base, so the noise decides whether there is a dead band.
+        fitted, observations = Constants(formula), Observations(self.rows.target, self.rows.columns)
+        found = estimate(Proposal(formula, self.rows.model(formula), fitted.values), observations, steps=5)
+        formula, slopes = fitted.at(found.values), [1, 3]
+        are_clear = np.all(np.abs(found.values[slopes]) > SLOPE_SIGMAS * found.stderr[slopes])
+        return formula if are_clear and self._is_determined(formula) else None
 
     def _hinge(self, index: int, above: bool) -> Hinge:
         return Hinge(self.name, constant(self.points[index]), above)

@@ -14,7 +14,7 @@ import numpy as np
 
 from kanphys.arrays import Array, Mask
 from kanphys.dynamics.drivers import dead_times, trial_poles
-from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, rms, solve, term_price
+from kanphys.dynamics.record import OFFSET, TERM_COST, Fitted, Record, Term, linear_formula, rms, solve, term_price
 from kanphys.dynamics.recursion import (
     SETTLED_SHARE,
     held,
@@ -26,13 +26,12 @@ from kanphys.dynamics.recursion import (
 )
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import estimate
-from kanphys.estimate.costs import CONSTANT_COST, formula_cost
 from kanphys.estimate.least_squares import least_squares, triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.neighbours import effective_sample_size, shared_part
 from kanphys.estimate.noise import RESOLUTION
 from kanphys.estimate.verdict import EXACT
-from kanphys.formula.tree import Node, constants
+from kanphys.formula.tree import Node, constants, symbols
 
 MAX_ORDER = 4
 # A mode with a time constant of so many records is an integrator. Slower ones would only lose digits.
@@ -41,6 +40,8 @@ INTEGRATOR_RECORDS = 100
 DRIVEN_SHARE = 0.1
 # Terms stay if weights as large as theirs would arise by chance less often than this.
 CHANCE = 1e-3
+# Nats for each parameter beyond the first term of an input. The order says nearly all about where they stand.
+LAG_COST = 2.0
 
 
 @dataclass(frozen=True)
@@ -256,7 +257,8 @@ def _as_fitted(fitted: Transfer, drivers: list[str]) -> Fitted:
     states = len(fitted.weights) - count
     start = tuple(fitted.run[longest - order : longest].tolist()) if states and record.first == 0 else ()
     law = SeriesLaw(formula, start, fitted.settled_share, drivers=tuple(drivers), admits=partial(_is_stable, order))
-    return Fitted(law, fitted.residuals, formula_cost(formula) + CONSTANT_COST * states, float(fitted.rows.mean()))
+    cost = TERM_COST * len(symbols(formula)) + LAG_COST * (order + count + states - len(symbols(formula)))
+    return Fitted(law, fitted.residuals, cost, float(fitted.rows.mean()))
 
 
 def _is_stable(order: int, formula: Node) -> bool:

@@ -17,7 +17,7 @@ from kanphys.dynamics.change_points import change_point_models, is_readable
 from kanphys.dynamics.drivers import ranked_drivers, without_spikes
 from kanphys.dynamics.harmonics import harmonic_laws
 from kanphys.dynamics.output_error import output_error_laws
-from kanphys.dynamics.record import Fitted, Record, Rows, family_cost, term_price
+from kanphys.dynamics.record import Fitted, Record, Rows, family_cost
 from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.schedule import schedule_laws
 from kanphys.dynamics.series import Series, SeriesLaw
@@ -113,13 +113,10 @@ def _search(dataset: Dataset, options: FitOptions, clock: Clock, reserve: float)
 
 
 def _pareto_front(fits: list[Fitted]) -> list[Fitted]:
-    """Those that could pay for their cost if the residuals were independent, less the ones that add least."""
+    """Those that would earn half of their length if the residuals were independent, less the ones that add least."""
     front: list[Fitted] = []
-    for fit in sorted(fits, key=lambda fit: (fit.cost, fit.error)):
-        if (
-            not front
-            or fit.error * (1 + term_price(len(fit.residuals), fit.cost - front[-1].cost) / 2) < front[-1].error
-        ):
+    for fit in sorted(fits, key=lambda fit: (fit.length, fit.error)):
+        if not front or len(fit.residuals) * np.log(front[-1].error / fit.error) > (fit.length - front[-1].length) / 2:
             front.append(fit)
     while len(front) > MAX_LAWS:
         del front[min(range(1, len(front) - 1), key=lambda n: front[n - 1].error / front[n].error)]

@@ -1,5 +1,6 @@
 """The training part of a time series, and a law fitted to it."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,7 +95,12 @@ class Fitted:
     @property
     def error(self) -> float:
         """A law must not win by the luck of the rows that it leaves out: half of them cost it a fifth of its error."""
-        return rms(self.residuals) / self.share**0.25
+        return max(rms(self.residuals), 1e-300) / self.share**0.25
+
+    @cached_property
+    def length(self) -> float:
+        """The cost with the parameters' digits, as Schwarz's criterion counts them."""
+        return self.cost + len(self.law.values) * math.log(len(self.residuals)) / 2
 
 
 @dataclass(frozen=True)
@@ -171,6 +177,6 @@ def solve(columns: Array, targets: Array) -> Array:
     return (np.linalg.lstsq(columns / scales, targets, rcond=1e-13)[0].T / scales).T
 
 
-def term_price(rows: float, cost: float = TERM_COST) -> float:
+def term_price(rows: float) -> float:
     """The share by which one more term must lower the error on `rows` independent rows to pay for itself."""
-    return float(np.expm1((cost + 0.5 * np.log(rows)) / rows))
+    return float(np.expm1((TERM_COST + 0.5 * np.log(rows)) / rows))
