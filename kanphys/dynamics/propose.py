@@ -179,7 +179,7 @@ def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family
 
 def _finer_readings(dataset: Dataset, rows: Indices) -> dict[str, Array]:
     """Those of the inputs whose readings scatter within a row."""
-    within = getattr(dataset.steps, "within", {}) if len(rows) <= AVERAGED_ROWS else {}
+    within = dataset.steps.within if len(rows) <= AVERAGED_ROWS else {}
     finer = {name: readings[rows] for name, readings in within.items() if name in _measured(dataset)}
     return {name: x for name, x in finer.items() if x.std(axis=1).mean() > WITHIN_SHARE * x.mean(axis=1).std()}
 

@@ -134,7 +134,7 @@ class Series:
         """A table that lacks the finer readings of an input has only its mean to offer."""
         names, within = (
             [name for name in symbols(law.formula) if name in self.values],
-            getattr(self.steps, "within", {}),
+            self.steps.within,
         )
         columns = {"": self.steps.places[rows], **{name: self.values[name][rows] for name in names}}
         return Readings(columns, {name: within[name][rows] for name in law.averaged if name in within})
