@@ -16,7 +16,7 @@ import pyarrow as pa
 from commands import KANPHYS
 from pyarrow import compute, csv
 
-from kanphys.tables import limits
+from kanphys.tables.table import MAX_BYTES, MAX_ROWS, MAX_UNPACKED_BYTES
 from kanphys.tables.write import table_file
 
 MEMORY_CAP = 2 * 1024**3
@@ -50,14 +50,14 @@ def large_tables(folder: Path, rows: int) -> dict[str, list[str]]:
 
 def tables_past_limits(folder: Path) -> dict[str, list[str]]:
     with (folder / "size.csv").open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
-    (folder / "rows.csv").write_bytes(b"x,y\n" + b"1,2\n" * (limits.MAX_ROWS + 1))
+        file.truncate(MAX_BYTES + 1)
+    (folder / "rows.csv").write_bytes(b"x,y\n" + b"1,2\n" * (MAX_ROWS + 1))
     (folder / "columns.csv").write_bytes((b"1.5," * 50_000 + b"1\n") * 500)
     with (
         zipfile.ZipFile(folder / "unpacked.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("xl/worksheets/sheet1.xml", "w") as sheet,
     ):
-        sheet.writelines(b" " * 10**6 for _ in range(limits.MAX_UNPACKED_BYTES // 10**6 + 1))
+        sheet.writelines(b" " * 10**6 for _ in range(MAX_UNPACKED_BYTES // 10**6 + 1))
     return {f"refused: {name}": [name] for name in ("size.csv", "rows.csv", "columns.csv", "unpacked.xlsx")}
 
 

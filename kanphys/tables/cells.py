@@ -1,19 +1,19 @@
 """One column's cells as numbers or dates, with what is wrong among them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from kanphys.tables.missing import MISSING, codes_in
 from kanphys.tables.names import tidy
-from kanphys.tables.numbers import Decimal, looks_numeric, parse_numbers
+from kanphys.tables.numbers import MISSING, Marks, is_twofold, looks_numeric, parse_numbers, stated_codes, usual_codes
 from kanphys.tables.table import Cells
 from kanphys.tables.time.dates import TIME_NAME, First, dates_from_moments, dates_from_numbers, parse_times
 from kanphys.tables.time.stamps import looks_like_time
 
+# The cells that tell whether a column holds times. Each costs several regular expressions.
 _SAMPLE = 200
 
 
@@ -21,11 +21,11 @@ _SAMPLE = 200
 class Spelling:
     """How a file writes its cells, where a column does not show it.
 
-    That is its `decimal` mark, what comes `first` in its dates, and its own codes for a `missing` value.
+    That is its decimal `marks`, what comes `first` in its dates, and its own codes for a `missing` value.
     Numbers that are `as_given`, as a DataFrame's are, hold no logger's codes, and are dates only by their name.
     """
 
-    decimal: Decimal | None = None
+    marks: Marks = field(default_factory=Marks)
     first: First | None = None
     missing: tuple[str, ...] = ()
     as_given: bool = False
@@ -46,8 +46,11 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, spelling: Spelling
     if read.kind != "number":
         return read
     values = np.where(np.isfinite(read.values), read.values, np.nan)
-    if len(codes := codes_in(values, spelling.missing, usual=not spelling.as_given)):
-        marked = np.isin(values, codes)
+    marked = np.isin(values, stated_codes(spelling.missing))
+    if not spelling.as_given:
+        marked |= np.isin(values, usual_codes(np.where(marked, np.nan, values)))
+    if marked.any():
+        codes = np.unique(values[marked])
         values[marked] = np.nan
         shown = " or ".join(f"{code:g}" for code in codes)
         read = replace(read, note=f"has {shown} in {marked.sum():,} of its rows, read as missing")
@@ -81,7 +84,7 @@ def _from_text(cells: pd.Series, spelling: Spelling) -> Cells:
         read = parse_times(text.where(present, ""), spelling.first)
     else:
         codes, distinct = pd.factorize(filled)
-        numbers, unit = parse_numbers(distinct, spelling.decimal)
+        numbers, unit = parse_numbers(distinct, spelling.marks)
         read = Cells("number", np.full(len(cells), np.nan), unit)
         read.values[present] = numbers[codes]
     bad = np.flatnonzero(present & np.isnan(read.values))
@@ -98,6 +101,7 @@ def _complaint(cell: str, read: Cells, *, is_text: bool) -> str:
         return "is not a number. The column holds text, so it can serve only in --where and --group"
     if read.kind != "number":
         return "is not a date or time like the others. Correct it, or leave the cell empty"
-    if looks_numeric(cell) and "," in cell:
-        return "is unclear: its comma may mark decimals or thousands. Write the numbers like 1234.5"
+    if is_twofold(cell):
+        mark = "comma" if "," in cell else "dot"
+        return f'is unclear: its {mark} may mark decimals or thousands. Give --decimal "," or --decimal "."'
     return "is not a number. Correct it, or name it with --missing if it stands for a missing value"

@@ -18,6 +18,12 @@ _ROUND = re.compile(r"(.*?\S)(?:\s*|_+)\(((?:[^()]|\([^()]*\))+)\)", re.DOTALL)
 _ENERGYPLUS_FREQUENCY = re.compile(
     r"(?<=\])\s*\((Hourly|Daily|Monthly|Annual|Run ?Period|Time ?Step|Each Call)\)$", re.I
 )
+# `Temp, °F`, as loggers write it, perhaps before a remark; and a scale of temperature with no brackets at all.
+_AFTER_COMMA = re.compile(r"([^,(]*\S), ([^,(]*[^,( ])(?: \((.*)\))?")
+_BEFORE_SCALE = re.compile(r"(.*?[^\s_/])[\s_/]+(°[CF])")
+_SENSOR_LABEL = re.compile(r"LBL: *(.+)")
+# The letter tells the plane on which the radiation falls: horizontal, inclined or normal to the beam.
+_IRRADIANCE = re.compile(r"(?:G[bdr]?|Gcs|IR)\([hin]\)")
 
 
 def tidy(header: str) -> str:
@@ -31,18 +37,14 @@ def split_headers(headers: Sequence[str]) -> list[tuple[str, str | None]]:
 
     They are also part of the name where they alone tell columns apart, as in `T (min)` and `T (max)`.
     """
-    rounds = [_ROUND.fullmatch(header) for header in headers]
-    stems = Counter(match[1] for match in rounds if match)
-    split: list[tuple[str, str | None]] = []
-    for header, match in zip(headers, rounds, strict=True):
-        square = _SQUARE.fullmatch(_ENERGYPLUS_FREQUENCY.sub("", header))
-        if square and not _is_subscript(square[2]):
-            split.append((square[1], square[2].strip() or None))
-        elif match and _holds_unit(match[2], shared=stems[match[1]] > 1):
-            split.append((match[1], match[2].strip()))
-        else:
-            split.append((header, None))
-    return split
+    stems = Counter(match[1] for header in headers if (match := _ROUND.fullmatch(header)))
+    return [_split(header, stems) for header in headers]
+
+
+def reads_as_unit(text: str) -> bool:
+    """Whether `text` is a unit where it could also be a remark, or a sensor's place as in `T (5 cm)`."""
+    is_place = re.match(r"\d", text) and not re.match(r"1(/|$)", text)
+    return not is_place and is_unit(text)
 
 
 def safe_symbol(name: str) -> str:
@@ -76,11 +78,20 @@ def listed(names: Iterable[str], limit: int = 40) -> str:
     return ", ".join(every[:limit]) + (f" and {len(every) - limit} more" if len(every) > limit else "")
 
 
-def _is_subscript(text: str) -> bool:
-    return text.isdigit() and text != "1"
-
-
-def _holds_unit(text: str, *, shared: bool) -> bool:
-    if re.match(r"\d", text) and not re.match(r"1(/|$)", text):  # `T (5 cm)` is a sensor's place.
-        return False
-    return not (shared and text.isalnum()) and is_unit(text)
+def _split(header: str, stems: Counter[str]) -> tuple[str, str | None]:
+    square = _SQUARE.fullmatch(_ENERGYPLUS_FREQUENCY.sub("", header))
+    if square and (square[2] == "1" or not square[2].isdigit()):  # T[2] has a subscript.
+        return square[1], square[2].strip() or None
+    if (match := _ROUND.fullmatch(header)) and not _IRRADIANCE.fullmatch(header):
+        text = match[2].strip()
+        if not (stems[match[1]] > 1 and text.isalnum()) and reads_as_unit(text):
+            return match[1], text
+    # In `Room, A` and `T, in` a word follows the comma.
+    match = _AFTER_COMMA.fullmatch(header)
+    if match and (match[3] or not re.fullmatch("[A-J]|[NS]|[a-z]+", match[2])) and reads_as_unit(match[2]):
+        remark = match[3] or ""
+        label = _SENSOR_LABEL.search(remark)
+        rest = label[1] if label else f"({remark})" if remark and "S/N" not in remark else ""
+        return f"{match[1]} {rest}".strip(), match[2]
+    match = _BEFORE_SCALE.fullmatch(header)
+    return (match[1], match[2]) if match else (header, None)

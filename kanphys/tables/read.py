@@ -14,11 +14,11 @@ from kanphys.files import legible, read_bytes
 from kanphys.tables.formats.delimited import read_delimited
 from kanphys.tables.formats.grid import Grid, to_table
 from kanphys.tables.formats.layout import Layout
+from kanphys.tables.formats.loggers import logger_table
 from kanphys.tables.formats.weather import weather_table
 from kanphys.tables.formats.workbook import read_workbook
-from kanphys.tables.limits import MAX_BYTES, MAX_UNPACKED_BYTES, check_shape
 from kanphys.tables.options import PLAIN, TableOptions
-from kanphys.tables.table import Table
+from kanphys.tables.table import MAX_BYTES, MAX_UNPACKED_BYTES, Table, check_shape
 
 # A zip archive (xlsx, xlsb, ods), and an OLE file (xls).
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -26,7 +26,7 @@ _GZIP_START = b"\x1f\x8b\x08"
 
 
 def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
-    """The table in a text file with any common separator, a workbook, a Parquet file or an EPW weather file.
+    """The table in a text file with any common separator, a workbook or a Parquet file, gzipped or not.
 
     The content tells which it is: loggers and web sites give the suffix .xls to plain text.
     """
@@ -38,14 +38,17 @@ def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
         raise InputError(f"{source} is empty. A table needs a row of names, and one row per measurement")
     if content.startswith(_WORKBOOK_STARTS):
         grid = read_workbook(content, source, options)
-    elif options.sheet is not None:
-        raise InputError(f"{source} is no workbook, so it has no sheets. Leave out --sheet")
     elif content.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        if options.sheet is not None:
+            raise InputError(f"{source} is no workbook, so it has no sheets. Leave out --sheet")
         grid = replace(_frame_grid(_read_parquet(content, source), source), facts=("Parquet",))
     else:
         grid = read_delimited(content, source, options)
-    is_weather = grid.layout.location or path.suffix.lower() == ".epw"
-    return weather_table(grid, source, options) if is_weather else to_table(grid, source, options)
+    return (
+        weather_table(grid, source, options, is_epw=path.suffix.lower() == ".epw")
+        or logger_table(grid, source, options)
+        or to_table(grid, source, options)
+    )
 
 
 def from_frame(frame: pd.DataFrame, source: str = "the table", options: TableOptions = PLAIN) -> Table:

@@ -8,9 +8,8 @@ import numpy as np
 
 from kanphys.errors import InputError
 from kanphys.formula.units import is_unit, standard
-from kanphys.tables.limits import check_shape
 from kanphys.tables.names import listed, safe_symbol
-from kanphys.tables.table import Cells, Column, Table
+from kanphys.tables.table import Cells, Column, Table, check_shape
 
 _PUNCTUATION = " _-.,:;@=()[]"
 _NUMBER = r"([-+]?\d+(?:[.,]\d+)?)"

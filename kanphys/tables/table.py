@@ -1,4 +1,4 @@
-"""A table as it was read."""
+"""A table as it was read, and how large it may be."""
 
 from __future__ import annotations
 
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from kanphys.tables.resampling.spans import Within
+
+MAX_BYTES = 1_000_000_000
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 1000
+MAX_CELLS = 200_000_000
+MAX_HEADER_LENGTH = 500
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 30_000_000
 
 # `index` is a row counter, and `clock` a time of day in hours.
 Kind = Literal["number", "index", "date", "clock", "text", "empty"]
@@ -70,17 +78,13 @@ class Cells:
 
 @dataclass(frozen=True)
 class Site:
-    """Where a weather file was recorded: degrees north and east, `altitude` [m], and `utc_offset` [s] in winter.
-
-    `year` is None for a typical year, which joins months of several.
-    """
+    """Where a weather file was recorded: degrees north and east, `altitude` [m], and `utc_offset` [s] in winter."""
 
     name: str
     latitude: float
     longitude: float
     altitude: float
     utc_offset: float
-    year: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class Column:
 
     Where an option gave the `unit`, `overridden` is the different one in the file, or else empty.
     `former` is the file's header of a column that got another unit by being summed.
+    In a weather file, `alias` is pvlib's name for the quantity.
     `nature` is what --treat said that the column is, or what resampling took it for.
     """
 
@@ -99,6 +104,7 @@ class Column:
     cells: Cells
     overridden: str | None = None
     former: str | None = None
+    alias: str | None = None
     nature: str | None = None
 
     @property
@@ -163,10 +169,12 @@ class Table:
             [column for column in self.columns if name in (column.header, column.former)],
             [column for column in self.columns if name == column.name],
             [column for column in self.columns if name == column.symbol],
+            [column for column in self.columns if name == column.alias],
         ]
         if loosely and len(name) > 1:  # t and T are different quantities.
             key = safe_symbol(name).casefold()
             searches.append([column for column in self.columns if key == column.symbol.casefold()])
+            searches.append([column for column in self.columns if key == safe_symbol(column.header).casefold()])
         if single := next((found for found in searches if len(found) == 1), None):
             return single[0]
         if several := next((found for found in searches if found), None):
@@ -234,3 +242,15 @@ class Table:
         stated = {self.column(name).symbol: standard(unit) for name, unit in units.items()}
         columns = tuple(each.with_unit(stated[each.symbol]) if each.symbol in stated else each for each in self.columns)
         return replace(self, columns=columns)
+
+
+def check_shape(rows: int, columns: int, source: str) -> None:
+    """Refuse a table that is too large, before it is read."""
+    for count, limit, what in ((columns, MAX_COLUMNS, "columns"), (rows, MAX_ROWS, "rows")):
+        if count > limit:
+            raise InputError(f"{source} has {count:,} {what}, and the limit is {limit:,}. Keep those you need")
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{source} has {rows:,} rows of {columns:,} columns, and the limit is {MAX_CELLS:,} cells. "
+            "Keep those you need"
+        )

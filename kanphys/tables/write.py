@@ -2,16 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping
-from itertools import groupby
+from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 from traceback import clear_frames
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_json
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from kanphys.arrays import Indices
+from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError, WorkError
 from kanphys.tables.names import unique
 from kanphys.tables.table import Column, Table
@@ -19,12 +19,10 @@ from kanphys.tables.time.dates import moments_of
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
 SHEET_ROWS = 1_048_575
-BLOCK_ROWS = 4000  # Few enough to stay in the cache.
+BLOCK_ROWS = 50_000  # Enough to outweigh the calls into Arrow, and few enough to take little memory.
 
 # A spreadsheet reads text that starts with one of these as a formula, unless it is a plain number.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$))|[\t\r]")
-_NO_DIGIT = re.compile(r"\n[^0-9\n]")
-_NEEDS_QUOTES = re.compile(r'[",\n\r;]')
 
 
 def table_file(frame: pd.DataFrame, suffix: str) -> bytes:
@@ -68,42 +66,39 @@ def safe_cell(text: str) -> str:
 
 
 def _csv(frame: pd.DataFrame) -> bytes:
-    lines = [b",".join(_quoted(str(name)) for name in frame.columns)]
+    """Arrow prints and joins the cells, three times as fast as pandas writes them. Its own writer quotes all text."""
+    parts = [",".join(_quoted(pa.array([safe_cell(str(name)) for name in frame.columns])).to_pylist()).encode(), b"\n"]
     for first in range(0, len(frame), BLOCK_ROWS):
-        block = (column for _, column in frame.iloc[first : first + BLOCK_ROWS].items())
-        parts: list[list[bytes]] = []
-        for is_number, run in groupby(block, key=_holds_numbers):
-            columns = list(run)
-            parts += [_numbers(columns)] if is_number else map(_cells, columns)
-        lines.append(b"\n".join(map(b",".join, zip(*parts, strict=True))))
-    return b"\n".join([*lines, b""])
+        cells = [_cells(column) for _, column in frame.iloc[first : first + BLOCK_ROWS].items()]
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        parts += ["\n".join(lines.to_pylist()).encode(), b"\n"]
+    return b"".join(parts)
 
 
-def _holds_numbers(column: pd.Series) -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-
-
-def _numbers(columns: Iterable[pd.Series]) -> list[bytes]:
-    """Each row with its commas. This prints the shortest exact digits ten times as fast as pandas does."""
-    rows = list(zip(*(column.tolist() for column in columns), strict=True))
-    return to_json(rows, inf_nan_mode="null")[2:-2].replace(b"null", b"").split(b"],[")
-
-
-def _cells(column: pd.Series) -> list[bytes]:
-    if column.dtype == bool:
-        return [b"True" if flag else b"False" for flag in column.tolist()]
-    column = column.astype("string").fillna("")
+def _cells(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "iu":
+        return pa.array(column).cast(pa.string())
+    if column.dtype.kind == "f":
+        return _floats(column.to_numpy(float, na_value=np.nan))
+    texts = pa.array(column.astype("string").to_numpy(object, na_value=None), pa.string())
     # Dates all differ, so a look at each would take long. Text that begins with a digit is no formula.
-    lines = "\n" + "\n".join(column.tolist())
-    if lines.count("\n") == len(column) and not any(mark in lines for mark in '",\r;') and not _NO_DIGIT.search(lines):
-        return lines[1:].encode().split(b"\n")
-    codes, texts = pd.factorize(column)
-    return np.array([_quoted(text) for text in texts.tolist()], dtype=object)[codes].tolist()
+    if pc.all(pc.match_substring_regex(texts, "^[0-9]")).as_py():
+        return _quoted(texts)
+    codes = texts.dictionary_encode()
+    return _quoted(pa.array(map(safe_cell, codes.dictionary.to_pylist()), pa.string())).take(codes.indices)
 
 
-def _quoted(text: str) -> bytes:
-    text = safe_cell(text)
-    return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text).encode()
+def _floats(values: Array) -> pa.Array:
+    """The shortest exact digits. A whole number keeps its `.0`, so that its column reads back as real numbers."""
+    digits = pa.array(values, mask=~np.isfinite(values)).cast(pa.string())
+    whole = (values == np.trunc(values)) & (np.abs(values) < 2**53)
+    integers = pa.array(values[whole].astype(np.int64)).cast(pa.string())
+    return pc.replace_with_mask(digits, pa.array(whole), pc.binary_join_element_wise(integers, ".0", ""))
+
+
+def _quoted(texts: pa.Array) -> pa.Array:
+    in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, r'[",\n\r;]'), in_quotes, texts)
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:

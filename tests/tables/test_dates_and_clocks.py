@@ -132,7 +132,7 @@ def test_energyplus_design_days_are_no_part_of_the_run():
     days = [pd.date_range(day, periods=hours, freq="h") for day, hours in (("2001-12-21", 24), ("2001-07-21", 24))]
     table = table_of(energyplus([*days[0], *days[1], *pd.date_range("2001-01-01", periods=72, freq="h")]))
     series = time_series(table, TableOptions())
-    assert series.rows.tolist() == list(range(48, 120))
+    assert table.frame.index[series.rows].tolist() == list(range(50, 122))
     assert "48 rows of design days" in series.warnings[0]
 
 
@@ -154,3 +154,47 @@ def test_any_stamps_are_a_series_or_refused(stamps):
 def test_times_of_day_past_midnight_are_no_time():
     with pytest.raises(InputError, match="start again at midnight"):
         time_series(table_of(["22:00", "23:00", "00:00", "01:00"]), TableOptions(time="when"))
+
+
+@pytest.mark.parametrize(
+    ("header", "stamps", "unit", "values"),
+    [
+        ("time [mm:ss]", ["00:00", "00:30", "01:00"], "min", [0, 0.5, 1]),
+        ("time (min)", ["00:00", "00:30", "01:00"], "min", [0, 0.5, 1]),
+        ("time", ["00:00.0", "00:01.5", "00:03.0"], "min", [0, 0.025, 0.05]),
+        ("time [hh:mm]", ["00:00", "00:30", "01:00"], "h", [0, 0.5, 1]),
+        ("time", ["08:00", "08:30", "09:00"], "h", [8, 8.5, 9]),
+        ("time", ["0:00:00", "0:30:00", "1:00:00"], "h", [0, 0.5, 1]),
+        ("time", ["00:00", "00:30", "01:00"], None, [0, 0.5, 1]),
+        ("time", ["20:00", "30:00", "40:00"], None, [20, 30, 40]),
+    ],
+)
+def test_hours_or_minutes_before_the_colon(header, stamps, unit, values):
+    time = table_of(stamps, header).columns[0]
+    assert (time.unit, time.values.tolist()) == (unit, values)
+    assert bool(unit) != ("--unit" in "".join(time.warnings))
+
+
+def test_days_or_years_that_count_up():
+    stamps = [f"24/01/{day:02}" for day in range(1, 20)]
+    with pytest.raises(InputError, match="--year-first or --day-first"):
+        dates_of(stamps)
+    assert (
+        dates_of(stamps, year_first=True)[-1][:10]
+        == dates_of(stamps, header="Date (yy/mm/dd)")[-1][:10]
+        == "2024-01-19"
+    )
+    assert dates_of(stamps, day_first=True)[-1][:10] == "2019-01-24"
+    assert dates_of([f"{day}/01/24" for day in range(1, 20)])[-1][:10] == "2024-01-19"
+
+
+def test_an_hour_beside_a_date_is_its_time():
+    table = table_of(["20240131;23", "20240131;24", "20240201;1"], "date;hour")
+    assert [date_text(moment)[5:13] for moment in table.dates.values] == ["01-31 23", "02-01 00", "02-01 01"]
+
+
+def test_months_of_different_years_are_one_only_if_they_join():
+    joined = ["1995-01-31 22:00", "1995-01-31 23:00", "1983-02-01 00:00", "1983-02-01 01:00"]
+    assert [stamp[:13] for stamp in dates_of(joined)[1:3]] == ["2001-01-31 23", "2001-02-01 00"]
+    campaigns = ["2022-01-31 22:00", "2022-01-31 23:00", "2023-02-05 00:00", "2023-02-05 01:00"]
+    assert [stamp[:16] for stamp in dates_of(campaigns)] == campaigns

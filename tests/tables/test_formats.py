@@ -15,7 +15,6 @@ from xlsxwriter import Workbook
 
 from kanphys.errors import InputError
 from kanphys.formula.units import describe, standard
-from kanphys.tables import limits
 from kanphys.tables.load import load_table
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.prepare import prepare
@@ -66,12 +65,13 @@ def test_the_content_tells_the_format(load, name):
 def test_workbooks_that_libreoffice_saves(tmp_path, suffix):
     with pd.ExcelWriter(tmp_path / "a.xlsx", engine="xlsxwriter") as book:
         FRAME.to_excel(book, sheet_name="data", index=False)
-        pd.DataFrame({"RH [%]": [0.25, 0.5]}).to_excel(book, sheet_name="shares", index=False)
-        book.sheets["shares"].set_column(0, 0, None, book.book.add_format({"num_format": "0%"}))
+        pd.DataFrame({"slope [%]": [0.25, 0.5], "RH [%]": [0.25, 0.5]}).to_excel(book, sheet_name="shares", index=False)
+        book.sheets["shares"].set_column(1, 1, None, book.book.add_format({"num_format": "0%"}))
     profile = f"-env:UserInstallation={(tmp_path.parent / 'office').as_uri()}"
     subprocess.run(["soffice", profile, "--headless", "--convert-to", suffix, "a.xlsx"], cwd=tmp_path, check=True)
     assert_is_the_frame(load_table(tmp_path / f"a.{suffix}", TableOptions()))
-    assert load_table(tmp_path / f"a.{suffix}", TableOptions(sheet="shares")).column("RH").values.tolist() == [25, 50]
+    shares = load_table(tmp_path / f"a.{suffix}", TableOptions(sheet="shares"))
+    assert [column.values.tolist() for column in shares.columns] == [[0.25, 0.5], [25, 50]]
 
 
 def test_sheets_by_name_or_number(load):
@@ -94,20 +94,6 @@ def test_days_and_times_in_cells_of_their_own(load):
     assert stamps == ["02 22", "02 23", "03 00"]
 
 
-def test_weather_files_agree_with_pvlib(load):
-    from pvlib.iotools import read_epw
-
-    text = epw_text([*np.arange(70) / 10, 99.9, 7.1])
-    table, (expected, site) = load(text, "a.epw"), read_epw(io.StringIO(text), coerce_year=2001)
-    assert [date_text(each) for each in table.column("time").values] == [str(each)[:19] for each in expected.index]
-    for column in table.columns[1:-1]:
-        np.testing.assert_array_equal(column.values, expected[column.name].replace(99.9, np.nan))
-    assert (table.site.latitude, table.site.longitude, table.site.altitude) == (52.5, 13.4, 40)
-    assert table.site.utc_offset == site["TZ"] * 3600
-    with pytest.raises(InputError, match="not a complete EPW"):
-        load(text.replace("52.5", "north"), "a.epw")
-
-
 @pytest.mark.parametrize(
     ("name", "encoding", "stated"),
     [
@@ -124,7 +110,7 @@ def test_headers_in_other_code_pages(load, name, encoding, stated):
     assert load(f"t,{name}\n1,2.5\n2,3.5\n".encode(encoding), encoding=stated).columns[1].name == name
 
 
-@pytest.mark.parametrize("code", [-9999, -7999, 7999])
+@pytest.mark.parametrize("code", [-9999, -7999, -6999])
 def test_a_loggers_code_is_missing_even_among_numbers_of_its_size(load, code):
     power = np.round(np.random.default_rng(0).uniform(-12000, 12000, 9000), 1)
     power[[5, 50]] = code
@@ -151,7 +137,7 @@ def test_one_text_names_several_inputs():
     ("limit", "message"), [("MAX_ROWS", "6 rows, and"), ("MAX_COLUMNS", "3 columns, and"), ("MAX_CELLS", "is 2 cells")]
 )
 def test_limits_hold_for_text_and_parquet(load, monkeypatch, limit, message):
-    monkeypatch.setattr(limits, limit, 2)
+    monkeypatch.setattr(f"kanphys.tables.table.{limit}", 2)
     for content in (FRAME.to_csv(index=False), FRAME.to_parquet()):
         with pytest.raises(InputError, match=message):
             load(content)
@@ -310,12 +296,15 @@ def test_an_exponent_belongs_to_the_last_of_two_symbols(unit, meant):
     assert standard(unit) == meant
 
 
-def test_cells_formatted_as_percentages_count_as_shown(load):
+@pytest.mark.parametrize("unit", ["%", "percent"])
+def test_cells_formatted_as_percentages_count_as_shown(load, unit):
     content = io.BytesIO()
     with Workbook(content) as book:
         sheet = book.add_worksheet()
-        sheet.write_column(0, 0, ["RH [%]", 0.25, 0.5], book.add_format({"num_format": "0%"}))
-    assert load(content.getvalue()).column("RH").values.tolist() == [25, 50]
+        for at, (name, shown) in enumerate([("RH", "0%"), ("slope", "0.0"), ("loss", '0.0" %"')]):
+            sheet.write_column(2, at + 1, [f"{name} ({unit})", 0.25, 1.5], book.add_format({"num_format": shown}))
+    table = load(content.getvalue())
+    assert [column.values.tolist() for column in table.columns] == [[25, 150], [0.25, 1.5], [0.25, 1.5]]
 
 
 def test_a_gzipped_table_is_the_table(load):

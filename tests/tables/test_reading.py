@@ -14,6 +14,7 @@ from kanphys.formula.tree import symbol
 from kanphys.tables.formats.delimited import read_delimited
 from kanphys.tables.formats.grid import to_table
 from kanphys.tables.names import split_headers, symbols_for
+from kanphys.tables.options import TableOptions
 from kanphys.tables.read import from_frame, read_table
 from kanphys.tables.time.timeline import date_text
 from kanphys.tables.write import csv_text, table_file
@@ -21,8 +22,12 @@ from kanphys.tables.write import csv_text, table_file
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 
 
-def read(text, encoding="utf-8"):
-    return to_table(read_delimited(text.encode(encoding), "a.csv"), "a.csv")
+quick = settings(derandomize=True, deadline=None, max_examples=40)
+
+
+def read(text, code_page="utf-8", **options):
+    given = TableOptions(**options)
+    return to_table(read_delimited(text.encode(code_page), "a.csv", given), "a.csv", given)
 
 
 ROWS = "0.5,1200.25\n1.5,-3\n2.5,7\n"
@@ -291,3 +296,137 @@ def test_a_column_of_markers_says_why_it_is_empty():
 def test_a_name_keeps_its_trailing_underscore():
     assert symbols_for(["g_", "g", "lambda", "lambda_"]) == ["g_", "g", "lambda_2", "lambda_"]
     assert split_headers(["g_ [m]", "T_[degC]", "v_ (m/s)"]) == [("g_", "m"), ("T", "degC"), ("v_", "m/s")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell", "with_commas"),
+    [
+        ("x;y\n1;3.000\n2;700\n3;1.240\n", "3.000", [3000, 700, 1240]),
+        ("x;y\n1;3.000\n2;1.240\n", "3.000", [3000, 1240]),
+        ("x\ty\n1\t700\n2\t1.240\n", "1.240", [700, 1240]),
+        ("x;y\n" + "1;700\n" * 500 + "2;1.240\n", "1.240", [700] * 500 + [1240]),
+        ("x;y;a;b\n19,03;4,740;0.1;1.5\n19,04;4,743;0.1;2.5\n", "4,740", [4.74, 4.743]),
+        ("x;y\n0.1;4,740\n0.2;4,743\n", "4,740", [4.74, 4.743]),
+        ("x;y\n1;4,740\n2;5.020\n3;5,31\n", "5.020", [4.74, 5020, 5.31]),
+    ],
+    ids=range(7),
+)
+def test_a_mark_that_nothing_settles_needs_an_option(text, cell, with_commas):
+    table = read(text)
+    with pytest.raises(InputError, match=f'"{cell}" is unclear.*--decimal'):
+        table.checked(table.column("y"))
+    table = read(text, decimal=",")
+    assert table.checked(table.column("y")).tolist() == with_commas
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("x;y\n0,5;3.000\n1,5;700\n", [3000, 700]),
+        ("x;y\n0.5;3.000\n1.5;1.240\n", [3, 1.24]),
+        ("x;y\n1;4,740\n2;4,743\n", [4.74, 4.743]),
+        ("x;y\n1;1.200\n2;1.200,5\n", [1200, 1200.5]),
+        ("x,y\n1,1.125\n2,2\n", [1.125, 2]),
+        ("x\ty\n1\t1.125\n2\t2.000\n", [1.125, 2]),
+    ],
+    ids=range(6),
+)
+def test_the_file_settles_a_mark(text, values):
+    table = read(text)
+    assert table.checked(table.column("y")).tolist() == values
+
+
+@quick
+@given(
+    st.lists(st.integers(1, 3_000_000), min_size=1, max_size=4),
+    st.integers(0, 3),
+    st.booleans(),
+    st.sampled_from(";\t"),
+)
+def test_german_numbers_are_right_or_refused(numbers, decimals, is_grouped, separator):
+    values = [number / 10**decimals for number in numbers]
+    cells = [f"{value:{',' * is_grouped}.{decimals}f}".translate(str.maketrans(",.", ".,")) for value in values]
+    # Between tabs, a column in which every cell is like 1.240 has three decimals.
+    text = "".join(f"{at}{separator}{cell}\n" for at, cell in enumerate([*cells, f"5,{'0' * decimals}".rstrip(",")]))
+    for column in (read(f"x{separator}y\n{text}", **stated).column("y") for stated in ({}, {"decimal": ","})):
+        assert (
+            column.cells.note or "--decimal" in (column.cells.problem or "") or column.values.tolist() == [*values, 5]
+        )
+
+
+def test_an_inverter_at_its_limit_is_no_loggers_code():
+    power = np.minimum(np.round(7500 * np.sin(np.linspace(0, np.pi, 40))), 6999)
+    assert read("P\n" + "".join(f"{watts:.0f}\n" for watts in power)).column("P").values.tolist() == power.tolist()
+    assert np.isnan(read("T\n20.5\n6999\n21.5\n").column("T").values[1])
+
+
+BILLS = [[500, 2003], [430, 1793], [380, 1642], [250, 1255], [120, 864], [40, 621]]
+
+
+@pytest.mark.parametrize("labels", ["abcdef", "123456", [f"2024-0{month}-01" for month in range(1, 7)]])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Gesamt,1720,8178\n"),
+        ("", ",1720,8178\n"),
+        ("", "合计,,8178\n"),
+        ("", "Jahr,286.7,8178\n"),
+        ("", "Snitt,286.7,1363\nTotalt,1720,8178\n"),
+        ("Alle,1720,8178\n", ""),
+    ],
+)
+def test_a_row_of_sums_is_left_out_whatever_it_is_called(labels, above, below):
+    rows = "".join(f"{label},{days},{gas}\n" for label, (days, gas) in zip(labels, BILLS, strict=True))
+    table = read(f"month,HDD,gas\n{above}{rows}{below}")
+    assert [table.checked(table.column(name)).tolist() for name in ("HDD", "gas")] == np.transpose(BILLS).tolist()
+    assert "sums up the others" in table.notes[0]
+
+
+@pytest.mark.parametrize("x", [[1, 2, 3, 6], [2**power for power in range(12)], [1, 1, 2, 4, 8, 16, 32]])
+def test_a_growing_column_is_no_sum(x):
+    assert read("x,y\n" + "".join(f"{value},{3 * value}\n" for value in x)).rows == len(x)
+
+
+@pytest.mark.parametrize(
+    "between", ["\n\n", "\nNAN,NAN\n", "\n# paused\n", "\nRun 2\nx,y\n", "\nERR,ERR\n", "\nRestart\n"]
+)
+def test_a_table_goes_on_after_an_empty_row(between):
+    table = read(f"Run 2\nx,y\n1,2\n2,3\n3,4\n{between}4,5\n5,6\n")
+    assert [value for value in table.column("y").values if value > 0] == [2, 3, 4, 5, 6]
+
+
+def test_the_limit_of_titles_is_named():
+    with pytest.raises(InputError, match="first 400 rows, which is the limit for titles"):
+        read("note\n" * 420 + "x,y\n1,2\n2,3\n")
+
+
+def test_a_code_page_that_is_not_known_is_named():
+    assert "--encoding" in read(f"Температура,T\n{ROWS}", "cp1251").notes[0]
+    assert read(f"Größe [°C],T\n{ROWS}", "cp1252").notes == ()
+    with pytest.raises(InputError, match="--encoding"):
+        read("x|ポンプ|v\n1|2|3\n2|3|4\n", "shift_jis")
+
+
+def test_ids_go_back_out_as_written():
+    text = "T,id,room\n1.5,1234567890123456789,12\n2.5,,\n3.5,1234567890123456781,14\n"
+    assert csv_text(read(text).frame) == text
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "unit"),
+    [
+        ("Air (Ta)", "Air (Ta)", None),
+        ("Humidity (RH)", "Humidity (RH)", None),
+        ("G(h)", "G(h)", None),
+        ("t(h)", "t", "h"),
+        ("Temp, deg C", "Temp", "deg C"),
+        ("Light, lux (LGR S/N: 1, SEN S/N: 1)", "Light", "lux"),
+        ("Power, W", "Power", "W"),
+        ("T, in", "T, in", None),
+        ("Room, A", "Room, A", None),
+        ("T in °F", "T in", "°F"),
+        ("T / °F", "T", "°F"),
+    ],
+)
+def test_names_and_units_in_a_header(header, name, unit):
+    assert split_headers([header]) == [(name, unit)]

@@ -91,7 +91,7 @@ def test_a_weather_file_stays_one(load, way):
 
 
 def test_text_in_a_weather_file_is_refused_with_its_row(load):
-    with pytest.raises(InputError, match='field 7, row 10: "cold"'):
+    with pytest.raises(InputError, match='field "temp_air", row 10: "cold"'):
         load(epw_text([1.5, "cold", 3]).encode())
 
 

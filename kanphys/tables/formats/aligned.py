@@ -22,8 +22,11 @@ class _Field:
     end: int
 
 
-def with_tabs(text: str, header: int, layout: Layout, source: str) -> str | None:
-    """`text` with tabs between its columns, or None if its spaces alone part every row as they part the `header`."""
+def with_tabs(text: str, header: int, layout: Layout, source: str, skipped: int) -> str | None:
+    """`text` with tabs between its columns, or None if its spaces alone part every row as they part the `header`.
+
+    The file has `skipped` more lines above it.
+    """
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     data = [line for line in lines[layout.first :] if line.strip() and not is_comment(line.lstrip())]
     widths = {len(_WORD.findall(line)) if '"' in line else len(line.split()) for line in data}
@@ -33,13 +36,13 @@ def with_tabs(text: str, header: int, layout: Layout, source: str) -> str | None
         return None
     if is_even and len(_WORD_OR_STAMP.findall(data[0])) == len(layout.names):
         tabbed = ["\t".join(_WORD_OR_STAMP.findall(line)) for line in lines[layout.first :]]
-        above = [""] * (layout.first - 1 - bool(layout.units))
-        return "\n".join([*above, *("\t".join(row) for row in (layout.names, layout.units) if row), *tabbed])
+        heads = ["\t".join(row) for row in (layout.names, layout.units) if row]
+        return "\n".join([*lines[:header], *[""] * (layout.first - header - len(heads)), *heads, *tabbed])
     lines[header] = re.sub("^#", " ", lines[header])
-    return "\n".join(_by_place([line.expandtabs() for line in lines], header, layout.first, source))
+    return "\n".join(_by_place([line.expandtabs() for line in lines], header, layout.first, source, skipped))
 
 
-def _by_place(lines: list[str], header: int, first: int, source: str) -> list[str]:
+def _by_place(lines: list[str], header: int, first: int, source: str, skipped: int) -> list[str]:
     data = [line for line in lines[first:] if line.strip() and not is_comment(line.lstrip())]
     sample = data[:: len(data) // SAMPLE_ROWS + 1]
     above = [line for line in lines[header:first] if line.strip("-=_ ")]
@@ -55,7 +58,7 @@ def _by_place(lines: list[str], header: int, first: int, source: str) -> list[st
         cells = [cell.strip() for cell in cells]
         if number > first and (is_split or any(" " in cell and _TWO_NUMBERS.search(cell) for cell in cells)):
             raise InputError(
-                f"{source}, row {number}: its cells match the header neither in number nor in place. "
+                f"{source}, row {skipped + number}: its cells match the header neither in number nor in place. "
                 "Separate them by commas or tabs, or write NaN for a missing value and names without spaces"
             )
         tabbed.append("\t".join(cells))

@@ -1,90 +1,125 @@
 """A grid of cells under its header, and the table that it makes."""
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from kanphys.errors import InputError
+from kanphys.formula.units import describe, is_unit, seconds_in
 from kanphys.tables.cells import Spelling, as_text, read_cells
-from kanphys.tables.formats.layout import Layout
-from kanphys.tables.formats.rows import data_rows
-from kanphys.tables.limits import MAX_HEADER_LENGTH
-from kanphys.tables.missing import OUT_OF_RANGE
+from kanphys.tables.formats.layout import SAMPLE_ROWS, Layout, Row
+from kanphys.tables.formats.legend import Legend, read_legend
+from kanphys.tables.formats.rows import data_rows, without_design_days, without_sums
 from kanphys.tables.names import split_headers, symbols_for, tidy
-from kanphys.tables.numbers import Decimal
+from kanphys.tables.numbers import Marks
 from kanphys.tables.options import PLAIN, TableOptions
-from kanphys.tables.table import Cells, Column, Table
-from kanphys.tables.time.clocks import with_closing_midnights, with_years, without_clock_changes
-from kanphys.tables.time.timeline import DAY, HOUR
+from kanphys.tables.table import MAX_HEADER_LENGTH, Cells, Column, Table
+from kanphys.tables.time.clocks import steady
+from kanphys.tables.time.date_parts import with_times_of_day
+from kanphys.tables.time.dates import stated_order
+from kanphys.tables.time.stamps import is_interval
+from kanphys.tables.time.zones import StatedZone, stated_zone
+
+# A cell that shows 1000 % holds 10. Larger numbers spare the look at a workbook's formats.
+_LARGEST_SHARE = 10
+_MINUTES_FIRST = re.compile(r"(?<![a-z:])(?:mm?|min):s", re.IGNORECASE)
+_HOURS_FIRST = re.compile(r"(?<![a-z])hh?:m|hour|uhr|clock|of.day", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells` are indexed by the file's row. `decimal` is the file's decimal mark, if it shows one.
+    """`cells` are indexed by the file's row, and the `footer` is what follows them. `facts` tell how they were read.
 
-    A grid that was not `typed_by_hand` has no blank rows, comments or totals to leave out. The rows `marked`
-    look blank, but say in words that their values are missing. `facts` tell how the file was read.
-    A workbook that `shows_percent` may hold 0.5 where it shows 50 %.
+    A grid that was not `typed_by_hand` has no blank rows, comments or totals to leave out, and one that is
+    `as_given` no logger's codes. The rows `marked` look blank, but say in words that their values are missing.
+    In a workbook, `shows_percent` tells of a row and a column whether the cell shows 0.5 as 50 %.
+
+    The file's format may settle its codes for a `missing` value, its `zone`, and that each stamp `ends_interval`.
     """
 
     layout: Layout
     cells: pd.DataFrame
-    decimal: Decimal | None = None
+    marks: Marks = field(default_factory=Marks)
+    footer: list[Row] = field(default_factory=list)
     notes: tuple[str, ...] = ()
-    typed_by_hand: bool = True
-    marked: tuple[int, ...] = ()
     facts: tuple[str, ...] = ()
-    shows_percent: bool = False
+    typed_by_hand: bool = True
     as_given: bool = False
+    marked: tuple[int, ...] = ()
+    shows_percent: Callable[[int, int], bool] | None = None
+    missing: tuple[str, ...] = ()
+    zone: StatedZone | None = None
+    ends_interval: bool = False
 
 
-def no_numbers(source: str) -> InputError:
+def no_numbers(source: str, *, is_cut: bool = False) -> InputError:
+    """The error for a file without data. One that `is_cut` goes on below the rows that were looked at."""
+    if is_cut:
+        return InputError(
+            f"{source} has no numbers in its first {SAMPLE_ROWS} rows, which is the limit for titles above a table. "
+            "Delete the titles"
+        )
     return InputError(f"{source} has no rows of numbers. A table needs a row of names, and one row per measurement")
 
 
+def with_whole_numbers(cells: pd.Series) -> pd.Series:
+    """`cells` as integers if they all are, so that a code among empty cells does not go back out as 12.0."""
+    is_whole = cells.dtype.kind == "f" and ((cells % 1 == 0) & (cells.abs() < 2**53) | cells.isna()).all()
+    return cells.astype("Int64" if cells.hasnans else "int64") if is_whole else cells
+
+
 def to_table(grid: Grid, source: str, options: TableOptions = PLAIN) -> Table:
-    """The table in `grid`, without empty rows, comments, a closing total and nameless empty columns."""
+    """The table in `grid`, without the rows that hold no data, and without nameless empty columns."""
     cells, notes = data_rows(grid.cells, grid.layout, grid.marked, source) if grid.typed_by_hand else (grid.cells, [])
     if cells.empty:
         raise no_numbers(source)
-    layout, padding = grid.layout, [""] * cells.shape[1]
-    spelling = Spelling(grid.decimal, options.first, options.missing + OUT_OF_RANGE * layout.is_toa5, grid.as_given)
-    written = [tidy(name[:MAX_HEADER_LENGTH]) for name in (*layout.names, *padding)][: len(padding)]
-    kept = [index for index, name in enumerate(written) if name or cells.iloc[:, index].notna().any()]
-    stated = [*layout.units, *padding]
-    read = []
-    for index, (name, unit) in zip(kept, split_headers([written[index] for index in kept]), strict=True):
-        unit = unit or tidy(stated[index][:MAX_HEADER_LENGTH]) or None
-        content = read_cells(cells.iloc[:, index], name, unit, spelling)
-        if grid.shows_percent and unit == "%" and content.kind == "number" and not np.any(np.abs(content.values) > 1):
-            content = replace(content, values=100 * content.values, note="holds shares, which were read as percentages")
-        if any(written) and _is_counter(content, name, unit):
-            content, unit = replace(content, kind="index"), None
-        name = name or {"date": "time", "index": "index"}.get(content.kind, f"column{index + 1}")
-        unit = (content.unit or unit) if content.kind in ("number", "clock") else None
-        read.append(Column(written[index] or name, name, "", unit, content))
-    frame = cells.iloc[:, kept].set_axis([column.header for column in read], axis=1)
-    symbols = symbols_for([column.name for column in read])
-    columns = tuple(
-        replace(each, symbol=symbol, cells=_steady(each.cells, layout))
-        for each, symbol in zip(_with_times_of_day(read, frame, spelling), symbols, strict=True)
-    )
-    if not any(written):
+    table = _table(grid, cells, source, options)
+    if cut := without_design_days(table) or (grid.typed_by_hand and without_sums(table)):
+        rows, note = cut
+        table, notes = _table(grid, cells.iloc[rows], source, options), [*notes, note]
+    if not any(grid.layout.names):
         notes.append(f"{source} has no header, so its columns are called column1, column2 and so on")
-    return Table(source, columns, frame, (*grid.notes, *notes), (*grid.facts, *_layout_facts(grid, frame)))
+    return replace(table, notes=(*grid.notes, *notes), facts=(*grid.facts, *_layout_facts(grid, table.frame)))
 
 
-def _layout_facts(grid: Grid, frame: pd.DataFrame) -> list[str]:
-    first, passed = frame.index[0], int(frame.index[-1] - frame.index[0]) + 1 - len(frame)
-    facts = {
-        "a TOA5 logger file": grid.layout.is_toa5,
-        "decimal commas": grid.decimal == ",",
-        "a row of units": grid.layout.units,
-        f"data from row {first}": first > 2,
-        f"{passed:,} empty or comment row{'s' * (passed != 1)} passed over": passed,
-    }
-    return [fact for fact, holds in facts.items() if holds]
+def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) -> Table:
+    layout, padding = grid.layout, [""] * cells.shape[1]
+    headers, units = (
+        [tidy(cell[:MAX_HEADER_LENGTH]) for cell in row + padding] for row in (layout.names, layout.units)
+    )
+    kept = [at for at in range(len(padding)) if headers[at] or cells.iloc[:, at].notna().any()]
+    legend = read_legend([*layout.titles, *grid.footer])
+    columns, shown, spellings = [], {}, []
+    for at, (name, unit) in zip(kept, split_headers([headers[at] for at in kept]), strict=True):
+        unit, divisor = (written, 1) if (written := unit or units[at]) else legend.unit_of(name)
+        first = stated_order(f"{headers[at]} {units[at]}") or options.first
+        spellings.append(Spelling(grid.marks, first, options.missing + grid.missing, grid.as_given))
+        content, shown[at] = read_cells(cells.iloc[:, at], name, unit, spellings[-1]), cells.iloc[:, at]
+        factor = 100 if _holds_shares(grid, at, shown[at], content, unit) else 1
+        if factor != divisor and content.kind == "number":
+            content = replace(content, values=np.round(content.values * factor / divisor, 12))
+            shown[at] = pd.Series(content.values, cells.index)
+        if any(headers) and _is_counter(content, name, unit):
+            content, unit = replace(content, kind="index"), None
+        name = name or {"date": "time", "index": "index"}.get(content.kind, f"column{at + 1}")
+        columns.append(Column(headers[at] or name, name, "", unit, content))
+    frame = pd.DataFrame(shown, copy=False).set_axis([column.header for column in columns], axis=1)
+    symbols = symbols_for([column.name for column in columns])
+    named = tuple(replace(column, symbol=symbol) for column, symbol in zip(columns, symbols, strict=True))
+    table = Table(source, named, frame)
+    return _with_time(_with_settled_days(table, spellings), grid, legend)
+
+
+def _holds_shares(grid: Grid, at: int, cells: pd.Series, content: Cells, unit: str | None) -> bool:
+    """Whether a workbook's column is in percent by its header, and shows 0.5 as 50 %."""
+    if grid.shows_percent is None or content.kind != "number" or content.unit or not (unit and is_unit(unit)):
+        return False
+    known = np.isfinite(content.values)
+    is_small = known.any() and np.abs(content.values[known]).max() <= _LARGEST_SHARE
+    return bool(is_small and describe(unit) == describe("%") and grid.shows_percent(cells.index[known.argmax()], at))
 
 
 def _is_counter(cells: Cells, name: str, unit: str | None) -> bool:
@@ -93,29 +128,62 @@ def _is_counter(cells: Cells, name: str, unit: str | None) -> bool:
     return unit == "RN" or (nameless and bool(np.all(np.diff(cells.values) == 1)))
 
 
-def _with_times_of_day(columns: list[Column], frame: pd.DataFrame, spelling: Spelling) -> list[Column]:
-    """`columns`, where a column of days has taken up the times of day from the one beside it."""
-    for index, days in enumerate(columns):
-        for beside in (at for at in (index + 1, index - 1) if 0 <= at < len(columns)):
-            clock = columns[beside]
-            if (days.cells.kind, clock.cells.kind) == ("date", "clock") and not np.nansum(days.cells.written % DAY):
-                moments = replace(
-                    days.cells,
-                    values=days.values + np.round(clock.values * HOUR, 6),
-                    problem=clock.cells.problem,
-                    ends_interval=bool(np.any(clock.values == 24)),
-                )
-                if days.cells.problem:  # With their times, the days may show which comes first.
-                    stamps = as_text(frame.iloc[:, index]) + " " + as_text(frame.iloc[:, beside])
-                    moments = read_cells(stamps, days.name, None, spelling)
-                used = replace(clock, cells=replace(clock.cells, kind="index"))
-                changed = {index: replace(days, cells=moments), beside: used}
-                return [changed.get(at, each) for at, each in enumerate(columns)]
-    return columns
+def _with_settled_days(table: Table, spellings: list[Spelling]) -> Table:
+    """`table`, where days have taken up their times of day, which may show whether the day or the month is first."""
+    columns = with_times_of_day(table.columns)
+    used = [at for at, column in enumerate(table.columns) if column.cells.kind != columns[at].cells.kind]
+    for at, column in enumerate(table.columns):
+        if column.cells.problem and column.cells.kind == "date" and columns[at].cells is not column.cells:
+            stamps = as_text(table.frame.iloc[:, at]) + " " + as_text(table.frame.iloc[:, used[0]])
+            if not (moments := read_cells(stamps, column.name, None, spellings[at])).problem and len(used) == 1:
+                columns[at] = replace(column, cells=moments)
+    return replace(table, columns=tuple(columns))
 
 
-def _steady(cells: Cells, layout: Layout) -> Cells:
-    if cells.kind != "date" or cells.problem:
+def _with_time(table: Table, grid: Grid, legend: Legend) -> Table:
+    """`table` with its dates on a steady clock, and with a unit only for the columns that hold readings."""
+    clocks = " ".join(f"{column.header} {column.unit}" for column in table.columns if column.cells.kind == "index")
+    dated = [at for at, column in enumerate(table.columns) if column.cells.kind == "date"]
+    has_intervals = bool(dated) and is_interval(str(table.frame.iat[0, dated[0]]))
+    columns = []
+    for at, column in enumerate(table.columns):
+        cells, unit = column.cells, None
+        if cells.kind == "date":
+            zone = stated_zone(f"{column.header} {column.unit} {clocks}") or grid.zone or legend.zone
+            cells = steady(replace(cells, ends_interval=cells.ends_interval or grid.ends_interval), zone)
+        elif cells.kind == "clock":
+            cells = _as_duration(column, table.frame.iloc[:, at])
+            unit = cells.unit
+        elif cells.kind == "number":
+            cells, unit = replace(cells, covers="after") if has_intervals else cells, cells.unit or column.unit
+        columns.append(replace(column, cells=cells, unit=unit))
+    return replace(table, columns=tuple(columns))
+
+
+def _as_duration(column: Column, written: pd.Series) -> Cells:
+    """Times without a date. 12:30 may be hours and minutes or minutes and seconds, and is 12.5 of either."""
+    cells, header = column.cells, f"{column.header} {column.unit}"
+    example = str(written.iloc[np.isfinite(cells.values).argmax()]).strip()
+    if re.fullmatch(r"\d+:\d\d[.,]\d+", example):
+        return replace(cells, kind="number", values=np.round(cells.values * 60, 12), unit="min")
+    if not re.fullmatch(r"\d+:\d\d", example) or _HOURS_FIRST.search(header) or seconds_in(column.unit) == 3600:
         return cells
-    cells = replace(cells, ends_interval=cells.ends_interval or layout.is_toa5)
-    return with_years(cells) if cells.yearless else without_clock_changes(with_closing_midnights(cells))
+    if _MINUTES_FIRST.search(header) or seconds_in(column.unit) == 60:
+        return replace(cells, kind="number", unit="min")
+    # A stopwatch starts at 0, and has no reason to stop in the last hour of a day.
+    last = np.nanmax(cells.values)
+    if last > 24 or (np.nanmin(cells.values) == 0 and last < 23):
+        note = f'may count hours or minutes, so it has no unit. Give --unit "{column.name}=h" or "{column.name}=min"'
+        return replace(cells, kind="number", unit=None, note=note)
+    return cells
+
+
+def _layout_facts(grid: Grid, frame: pd.DataFrame) -> list[str]:
+    first, passed = frame.index[0], int(frame.index[-1] - frame.index[0]) + 1 - len(frame)
+    facts = {
+        "decimal commas": grid.marks.decimal == ",",
+        "a row of units": grid.layout.units,
+        f"data from row {first}": first > 2,
+        f"{passed:,} empty or comment row{'s' * (passed != 1)} passed over": passed,
+    }
+    return [fact for fact, holds in facts.items() if holds]

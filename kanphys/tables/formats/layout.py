@@ -1,25 +1,27 @@
-"""Where the names, the units and the data lie among a file's first rows."""
+"""Where a file's tables lie, and where the names, the units and the data lie among a table's first rows."""
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 
 from kanphys.formula.units import is_unit
-from kanphys.tables.missing import MISSING
-from kanphys.tables.numbers import looks_numeric
+from kanphys.tables.numbers import MISSING, looks_numeric
 from kanphys.tables.time.stamps import looks_like_time
 
 Row = list[str]
 
 # Titles and notes above the table must end well within this many rows.
 SAMPLE_ROWS = 400
-_MAX_FACTS = 6
+# A sheet or a block with fewer numbers holds facts about a table, and no warning names it.
+MIN_NUMBERS = 10
 # The fence comes along when a table is copied from a web page.
 COMMENTS = ("#", "```")
 
 _STATISTICS = {"avg", "min", "max", "smp", "tot", "std", "wvc", "tmx", "tmn", "mean", "sum", "average", "total"}
-# As units these are the tonne, the tesla, the poise and the like.
-_MOSTLY_NAMES = set("abcekprtuyBDEGHMPRSTU")
+# Modelica declares each matrix of a file like `double tab1(6,2)`.
+DECLARATION = re.compile(r"(?:double|float) +\w+ *\( *\d+[ ,]+\d+ *\)")
+# As units these are the year, the tonne and the siemens.
+_MOSTLY_NAMES = ("a", "t", "S")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,;|][^\s,;|]{0,8}")
 
 
@@ -27,14 +29,38 @@ _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,;|][^\s,;|]{0,8}")
 class Layout:
     """The `names` and `units` as written (empty lists if there are none), and the index of the `first` data row.
 
-    An EPW weather file has no names, but a row with its `location`.
+    `titles` are the rows above the names. A logger may write the `statistics` that it took, such as Avg.
     """
 
     names: Row
     units: Row
     first: int
-    is_toa5: bool = False
-    location: Row | None = None
+    titles: list[Row] = field(default_factory=list)
+    statistics: Row = field(default_factory=list)
+
+    def title(self, label: str) -> Row | None:
+        """The first of the titles that opens with `label`, in any case."""
+        return next((row for row in self.titles if row and row[0].upper().startswith(label.upper())), None)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A file's part from `start` to `stop`, counted in bytes or rows. It has `length` rows, which begin with `rows`."""
+
+    start: int
+    stop: int
+    rows: list[Row]
+    length: int
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A table among a file's blocks, with about so many `numbers` in its `rows` of data."""
+
+    start: int
+    stop: int
+    rows: int
+    numbers: float
 
 
 def is_value(cell: str) -> bool:
@@ -42,24 +68,68 @@ def is_value(cell: str) -> bool:
 
 
 def is_comment(cell: str) -> bool:
-    return cell.startswith(COMMENTS) and not cell[1:2].isdigit() and cell.lower() not in MISSING
+    """Whether a row that opens with `cell` is a comment. `#1` is a label, but `#10. Text` an item of a list."""
+    return cell.startswith(COMMENTS) and not re.match(r"#\d++(?!\. )", cell) and cell.lower() not in MISSING
 
 
-def find_layout(rows: list[Row], missing: Collection[str] = ()) -> Layout | None:
-    """The layout of `rows`, or None if no column holds numbers. `missing` are the user's codes for no value."""
-    codes = {code.lower() for code in missing if not is_value(code)}
-    if codes:
-        rows = [
-            ["" if cell.lower() in codes else cell for cell in row] if any(map(is_value, row)) else row for row in rows
-        ]
+def is_break(before: Row, after: Row, missing: Collection[str]) -> bool:
+    """Whether a block ends at the empty row between these two: values come before it, and words after it."""
+    words = {cell.lower() for cell in after} - MISSING - {code.lower() for code in missing}
+    return bool(words) and not is_comment(after[0]) and not any(map(is_measured, after)) and any(map(is_value, before))
+
+
+def find_tables(blocks: Iterable[Block], missing: Collection[str]) -> list[Extent]:
+    """The tables in `blocks`. One goes on in a block that repeats its header, or has its columns and no header."""
+    tables: list[Extent] = []
+    headers: dict[tuple[str, ...], int] = {}
+    last_columns = None
+    for block in blocks:
+        if (layout := find_layout(block.rows, missing)) is None:
+            continue
+        columns, data = _value_columns(block.rows), block.rows[layout.first :]
+        share = (block.length - layout.first) / len(data)
+        rows, numbers = round(share * sum(map(any, data))), share * numbers_in(data)
+        names = tuple(filter(None, layout.names))
+        is_remark = len(set(names)) < 2 and not any(map(any, layout.titles))  # Such as "Run 2", or ERR in every cell.
+        at = len(tables) - 1 if is_remark and columns == last_columns else headers.get(names) if names else None
+        if at is None:
+            headers[names] = len(tables)
+            tables.append(Extent(block.start, block.stop, rows, numbers))
+        else:
+            tables[at] = Extent(tables[at].start, block.stop, tables[at].rows + rows, tables[at].numbers + numbers)
+        last_columns = columns
+    return tables
+
+
+def largest(tables: list[Extent]) -> Extent:
+    """Of equal ones the last, as facts about a table come before it."""
+    return max(reversed(tables), key=lambda table: table.numbers)
+
+
+def numbers_in(rows: list[Row]) -> int:
+    return sum(is_measured(cell) for row in rows for cell in row)
+
+
+def find_layout(rows: list[Row], missing: Collection[str] = (), start: int = 0) -> Layout | None:
+    """The layout of the table in `rows` from `start` on, or None if no column holds numbers.
+
+    `missing` are the user's codes for no value.
+    """
     labels = [row[0].upper() if row else "" for row in rows]
-    if "LOCATION" in labels and "DATA PERIODS" in labels and any(map(any, rows[labels.index("DATA PERIODS") + 1 :])):
-        return Layout([], [], labels.index("DATA PERIODS") + 1, location=rows[labels.index("LOCATION")])
-    if "TOA5" in labels:
-        below = labels.index("TOA5") + 1
-        layout = _layout([[] for _ in range(below)] + rows[below:])
-        return layout and replace(layout, is_toa5=True)
-    return _layout(rows)
+    # An EPW file has no names, and LabVIEW's settings are rows of numbers as wide as its data.
+    for opening, closing in (("LOCATION", "DATA PERIODS"), ("***END_OF_HEADER***", "X_VALUE")):
+        if opening in labels and closing in labels and any(map(any, rows[labels.index(closing) + 1 :])):
+            last = labels.index(closing)
+            return Layout(rows[last] if closing == "X_VALUE" else [], [], last + 1, rows[:last])
+    titled = (at + 1 for at, row in enumerate(rows) if labels[at] == "TOA5" or DECLARATION.match(" ".join(row)))
+    start = next((below for below in titled if below > start), start)
+    codes = {code.lower() for code in missing if not is_value(code)}
+    below = [
+        ["" if cell.lower() in codes else cell for cell in row] if codes and any(map(is_value, row)) else row
+        for row in rows[start:]
+    ]
+    layout = _layout(below)
+    return layout and replace(layout, first=start + layout.first, titles=rows[:start] + layout.titles)
 
 
 def _layout(rows: list[Row]) -> Layout | None:
@@ -70,11 +140,11 @@ def _layout(rows: list[Row]) -> Layout | None:
     # Where the data are bare numbers, a cell such as 5cm is a name.
     has_units = any(is_measured(cell) and not is_value(cell) for row in rows[1:][-3:] for cell in _cells(row, columns))
     accepts = is_measured if has_units else is_value
-    first = next((index for index, row in enumerate(rows) if _is_data(row, columns, accepts)), None)
+    # A few facts above the header, such as the year of each month, have no dates where the data have.
+    times = [index for index in columns if _holds_times(rows, index)]
+    first = next((index for index, row in enumerate(rows) if _is_data(row, columns, times, accepts)), None)
     if first is None:
         return None
-    if start := _second_table(rows, first, columns):
-        return _layout([[] for _ in range(start)] + rows[start:])
     above = [index for index in range(first) if any(rows[index])]
     # The column of times may lack a name, and so may pandas' index.
     named = [index for index in columns if not looks_like_time(_cells(rows[first], [index])[0])] or columns
@@ -84,31 +154,30 @@ def _layout(rows: list[Row]) -> Layout | None:
         or (top < above[-1] and _is_partly_data(rows[above[-1]], columns))
     ):
         first = above.pop()
-    while len(above) > 1 and _is_remark(rows[above[-1]], columns):
+    while above and _is_remark(rows[above[-1]], columns):
         above.pop()
     units: Row = []
+    statistics: Row = []
     spacing = 1 if any(map(any, rows[first + 1 :: 2])) else 2  # Some programs leave every other line empty.
     while above:
         row = rows[index := above.pop()]
         if not any(_is_header(rows[higher], named) for higher in above[-3:]):
-            return Layout(row, units, first)
+            return Layout(row, units, first, rows[:index], statistics)
         if index - above[-1] <= spacing and _is_units(row):
             units = [_unbracketed(cell) for cell in row]
         elif any(map(looks_numeric, _cells(row, columns))) and not units:
             first = index  # A data row with text in it.
-        elif not _is_statistics(row) and not all(cell.lower() in MISSING for cell in row):
-            return Layout(row, units, first)
-    return Layout([], units, first)
+        elif _is_statistics(row):
+            statistics = row
+        elif not all(cell.lower() in MISSING for cell in row):
+            return Layout(row, units, first, rows[:index], statistics)
+    return Layout([], units, first, rows[:first])
 
 
-def _second_table(rows: list[Row], first: int, columns: list[int]) -> int | None:
-    """Where a longer table starts after an empty row, if the one in row `first` is only a few facts about it."""
-    for index in range(first + 2, min(first + _MAX_FACTS, (len(rows) + first) // 2)):
-        names = _cells(rows[index], columns)
-        is_header = all(cell and not is_measured(cell) and cell.lower() not in MISSING for cell in names)
-        if is_header and len(names) > 1 and not any(rows[index - 1]) and rows[index] not in rows[:first]:
-            return index
-    return None
+def _holds_times(rows: list[Row], column: int) -> bool:
+    """Whether the last cells of `column` are all dates or times."""
+    last = [row[column] for row in rows if column < len(row) and row[column]][-3:]
+    return all(looks_like_time(cell) and not looks_numeric(cell) for cell in last)
 
 
 def _value_columns(rows: list[Row]) -> list[int]:
@@ -132,9 +201,10 @@ def _cells(row: Row, columns: list[int]) -> Row:
     return [row[index] if index < len(row) else "" for index in columns]
 
 
-def _is_data(row: Row, columns: list[int], accepts: Callable[[str], bool]) -> bool:
+def _is_data(row: Row, columns: list[int], times: list[int], accepts: Callable[[str], bool]) -> bool:
     present = [cell for cell in _cells(row, columns) if cell.lower() not in MISSING]
-    return 2 * len(present) > len(columns) and all(map(accepts, present)) and not is_comment(row[0])
+    is_timed = not any(cell.isdigit() for cell in _cells(row, times))
+    return 2 * len(present) > len(columns) and is_timed and all(map(accepts, present)) and not is_comment(row[0])
 
 
 def _has_only_holes(row: Row, columns: list[int], accepts: Callable[[str], bool]) -> bool:
@@ -152,7 +222,7 @@ def _is_partly_data(row: Row, columns: list[int]) -> bool:
 def _is_remark(row: Row, columns: list[int]) -> bool:
     """A comment between the header and the data, or a rule such as ----. A header may itself start with #."""
     is_rule = all(re.fullmatch(r"(:?[-=_]{3,}:?)?", cell) for cell in row)
-    return is_rule or (is_comment(row[0]) and len(columns) > 1 and not any(row[1:]))
+    return is_rule or (is_comment(row[0]) and sum(map(bool, row)) < len(columns))
 
 
 def _is_header(row: Row, columns: list[int]) -> bool:

@@ -1,93 +1,264 @@
-"""EnergyPlus weather files (EPW) as tables, after the data dictionary in EnergyPlus's Auxiliary Programs."""
+"""Weather files: their site, their clock, and the time that each reading covers.
 
+EPW follows the data dictionary in EnergyPlus's Auxiliary Programs, and TMY3 NREL's Users Manual for TMY3 Data Sets.
+pvlib reads EPW, whose fields have no names. Its readers of the other formats are only tested against: they take a
+file just as it was served, and fail on part of a year (`read_pvgis_tmy`) or move its last row a year on (`read_tmy3`).
+"""
+
+import io
 import math
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from kanphys.errors import InputError
 from kanphys.tables.cells import Spelling, read_cells
-from kanphys.tables.formats.grid import Grid, to_table
+from kanphys.tables.formats.grid import Grid, to_table, with_whole_numbers
 from kanphys.tables.formats.layout import Layout, Row
+from kanphys.tables.formats.rows import data_rows
 from kanphys.tables.options import TableOptions
-from kanphys.tables.table import Site, Table
+from kanphys.tables.table import Column, Covers, Site, Table
+from kanphys.tables.time.date_parts import with_dates_beside
 from kanphys.tables.time.dates import placeholder_year
-from kanphys.tables.time.timeline import HOUR
+from kanphys.tables.time.timeline import DAY, HOUR
+from kanphys.tables.time.zones import StatedZone
 
-# Each field's place in a row, its unit, and the value from which on it is missing. The names are pvlib's.
-_FIELDS = {
-    "temp_air": (6, "degC", 99.9),
-    "temp_dew": (7, "degC", 99.9),
-    "relative_humidity": (8, "%", 999),
-    "atmospheric_pressure": (9, "Pa", 999999),
-    "ghi_infrared": (12, "W/m^2", 9999),
-    "ghi": (13, "W/m^2", 9999),
-    "dni": (14, "W/m^2", 9999),
-    "dhi": (15, "W/m^2", 9999),
-    "wind_direction": (20, "deg", 999),
-    "wind_speed": (21, "m/s", 999),
-    "total_sky_cover": (22, "1", 99),
+# The fields that are kept, by pvlib's names: each one's unit, and the value from which on it is missing.
+_EPW_FIELDS = {
+    "temp_air": ("degC", 99.9),
+    "temp_dew": ("degC", 99.9),
+    "relative_humidity": ("%", 999),
+    "atmospheric_pressure": ("Pa", 999999),
+    "ghi_infrared": ("W/m^2", 9999),
+    "ghi": ("W/m^2", 9999),
+    "dni": ("W/m^2", 9999),
+    "dhi": ("W/m^2", 9999),
+    "wind_direction": ("deg", 999),
+    "wind_speed": ("m/s", 999),
+    "total_sky_cover": ("1", 99),
 }
-_YEAR, _MONTH, _DAY, _HOUR = range(4)
+_EPW_WIDTH = 35
+_ALIASES = {
+    "Dry-bulb": "temp_air",
+    "Dew-point": "temp_dew",
+    "RHum": "relative_humidity",
+    "GHI": "ghi",
+    "DNI": "dni",
+    "DHI": "dhi",
+    "Wdir": "wind_direction",
+    "Wspd": "wind_speed",
+    "T2m": "temp_air",
+    "RH": "relative_humidity",
+    "G(h)": "ghi",
+    "Gb(n)": "dni",
+    "Gd(h)": "dhi",
+    "IR(h)": "ghi_infrared",
+    "WD10m": "wind_direction",
+    "WS10m": "wind_speed",
+}
+# The columns that sum up or average the step before their stamp. The others are read at the stamp.
+_TMY3_SUMS = re.compile(r"(?:ETRN?|[GD][HN]I|[GD][HN] illum|Zenith lum|Lprecip depth)$")
+_KNMI_SUMS = re.compile(r"(?:FH|FX|SQ|Q|DR|RH)$")
+_OPEN_METEO_SUMS = re.compile(
+    r"(?!.*_instant)(?:.*radiation|.*irradiance|precipitation|rain|showers|snowfall|sunshine|.*evapotransp|wind_?gusts)"
+)
+_UTC = StatedZone(0.0)
 
 
-def weather_table(grid: Grid, source: str, options: TableOptions) -> Table:
-    """The measured fields of an EPW file, each row stamped with the start of its hour in standard time.
+def weather_table(grid: Grid, source: str, options: TableOptions, *, is_epw: bool = False) -> Table | None:
+    """The table in `grid` if it is in a format of weather data. A suffix may have told that it `is_epw`."""
+    layout = grid.layout
+    if is_epw or (layout.title("LOCATION") and not layout.names):
+        return _epw(grid, source, options)
+    if layout.names[:2] == ["Date (MM/DD/YYYY)", "Time (HH:MM)"] and any(map(any, layout.titles)):
+        return _tmy3(grid, source, options)
+    if layout.title("Latitude (decimal degrees)"):
+        return _pvgis(grid, source, options)
+    if layout.title("-BEGIN HEADER-"):
+        return _nasa_power(grid, source, options)
+    if layout.names[:2] == ["STN", "YYYYMMDD"] and layout.names[2:3] in (["HH"], ["H"]):
+        return _knmi_hourly(grid, source, options)
+    if any("utc_offset_seconds" in row for row in layout.titles):
+        return _open_meteo(grid, source, options)
+    return None
 
-    A typical year joins months of many years; here they share one.
-    """
+
+def with_covers(table: Table, covers: Callable[[Column], Covers | None]) -> Table:
+    """`table` with the time that each column of readings `covers`."""
+    columns = (
+        replace(column, cells=replace(column.cells, covers=covers(column))) if column.is_numeric else column
+        for column in table.columns
+    )
+    return replace(table, columns=tuple(columns))
+
+
+def _epw(grid: Grid, source: str, options: TableOptions) -> Table:
+    """A row is stamped with the end of its hour in standard time. Only radiation covers that hour."""
     try:
-        rows = _numbers(grid, source)
-        years = rows[_YEAR].unique()
-        site = _site(grid.layout.location or [], int(years[0]) if len(years) == 1 else None)
-        cells = {"time": _starts(rows)}
-    except InputError:
-        raise
-    except (ValueError, LookupError, OverflowError):
+        fields, years, site = _epw_fields(grid, source)
+        moments, is_typical = _epw_moments(fields, years)
+    except (ValueError, LookupError, TypeError, OverflowError):
         raise InputError(
             f"{source} is not a complete EPW weather file. It needs the site's coordinates under LOCATION, "
             "and a row for each hour below DATA PERIODS"
         ) from None
-    cells |= {f"{name} [{unit}]": rows[at].where(rows[at] < top) for name, (at, unit, top) in _FIELDS.items()}
+    offset = _number_after("Irradiance Time Offset", grid.layout.titles)
+    if offset is not None:
+        # PVGIS writes its row of 00:00 UTC as hour 1, whatever the zone under LOCATION, and counts the offset from 1.
+        moments += pd.Timedelta(seconds=site.utc_offset - HOUR)
+    cells = {"time": moments}
+    for name, (unit, top) in _EPW_FIELDS.items():
+        read = read_cells(fields[name], name, unit, Spelling(grid.marks, missing=options.missing, as_given=True))
+        if read.problem and read.kind != "empty":
+            raise InputError(f'{source}, field "{name}", {read.problem}')
+        cells[f"{name} [{unit}]"] = pd.Series(read.values, fields.index).where(read.values < top)
     named = Grid(Layout(list(cells), [], grid.layout.first), pd.DataFrame(cells), typed_by_hand=False)
-    table = to_table(named, source, options)
-    time = table.columns[0]
-    time = replace(time, cells=replace(time.cells, utc_offset=site.utc_offset, yearless=True))
-    place = f"{site.latitude:g}° N, {site.longitude:g}° E, UTC{site.utc_offset / HOUR:+g}"
-    facts = (f"EPW weather of {site.year or 'a typical year'} at {site.name} ({place})",)
-    step = float(np.median(np.diff(time.values))) if table.rows > 1 else HOUR
-    readings = [
-        replace(each, cells=replace(each.cells, covers="before" if each.unit == "W/m^2" else "instant", shift=step))
-        for each in table.columns[1:]
-    ]
-    return replace(table, columns=(time, *readings), site=site, facts=facts)
+    table = to_table(replace(named, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
+    time, *readings = table.columns
+    table = replace(table, columns=(replace(time, cells=replace(time.cells, yearless=is_typical)), *readings))
+    table = with_covers(table, lambda column: "before" if column.unit == "W/m^2" else "instant")
+    return _at_site(table if offset is None else _with_sun_at(table, (offset + 1) * HOUR), "EPW", site)
 
 
-def _numbers(grid: Grid, source: str) -> pd.DataFrame:
-    """The fields that are used, by their place in a row."""
-    places = (_YEAR, _MONTH, _DAY, _HOUR, *(place for place, _, _ in _FIELDS.values()))
-    read = {at: read_cells(grid.cells[at], "", "1", Spelling(grid.decimal)) for at in places}
-    for at, cells in read.items():
-        if cells.problem and cells.kind != "empty":
-            raise InputError(f"{source}, field {at + 1}, {cells.problem}")
-    return pd.DataFrame({at: cells.values for at, cells in read.items()}, grid.cells.index).dropna(how="all")
+def _epw_fields(grid: Grid, source: str) -> tuple[pd.DataFrame, pd.Series, Site]:
+    """The fields by their names, the year of each row, and the site.
 
+    pvlib is handed the grid as plain CSV, since a spreadsheet may have saved the file in its own way.
+    """
+    from pvlib.iotools import read_epw
 
-def _site(location: Row, year: int | None) -> Site:
+    location = [*filter(None, grid.layout.title("LOCATION") or [])]
+    rows = data_rows(grid.cells, grid.layout, (), source)[0].iloc[:, :_EPW_WIDTH].apply(with_whole_numbers)
     # No coordinate has thousands, so a comma in one marks decimals.
-    latitude, longitude, zone, altitude = [float(cell.replace(",", ".")) for cell in [*filter(None, location)][-4:]]
-    if not (abs(latitude) <= 90 and abs(longitude) <= 360 and abs(zone) <= 14 and math.isfinite(altitude)):
-        raise ValueError
-    return Site(location[1][:80], latitude, longitude, altitude, zone * HOUR, year)
+    header = "," * 6 + ",".join(cell.replace(",", ".") for cell in location[-4:]) + f"\n{',' * (_EPW_WIDTH - 1)}" * 7
+    fields, place = read_epw(io.StringIO(f"{header}\n{rows.to_csv(header=False, index=False)}"), coerce_year=2000)
+    site = _site(location[1], place["latitude"], place["longitude"], place["altitude"], place["TZ"])
+    return fields.set_axis(rows.index), pd.to_numeric(rows.iloc[:, 0], errors="coerce"), site
 
 
-def _starts(rows: pd.DataFrame) -> pd.Series:
-    """Hours run from 1 to 24, and the rows that share one divide it evenly."""
-    month, day, hour = rows[_MONTH], rows[_DAY], rows[_HOUR]
-    year = placeholder_year(((month == 2) & (day == 29)).any())
-    days = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": day}))
-    if not hour.between(1, 24).all() or days.isna().any():
-        raise ValueError
+def _epw_moments(fields: pd.DataFrame, years: pd.Series) -> tuple[pd.Series, bool]:
+    """The end of each row's time, and whether the rows are of a typical year: their own years do not run on.
+
+    Hours run from 1 to 24, and the rows that share one divide it evenly.
+    """
+    month, day, hour = fields["month"], fields["day"], fields["hour"]
     alike = hour.groupby(np.cumsum(hour.diff() != 0))
-    return days + pd.to_timedelta(np.round((hour - 1 + alike.cumcount() / alike.transform("size")) * HOUR), unit="s")
+    clock = pd.to_timedelta(np.round((hour - 1 + (alike.cumcount() + 1) / alike.transform("size")) * HOUR), unit="s")
+    days = pd.DataFrame({"year": years, "month": month, "day": day})
+    own = pd.to_datetime(days, errors="coerce") + clock
+    if own.notna().all() and own.diff().iloc[1:].dt.total_seconds().between(1, DAY).all() and years.min() > 1800:
+        return own, False
+    return pd.to_datetime(days.assign(year=placeholder_year(((month == 2) & (day == 29)).any()))) + clock, True
+
+
+def _tmy3(grid: Grid, source: str, options: TableOptions) -> Table:
+    """Stamps are in standard time, and close the hour that radiation, light and rain cover."""
+    try:
+        station = [*filter(None, next(filter(any, reversed(grid.layout.titles))))]
+        zone, latitude, longitude, altitude = (float(cell.replace(",", ".")) for cell in station[-4:])
+        site = _site(station[1], latitude, longitude, altitude, zone)
+    except ValueError:
+        raise InputError(
+            f"{source} is not a complete TMY3 weather file. Its first row must end with the site's time zone, "
+            "latitude, longitude and altitude"
+        ) from None
+    table = to_table(replace(grid, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
+    return _at_site(with_covers(table, _before_if(_TMY3_SUMS)), "TMY3", site)
+
+
+def _pvgis(grid: Grid, source: str, options: TableOptions) -> Table:
+    """Stamps are in UTC. The radiation is that of an instant, which the header may give as an offset from them."""
+    table = to_table(replace(grid, zone=_UTC), source, options)
+    place = [_number_after(label, grid.layout.titles) for label in ("Latitude", "Longitude", "Elevation")]
+    latitude, longitude, altitude = (math.nan if number is None else number for number in place)
+    if table.dates is None or not _is_on_earth(latitude, longitude, altitude):
+        return table
+    offset = _number_after("Irradiance Time Offset", grid.layout.titles) or 0.0
+    site = _site("", latitude, longitude, altitude, round(longitude / 15))
+    return _at_site(_with_sun_at(with_covers(table, lambda _: "instant"), offset * HOUR), "PVGIS", site)
+
+
+def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
+    """A row has the means over the hour or the day that it opens. LST is the zone of the nearest 15° of longitude."""
+    dates = " ".join(grid.layout.title("Dates") or [])
+    longitude = _number_after("Longitude", grid.layout.titles)
+    zone = _UTC if "UTC" in dates else None
+    if "LST" in dates and "HR" in grid.layout.names and longitude is not None:
+        zone = StatedZone(round(longitude / 15) * HOUR)
+    table, parts = with_dates_beside(to_table(replace(grid, missing=("-999",)), source, options), zone)
+    columns = (
+        replace(each, cells=replace(each.cells, kind="index")) if each.symbol in parts else each
+        for each in table.columns
+    )
+    table = replace(table, columns=tuple(columns))
+    return replace(with_covers(table, lambda _: "after"), facts=("NASA POWER weather", *table.facts))
+
+
+def _knmi_hourly(grid: Grid, source: str, options: TableOptions) -> Table:
+    """Hour 5 runs from 04:00 to 05:00 UT, and the observations are made at its end."""
+    layout = replace(grid.layout, names=["STN", "YYYYMMDD", "HH", *grid.layout.names[3:]])
+    table = to_table(replace(grid, layout=layout, zone=_UTC, ends_interval=True), source, options)
+    return replace(with_covers(table, _before_if(_KNMI_SUMS)), facts=("KNMI weather", *table.facts))
+
+
+def _open_meteo(grid: Grid, source: str, options: TableOptions) -> Table:
+    """All stamps have the one offset that the first block gives. Sun and rain are those of the step before."""
+    rows = [row for row in grid.layout.titles if any(row)]
+    at = next(at for at, row in enumerate(rows) if "utc_offset_seconds" in row)
+    place = rows[at].index("utc_offset_seconds")
+    below = ("".join(row[place : place + 1]) for row in rows[at + 1 :])
+    offsets = set(takewhile(re.compile(r"-?\d{1,5}").fullmatch, below))  # There is one for each location.
+    table = to_table(replace(grid, zone=StatedZone(float(*offsets)) if len(offsets) == 1 else None), source, options)
+    is_daily = table.dates is None or not np.nansum(table.dates.values % DAY)
+    table = with_covers(table, (lambda _: "after") if is_daily else _before_if(_OPEN_METEO_SUMS))
+    return replace(table, facts=("Open-Meteo weather", *table.facts))
+
+
+def _before_if(names: re.Pattern[str]) -> Callable[[Column], Covers]:
+    return lambda column: "before" if names.match(column.name) else "instant"
+
+
+def _number_after(label: str, titles: list[Row]) -> float | None:
+    """The number in a title such as `Latitude (decimal degrees): 45.000`."""
+    pattern = rf"{label}(?: \([^)]*\))?:? *(-?\d{{1,5}}(?:[.,]\d+)?)"
+    found = (re.search(pattern, " ".join(row), re.IGNORECASE) for row in titles)
+    return next((float(match[1].replace(",", ".")) for match in found if match), None)
+
+
+def _is_on_earth(latitude: float, longitude: float, altitude: float) -> bool:
+    return abs(latitude) <= 90 and abs(longitude) <= 360 and math.isfinite(altitude)
+
+
+def _site(name: str, latitude: float, longitude: float, altitude: float, zone: float) -> Site:
+    if not (_is_on_earth(latitude, longitude, altitude) and abs(zone) <= 24):
+        raise ValueError
+    return Site(name[:80], latitude, longitude, altitude, zone * HOUR)
+
+
+def _with_sun_at(table: Table, shift: float) -> Table:
+    """`table`, whose short-wave radiation is that of the instant `shift` [s] after each stamp."""
+    columns = (
+        replace(column, cells=replace(column.cells, covers="instant", shift=round(shift, 3)))
+        if _ALIASES.get(column.name, column.name) in ("ghi", "dni", "dhi")
+        else column
+        for column in table.columns
+    )
+    return replace(table, columns=tuple(columns))
+
+
+def _at_site(table: Table, name: str, site: Site) -> Table:
+    """`table` as the weather at `site` in the format `name`, with pvlib's names for its columns beside their own."""
+    dates = table.dates
+    if dates is None:
+        return table
+    starts = dates.values[np.isfinite(dates.values)] - dates.cells.ends_interval
+    years = np.unique(starts.astype("datetime64[s]").astype("datetime64[Y]")).astype(str).tolist()
+    period = "a typical year" if dates.cells.yearless else " to ".join(sorted({*years[:1], *years[-1:]}))
+    place = f"{site.latitude:g}° N, {site.longitude:g}° E, UTC{(dates.cells.utc_offset or 0) / HOUR:+g}"
+    fact = f"{name} weather of {period} " + (f"at {site.name} ({place})" if site.name else f"at {place}")
+    columns = tuple(replace(column, alias=_ALIASES.get(column.name)) for column in table.columns)
+    return replace(table, columns=columns, site=site, facts=(fact,))

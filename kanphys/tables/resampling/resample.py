@@ -10,7 +10,6 @@ import pandas as pd
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.formula.units import is_energy, seconds_in
-from kanphys.tables.limits import check_shape
 from kanphys.tables.names import listed
 from kanphys.tables.resampling.carry import Carrier
 from kanphys.tables.resampling.natures import is_held
@@ -25,7 +24,7 @@ from kanphys.tables.resampling.series import (
     split_series,
 )
 from kanphys.tables.resampling.spans import MEAN_COVERAGE, SUM_COVERAGE, Spans
-from kanphys.tables.table import Cells, Column, Table
+from kanphys.tables.table import Cells, Column, Table, check_shape
 from kanphys.tables.time.dates import moments_of
 from kanphys.tables.time.timeline import (
     DAY,

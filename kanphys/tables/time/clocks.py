@@ -1,4 +1,4 @@
-"""Clocks that jump: summer time in dates that state no offset, and dates without a year."""
+"""Clocks that jump: summer time in dates that state no offset, typical years, and dates without a year."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,18 +10,51 @@ import pandas as pd
 
 from kanphys.arrays import Array, Mask
 from kanphys.tables.table import Cells
-from kanphys.tables.time.dates import moments_of, on_steady_clock, seconds_of
+from kanphys.tables.time.dates import moments_of, on_steady_clock, placeholder_year, seconds_of
 from kanphys.tables.time.timeline import DAY, HOUR, STEP_TOLERANCE
-from kanphys.tables.time.zones import ZONES
+from kanphys.tables.time.zones import ZONES, StatedZone
 
 # Where more than this share of the steps jump by an hour, one that falls on a clock change may be a gap.
 _RARE = 0.002
+# Only so many jumps are looked up in the zones' rules: a century of clock changes.
 _MAX_JUMPS = 200
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_2100 = 4.1e9
 
 
-def without_clock_changes(dates: Cells) -> Cells:
+def steady(dates: Cells, zone: StatedZone | None = None) -> Cells:
+    """`dates` on a clock that runs evenly, in the `zone` that the file states if the stamps do not."""
+    if dates.problem:
+        return dates
+    dates = _over_new_year(dates) if dates.yearless else _as_typical_year(_with_closing_midnights(dates))
+    if zone is None or dates.utc_offset is not None:
+        return _without_clock_changes(dates)
+    # People also say CET for a clock that goes over to CEST.
+    if zone.rule and (changed := _without_clock_changes(dates)).ahead is not None:
+        return replace(changed, utc_offset=zone.winter_offset)
+    if zone.rule and zone.offset is None:
+        return on_steady_clock(dates, summer_time(dates.values, zone.rule), zone.winter_offset)
+    return replace(dates, utc_offset=zone.offset)
+
+
+def in_one_year(seconds: Array) -> Array:
+    """Moments by their month, day and time, in the year that stands for any."""
+    months = seconds.astype("datetime64[s]").astype("datetime64[M]")
+    into_month, month = seconds - months.astype("datetime64[s]").astype(float), months.astype(np.int64) % 12
+    year = placeholder_year(bool(np.any((month == 1) & (into_month >= 28 * DAY))))
+    return np.asarray((np.datetime64(f"{year}-01") + month).astype("datetime64[s]").astype(float) + into_month)
+
+
+def design_rows(dates: Cells) -> int:
+    """How many of EnergyPlus's rows are design days: single days before the run period, in no order."""
+    seconds = dates.values
+    steps = np.diff(seconds)
+    starts = np.flatnonzero((steps > DAY) | (steps <= 0)) + 1
+    design = starts[np.cumprod(seconds[starts - 1] - seconds[np.r_[0, starts[:-1]][: len(starts)]] < DAY) > 0]
+    return int(design[-1]) if len(design) and np.ptp(seconds[design[-1] :]) > DAY else 0
+
+
+def _without_clock_changes(dates: Cells) -> Cells:
     """`dates` in standard time, if they skip or repeat an hour just when a zone's clocks changed."""
     known = np.flatnonzero(np.isfinite(dates.values))
     if dates.utc_offset is not None or dates.ahead is not None or dates.yearless or len(known) < 3:
@@ -55,7 +88,7 @@ def summer_time(written: Array, zone: str) -> Array:
     return np.where(offsets > (ZONES[zone] + 0.5) * HOUR, HOUR, 0.0)
 
 
-def with_closing_midnights(dates: Cells) -> Cells:
+def _with_closing_midnights(dates: Cells) -> Cells:
     """`dates`, where a 00:00 that closes a day, but bears that day's date, counts as 24:00."""
     seconds = dates.values
     before, after = seconds - np.r_[np.nan, seconds[:-1]], np.r_[seconds[1:], np.inf] - seconds
@@ -65,23 +98,34 @@ def with_closing_midnights(dates: Cells) -> Cells:
     return replace(dates, values=seconds + DAY * closing, ends_interval=True)
 
 
-def with_years(dates: Cells) -> Cells:
-    """Dates without a year that run on over New Year, less the design days that EnergyPlus writes first."""
+def _over_new_year(dates: Cells) -> Cells:
+    """Dates without a year, which run on into the next where December ends."""
     seconds = dates.values.copy()
-    steps = np.diff(seconds)
-    starts = np.flatnonzero(np.abs(steps) > DAY) + 1
-    design = starts[np.cumprod(seconds[starts - 1] - seconds[np.r_[0, starts[:-1]][: len(starts)]] < DAY) > 0]
-    note = dates.note
-    if dates.ends_interval and len(design) and np.ptp(seconds[design[-1] :]) > DAY:
-        seconds[: design[-1]] = np.nan
-        note = f"starts with {design[-1]:,} rows of design days, which are left out"
-    for start in starts[(steps[starts - 1] < -363 * DAY) & np.isfinite(seconds[starts - 1])][:_MAX_JUMPS]:
+    for start in np.flatnonzero(np.diff(seconds) < -363 * DAY)[:_MAX_JUMPS] + 1:
         seconds[start:] += np.ceil((seconds[start - 1] - seconds[start] + 1) / DAY) * DAY
-    return replace(dates, values=seconds, note=note)
+    return replace(dates, values=seconds)
+
+
+def _as_typical_year(dates: Cells) -> Cells:
+    """`dates` in one year, if their months follow each other to the step but come from different years."""
+    jumps = np.abs(np.diff(dates.values)) > 364 * DAY
+    if not 0 < jumps.sum() < 12 or dates.ahead is not None or np.isnan(dates.values).any():
+        return dates
+    # The midnight that closes a month bears that month's year.
+    for early in (0, 1):
+        seconds = in_one_year(dates.values - early) + early
+        steps = np.diff(seconds)
+        if steps.min() > 0 and steps[jumps].max() <= min(np.median(steps), DAY):
+            return replace(dates, values=seconds, yearless=True)
+    return dates
 
 
 def _zone(written: Array, step: float) -> str | None:
-    """The zone whose changes explain the most jumps of an hour."""
+    """The zone whose changes explain the most jumps of an hour.
+
+    The rules are zoneinfo's. Neither it nor pandas finds a zone from stamps, and pandas' `ambiguous="infer"`
+    raises on a log that is sorted, or that lacks the repeated hour.
+    """
     steps, slack = np.diff(written), STEP_TOLERANCE * min(step, HOUR)
     forward, back = (np.abs(steps - step - change) <= slack for change in (HOUR, -HOUR))
     could_change = ((written[1:] + HOUR) % DAY <= 10 * HOUR) & (written[:-1] > 0) & (written[1:] < _YEAR_2100)

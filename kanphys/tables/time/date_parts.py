@@ -1,58 +1,90 @@
 """Dates that a table spreads over columns of numbers, such as Year, Month, Day and Hour."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from kanphys.arrays import Array
 from kanphys.tables.names import unique
 from kanphys.tables.table import Cells, Column, Table
-from kanphys.tables.time.clocks import without_clock_changes
+from kanphys.tables.time.clocks import steady
 from kanphys.tables.time.dates import moments_of, seconds_of
 from kanphys.tables.time.timeline import DAY, HOUR
+from kanphys.tables.time.zones import StatedZone
 
 # Each part's usual names, and its lowest and highest value.
 _PARTS = {
     "year": ("year|yr|jahr", 1800, 2200),
     "month": ("month|mo|monat", 1, 12),
     "day": ("day|dy|tag", 1, 31),
-    "hour": ("hour|hr|hour.?ending|stunde", 0, 24),
+    "day of the year": ("doy|day.?of.?year", 1, 366),
+    "hour": ("hour|hr|hh|hour.?ending|stunde", 0, 24),
     "minute": ("minute|mn", 0, 59),
 }
 
 
-def with_whole_dates(table: Table) -> Table:
+def with_whole_dates(table: Table, zone: StatedZone | None = None) -> Table:
     """`table` with its parts of a date in one column of dates. Hours from 1 to 24 close their interval."""
-    parts = {part: column for part in _PARTS if (column := _part(table, *_PARTS[part]))}
-    dates = table.dates
-    if dates is None and {"year", "month", "day"} <= set(parts):
-        days = pd.DataFrame({part: parts[part].values for part in ("year", "month", "day")})
-        midnights = seconds_of(pd.to_datetime(days, errors="coerce"))
-    elif dates and "hour" in parts and not dates.cells.problem and not np.nansum(dates.values % DAY):
-        midnights = dates.values
+    parts = {} if table.dates else _parts(table.columns)
+    if {"year", "month", "day"} <= set(parts):
+        days, later = {part: parts[part].values for part in ("year", "month", "day")}, 0.0
+    elif {"year", "day of the year"} <= set(parts):
+        days, later = {"year": parts["year"].values, "month": 1, "day": 1}, (parts["day of the year"].values - 1) * DAY
     else:
         return table
-    clock = sum(parts[part].values * size for part, size in (("hour", HOUR), ("minute", 60)) if part in parts)
-    cells = without_clock_changes(Cells("date", midnights + clock, ends_interval=bool(np.any(clock == DAY))))
-    used = {column.symbol for column in (*parts.values(), *filter(None, [dates]))}
-    kept = [at for at, column in enumerate(table.columns) if column.symbol not in used]
-    rest = replace(table, columns=tuple(table.columns[at] for at in kept), frame=table.frame.iloc[:, kept])
+    midnights = seconds_of(pd.to_datetime(pd.DataFrame(days), errors="coerce")) + later
+    clock = _seconds_into_day(parts)
+    cells = steady(Cells("date", midnights + clock, ends_interval=bool(np.any(clock == DAY))), zone)
+    rest = table.without({column.symbol for column in parts.values()})
     name = unique("time", [column.symbol for column in rest.columns])
-    time = replace(dates, cells=cells) if dates else Column(name, name, name, None, cells)
-    return rest.with_columns([time], [moments_of(cells.written).to_numpy()], at=0)
+    return rest.with_columns([Column(name, name, name, None, cells)], [moments_of(cells.written).to_numpy()], at=0)
 
 
-def with_dates_beside(table: Table) -> tuple[Table, set[str]]:
+def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
+    """`columns`, where one of whole days has taken up the times of day beside it, or those under Hour and Minute."""
+    for at, days in enumerate(columns):
+        if days.cells.kind != "date" or np.nansum(days.cells.written % DAY):
+            continue
+        beside = [clock for clock in columns[max(at - 1, 0) : at + 2] if clock.cells.kind == "clock"]
+        parts = {part: column for part, column in _parts(columns).items() if part in ("hour", "minute")}
+        if beside:
+            used, clock = beside[-1:], np.round(beside[-1].values * HOUR, 6)
+        elif "hour" in parts and sum(column.cells.kind == "date" for column in columns) == 1:
+            used, clock = list(parts.values()), _seconds_into_day(parts)
+        else:
+            continue
+        moments = replace(
+            days.cells,
+            values=days.values + clock,
+            problem=days.cells.problem or used[0].cells.problem,
+            ends_interval=bool(np.any(clock == DAY)),
+        )
+        changed = {column.symbol: replace(column.cells, kind="index") for column in used} | {days.symbol: moments}
+        return [replace(column, cells=changed.get(column.symbol, column.cells)) for column in columns]
+    return list(columns)
+
+
+def with_dates_beside(table: Table, zone: StatedZone | None = None) -> tuple[Table, set[str]]:
     """`table` with the dates that only its Year, Month, Day and Hour give, and the symbols of those, which stay."""
-    if table.dates or (whole := with_whole_dates(table)) is table:
+    if table.dates or (whole := with_whole_dates(table, zone)) is table:
         return table, set()
     parts = {column.symbol for column in table.columns} - {column.symbol for column in whole.columns}
     return table.with_columns(whole.columns[:1], [whole.frame.iloc[:, 0].array], at=len(table.columns)), parts
 
 
-def _part(table: Table, names: str, low: int, high: int) -> Column | None:
-    for column in table.columns:
-        if column.cells.kind == "number" and re.fullmatch(names, column.name, re.IGNORECASE):
-            return column if np.isin(column.values, np.arange(low, high + 1)).all() else None
-    return None
+def _parts(columns: Sequence[Column]) -> dict[str, Column]:
+    """The columns that are parts of a date by their name and their values."""
+    parts = {}
+    for part, (names, low, high) in _PARTS.items():
+        named = (each for each in columns if each.cells.kind == "number" and re.fullmatch(names, each.name, re.I))
+        if (column := next(named, None)) and np.isin(column.values, np.arange(low, high + 1)).all():
+            parts[part] = column
+    return parts
+
+
+def _seconds_into_day(parts: dict[str, Column]) -> Array:
+    sizes = {"hour": HOUR, "minute": 60}
+    return np.asarray(sum(parts[part].values * size for part, size in sizes.items() if part in parts))

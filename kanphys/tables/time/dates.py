@@ -12,7 +12,7 @@ from kanphys.tables.table import Cells
 from kanphys.tables.time.stamps import day_parts, days_and_times, is_time_of_day, time_after_date, time_of_day
 from kanphys.tables.time.timeline import DAY, HOUR
 
-First = Literal["day", "month"]
+First = Literal["day", "month", "year"]
 
 # What each spelling puts first, where another spelling could read the same text otherwise.
 _SPELLINGS = {
@@ -22,15 +22,21 @@ _SPELLINGS = {
     **dict.fromkeys(("%Y/%m/%d", "%Y/%b/%d", "%d/%b/%Y", "%d/%b/%y", "%b/%d/%Y", "%b/%d/%y"), ""),
     **dict.fromkeys(("%Y/%m", "%m/%Y", "%b/%Y", "%b/%y"), ""),
 }
+# A header may spell its dates out, in English, German or French letters.
+_STATED_ORDERS: dict[First, str] = {
+    "year": r"(?:yy|jj)\Wmm\W(?:dd|tt)",
+    "day": r"(?:d|tt|jj)\Wmm?\W(?:yy|jj|aa)",
+    "month": r"m\Wdd?\Wyy",
+}
 _SERIAL_1970, _SERIAL_2100 = 25569, 73050
 _DATE_NAME = re.compile(r"(?<![a-z])date|datum|time.?stamp", re.IGNORECASE)
-TIME_NAME = re.compile(r"(?<![a-z])date|datum|time|epoch|unix", re.IGNORECASE)
+TIME_NAME = re.compile(r"(?<![a-z])date|datum|time|epoch|unix|yymmdd", re.IGNORECASE)
 
 
 def parse_times(cells: pd.Series, first: First | None = None) -> Cells:
     """Text `cells` in the file's order, as dates or as hours of the day. The unreadable ones are NaN.
 
-    `first` settles dates that can be read both with the day and with the month first.
+    `first` settles dates that can be read in more than one order.
     """
     if is_time_of_day(cells.iloc[len(cells) // 2]):
         codes, distinct = pd.factorize(cells)
@@ -43,7 +49,7 @@ def parse_times(cells: pd.Series, first: First | None = None) -> Cells:
     # No country writes the month first with dots, and EnergyPlus, which writes no year, always does.
     custom: First | None = "month" if yearless else "day" if days.str.contains(".", regex=False).any() else None
     read = _chosen(readings, first, custom, cells.iloc[0])
-    if yearless and not clocks.any() and np.sum(np.diff(read.values) == DAY) <= 0.9 * (len(cells) - 1):
+    if yearless and not clocks.any() and np.sum(np.diff(read.values) == DAY) <= (len(cells) - 1) / 2:
         return Cells("date", np.full(len(cells), np.nan))  # Such as the temperatures 35/28.
     # A day's last row is at 24:00 only where each stamp closes its interval.
     read = replace(read, yearless=yearless, ends_interval=bool(np.any(clocks == DAY)))
@@ -51,6 +57,11 @@ def parse_times(cells: pd.Series, first: First | None = None) -> Cells:
     if len(stated):
         return on_steady_clock(read, pd.Series(offsets).ffill().fillna(stated[0]).to_numpy() - stated[0], stated[0])
     return on_steady_clock(read, summer)
+
+
+def stated_order(header: str) -> First | None:
+    """What comes first in the dates under a header such as `Date (MM/DD/YYYY)`."""
+    return next((first for first, letters in _STATED_ORDERS.items() if re.search(letters, header, re.I)), None)
 
 
 def on_steady_clock(dates: Cells, ahead: Array, utc_offset: float | None = None) -> Cells:
@@ -73,17 +84,19 @@ def dates_from_numbers(values: Array, name: str) -> Cells | None:
     """Numbers that are dates: 20240131, 202401311530, or, by their `name` or their step, serial days or Unix time."""
     present = values[np.isfinite(values)]
     low, high = present.min(), present.max()
+    if low == high and not TIME_NAME.search(name):  # Such as a station's number.
+        return None
     for size, spelling in ((1, "%Y%m%d"), (10**2, "%Y%m%d%H"), (10**4, "%Y%m%d%H%M"), (10**6, "%Y%m%d%H%M%S")):
-        if 19000101 * size <= low < high < 21000101 * size and np.all(present % 1 == 0):
+        if 19000101 * size <= low <= high < 21000101 * size and np.all(present % 1 == 0):
             text = pd.Series(values).astype("Int64").astype("string")
             seconds = seconds_of(pd.to_datetime(text, format=spelling, errors="coerce"))
             if np.isfinite(seconds).sum() == len(present):
                 return Cells("date", seconds)
-    if _SERIAL_1970 < low < high < _SERIAL_2100 and (_DATE_NAME.search(name) or _ticks_in_minutes(present)):
+    if _SERIAL_1970 < low <= high < _SERIAL_2100 and (_DATE_NAME.search(name) or _ticks_in_minutes(present)):
         return Cells("date", np.round((values - _SERIAL_1970) * DAY), note="was read as a spreadsheet's serial dates")
     if TIME_NAME.search(name):
         for per_second in (1, 1000):
-            if 6e8 * per_second < low < high < 4e9 * per_second:
+            if 6e8 * per_second < low <= high < 4e9 * per_second:
                 return Cells("date", values / per_second, note="was read as Unix time, in UTC", utc_offset=0.0)
     return None
 
@@ -106,6 +119,8 @@ def placeholder_year(has_leap_day: bool) -> int:
 
 def _ticks_in_minutes(days: Array) -> bool:
     """Whether `days` mostly go on by one round number of minutes, which in decimals is no round number."""
+    if len(days) < 2:
+        return False
     step = float(np.median(np.diff(days))) * DAY / 60
     is_even = np.mean(np.abs(np.diff(days) * DAY / 60 - step) < 0.02) > 0.9
     return bool(is_even and round(step, 1) in (1, 2, 5, 10, 15, 20, 30, 60, 120, 240, 480))
@@ -137,12 +152,20 @@ def _chosen(readings: dict[str, Array], first: First | None, custom: First | Non
     evenest = min(unevenness.values())
     left = {order: readings[order] for order, share in unevenness.items() if share <= 2 * evenest}
     order = custom if custom in left else next(iter(left))
-    if first and order in ("day", "month"):
+    if first and order:
         return Cells("date", left[order], note=f"has dates that can only be read with the {order} first")
-    if custom or not {"day", "month"} <= set(left) or np.array_equal(left["day"], left["month"], equal_nan=True):
+    if not custom and {"day", "month"} <= set(left) and not np.array_equal(left["day"], left["month"], equal_nan=True):
+        choice = "the day or the month first. Give --day-first or --month-first"
+    elif "year" in left and _is_yearly(left[order]) and not _is_yearly(left["year"]):
+        choice = f"the year or the {order} first. Give --year-first or --{order}-first"
+    else:
         return Cells("date", left[order])
-    problem = f'has dates like "{example}" that may give the day or the month first. Give --day-first or --month-first'
-    return Cells("date", left[order], problem=problem)
+    return Cells("date", left[order], problem=f'has dates like "{example}" that may give {choice}')
+
+
+def _is_yearly(seconds: Array) -> bool:
+    steps = np.diff(np.unique(seconds[np.isfinite(seconds)]))
+    return bool(len(steps) and np.median(steps) >= 365 * DAY)
 
 
 def _unevenness(seconds: Array) -> float:

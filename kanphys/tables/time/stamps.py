@@ -38,12 +38,15 @@ _DATES = (
 _WEEKDAY = r"(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]{0,8}\.?,? "
 # Python's `re` and Arrow's RE2 both read this.
 _STAMP = rf"(?i)^(?:{_WEEKDAY})?(?P<day>{'|'.join(_DATES)})(?:[T ,_:]+(?P<time>.+))?$"
+# ISO 8601 names an interval by its start, a slash and its end.
+_ISO_END = r"/\d{4}-\d\d-\d\dT[-+\d:.Z]+$"
 # Stamps with the time before the date or the year, or spelled as in file names, and their usual form.
 _REORDERED = (
     (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? +(\w[^:]{5,})$", r"\2 \1"),
     (r"^([A-Za-z ]{4,} \d\d?|[A-Za-z]{3} \d\d?) (\d\d?:\d\d:\d\d(?: [A-Z]{3,4})?) (\d{4})$", r"\1 \3 \2"),
     (r"^(\d{4}-\d\d-\d\d)_(\d\d)-(\d\d)-(\d\d)$", r"\1 \2:\3:\4"),
     ("[\u202f\xa0]", " "),
+    (_ISO_END, ""),
 )
 _CLOCK = r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:[.,]\d+)?))?"
 _LOOSE_CLOCK = r"(?P<hours>\d{1,2})(?:[:.h时時]?(?P<minutes>[0-5]\d)(?:[:.分]?(?P<seconds>[0-6]\d(?:[.,]\d+)?))?)?"
@@ -57,11 +60,17 @@ _ZONE = (
 _UNTIL = r"(?: [-–] .{4,30})?"
 _TIME_ALONE = re.compile(_CLOCK + _HALF + _UNTIL, re.IGNORECASE)
 _TIME_AFTER_DATE = re.compile(_LOOSE_CLOCK + _HALF + _ZONE + _UNTIL, re.IGNORECASE)
+_STOPWATCH = re.compile(r"(\d{1,3}):([0-5]\d[.,]\d+)")
 _MAX_LENGTH = 80
 
 
 def is_time_of_day(cell: str) -> bool:
-    return _TIME_ALONE.fullmatch(cell) is not None
+    return bool(_TIME_ALONE.fullmatch(cell) or _STOPWATCH.fullmatch(cell))
+
+
+def is_interval(cell: str) -> bool:
+    """Whether a stamp names both ends of its row's time."""
+    return bool(re.search(rf"{_ISO_END}|\d [-–] \d", cell))
 
 
 def looks_like_time(cell: str) -> bool:
@@ -105,6 +114,8 @@ def _month(word: str) -> str:
 
 def time_of_day(text: str) -> float:
     """The seconds since midnight, or since the start, of a time without a date. NaN if `text` is none."""
+    if stopwatch := _STOPWATCH.fullmatch(text):  # Only seconds have decimals.
+        return 60 * int(stopwatch[1]) + float(stopwatch[2].replace(",", "."))
     match = _TIME_ALONE.fullmatch(text)
     return _seconds(match) if match else np.nan
 
