@@ -10,6 +10,7 @@ from kanphys.tables.formats.delimited import read_delimited
 from kanphys.tables.formats.grid import to_table
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.prepare import prepare
+from kanphys.tables.time.date_parts import with_hours_apart
 from kanphys.tables.time.series import time_series
 from kanphys.tables.time.timeline import date_text
 
@@ -191,6 +192,9 @@ def test_days_or_years_that_count_up():
 def test_an_hour_beside_a_date_is_its_time():
     table = table_of(["20240131;23", "20240131;24", "20240201;1"], "date;hour")
     assert [date_text(moment)[5:13] for moment in table.dates.values] == ["01-31 23", "02-01 00", "02-01 01"]
+    assert [date_text(moment)[5:13] for moment in with_hours_apart(table).dates.values] == ["01-31 00"] * 2 + [
+        "02-01 00"
+    ]
 
 
 def test_months_of_different_years_are_one_only_if_they_join():

@@ -67,6 +67,19 @@ def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
     return list(columns)
 
 
+def with_hours_apart(table: Table) -> Table:
+    """`table` with whole days beside its Hour and Minute, as the results of revision 1 know it."""
+    numbers = [
+        replace(each, cells=replace(each.cells, kind="number")) for each in table.columns if each.cells.kind == "index"
+    ]
+    parts, dates = _parts(numbers), table.dates
+    if dates is None or "hour" not in parts or "year" in parts:
+        return table
+    days = replace(dates, cells=Cells("date", dates.cells.written - _seconds_into_day(parts)))
+    changed = {column.symbol: column for column in (days, *parts.values())}
+    return replace(table, columns=tuple(changed.get(column.symbol, column) for column in table.columns))
+
+
 def with_dates_beside(table: Table, zone: StatedZone | None = None) -> tuple[Table, set[str]]:
     """`table` with the dates that only its Year, Month, Day and Hour give, and the symbols of those, which stay."""
     if table.dates or (whole := with_whole_dates(table, zone)) is table:
