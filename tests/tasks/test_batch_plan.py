@@ -22,7 +22,7 @@ def test_a_sweep_reaches_the_parameters_of_a_pde_problem():
     name = next(iter(load_problem("black-scholes")[1].parameters))
     runs = plan(["black-scholes"], FitOptions(seed=3), {name: ["0.25", "0.5"]})
     jobs = [read_job(run, threads=1) for run in runs]
-    assert [(job.work[0].parameters[name], job.work[1].seed) for job in jobs] == [(0.25, 3), (0.5, 3)]
+    assert [(job.work.args[2].parameters[name], job.work.args[3].seed) for job in jobs] == [(0.25, 3), (0.5, 3)]
     assert jobs[0].fingerprint != jobs[1].fingerprint
 
 

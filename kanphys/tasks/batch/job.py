@@ -2,22 +2,25 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from kanphys import __version__
 from kanphys.clock import Clock
 from kanphys.errors import InputError, WorkError, first_problem, suggestion
 from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.solution import SolveOptions
-from kanphys.search.options import FitOptions
+from kanphys.result import Result
 from kanphys.tasks.batch.plan import Run
-from kanphys.tasks.cases.files import case_path, read_toml
-from kanphys.tasks.cases.source import Source, load_source
+from kanphys.tasks.cases.files import case_path, command_of, read_toml
+from kanphys.tasks.cases.source import load_source, options_of
 from kanphys.tasks.solve.job import load_problem
-from kanphys.tasks.store import to_json
 
 
 @dataclass(frozen=True)
@@ -25,35 +28,43 @@ class Job:
     """`fingerprint` changes whenever the result would: with the data, the options or the version."""
 
     run: Run
-    work: Source | tuple[ProblemSpec, SolveOptions]
+    work: Callable[[Clock], Result]
+    time_limit: float | None
     fingerprint: str
     version: str = __version__
-    pysr_python: str | None = None
 
 
 def read_job(run: Run, threads: int, pysr_python: str | None = None) -> Job:
-    overrides = {**run.overrides, "threads": threads}
+    """The job of the command that the run's source is meant for, with those of its options that this command has."""
     path = case_path(run.source)
-    if path and "equation" in read_toml(path):
-        problem = _problem(run)
-        options = SolveOptions(**{key: value for key, value in overrides.items() if key in SolveOptions.model_fields})
-        return Job(run, (problem, options), _fingerprint(run, options, problem.model_dump_json()))
-    source = replace(load_source(run.source, overrides, run.settings), name=run.name)
-    return Job(run, source, _fingerprint(run, source.options, *map(_digest, source.files)), pysr_python=pysr_python)
+    command = command_of(read_toml(path)) if path else "fit"
+    if command == "solve":
+        problem, options = _problem(run), SolveOptions(**_overrides(run, threads, SolveOptions))
+        work = partial(_call, "kanphys.pde.solver:solve_problem", run.name, problem, options)
+        return Job(run, work, options.time_limit, _fingerprint(run, options, problem.model_dump_json()))
+    command = "identify" if command == "identify" else "fit"
+    overrides = _overrides(run, threads, options_of(command))
+    source = replace(load_source(run.source, overrides, run.settings, command=command), name=run.name)
+    extras = {"pysr_python": pysr_python} if command == "fit" else {}
+    work = partial(_call, f"kanphys.tasks.{command}.job:{command}_source", source, **extras)
+    fingerprint = _fingerprint(run, source.options, *map(_digest, source.files))
+    return Job(run, work, source.options.time_limit, fingerprint)
 
 
 def execute(job: Job) -> str:
     """The job's result as JSON. This runs in the worker."""
     if job.version != __version__:
         raise WorkError(f"its worker has kanphys {__version__}. Install {job.version} on every worker")
-    if isinstance(job.work, Source):
-        from kanphys.tasks.fit.job import fit_source
+    return job.work(Clock(job.time_limit)).to_json()
 
-        return to_json(fit_source(job.work, Clock(job.work.options.time_limit), job.pysr_python))
-    from kanphys.pde.solver import solve_problem
 
-    problem, options = job.work
-    return to_json(solve_problem(job.run.name, problem, options, Clock(options.time_limit)))
+def _call(function: str, *arguments: Any, **keywords: Any) -> Result:
+    """By name, so that only the worker imports it."""
+    return resolve_name(function)(*arguments, **keywords)
+
+
+def _overrides(run: Run, threads: int, model: type[BaseModel]) -> dict[str, Any]:
+    return {key: value for key, value in {**run.overrides, "threads": threads}.items() if key in model.model_fields}
 
 
 def _problem(run: Run) -> ProblemSpec:
@@ -71,6 +82,6 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _fingerprint(run: Run, options: FitOptions | SolveOptions, *data: str) -> str:
+def _fingerprint(run: Run, options: BaseModel, *data: str) -> str:
     facts = [__version__, run.name, run.settings, options.model_dump(mode="json", exclude={"threads"}), data]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -37,12 +37,13 @@ class Case(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     description: str = ""
-    command: Literal["fit", "compare"] = "fit"
+    command: Literal["fit", "compare", "identify"] = "fit"
     table: str | None = None
     model: str | None = None
     noise: float = 0.0
     parameters: dict[str, float] = {}
     fit: dict[str, Any] = {}
+    identify: dict[str, Any] = {}
     published: Published | None = None
     published_table: PublishedTable | None = None
     problem: dict[str, Any] | None = None
@@ -62,13 +63,21 @@ def list_cases() -> list[dict[str, str]]:
     return [
         {
             "name": path.stem,
-            "command": document.get("command")
-            or ("solve" if "equation" in document else "wall" if "wall" in document else "fit"),
+            "command": command_of(document),
             "description": document.get("description", ""),
             "file": str(path),
         }
         for path, document in documents.items()
     ]
+
+
+def command_of(document: Mapping[str, Any]) -> str:
+    """The command that a TOML file is meant for."""
+    if document.keys() & {"equation", "equations"}:
+        return "solve"
+    if "wall" in document:
+        return "wall"
+    return str(document.get("command") or ("identify" if "identify" in document and "fit" not in document else "fit"))
 
 
 def case_path(source: str | Path) -> Path | None:
@@ -98,7 +107,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def read_case(path: Path, settings: Mapping[str, float | str] | None = None) -> Case:
     """The case in `path`, with `settings` in place of some of its parameters, or of its `noise`."""
     document = read_toml(path)
-    if "equation" in document:
+    if command_of(document) == "solve":
         raise InputError(f"{path.stem} is a PDE problem, and has no table. Run: kanphys solve {path.stem}")
     if "wall" in document:
         raise InputError(f"{path.stem} is a wall, and has no table. Give it to: kanphys wall")

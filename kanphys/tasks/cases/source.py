@@ -1,32 +1,39 @@
-"""From what a user names (a built-in case, a case file or a table) to a table and the options of its fit."""
+"""From what a user names (a built-in case, a case file or a table) to a table and the options of its job."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, Generic, cast
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
+from typing_extensions import TypeVar
 
 from kanphys.errors import InputError, first_problem, suggestion
+from kanphys.options import declared, refuse_unknown
 from kanphys.search.options import FitOptions
 from kanphys.tables.load import Data, load_table
+from kanphys.tables.options import TableOptions
 from kanphys.tables.table import Cells, Column, Table
 from kanphys.tables.time.dates import seconds_of
 from kanphys.tasks.cases.datasets import MODELS, DataModel
-from kanphys.tasks.cases.files import Case, PublishedTable, case_path, read_case, refuse_unknown
+from kanphys.tasks.cases.files import Case, PublishedTable, case_path, read_case
 
 DATE = "calendar_date"
+DATE_ORDERS = {"day_first", "month_first", "year_first"}
+
+Options = TypeVar("Options", bound=TableOptions, default=FitOptions)
 
 
 @dataclass(frozen=True)
-class Source:
-    """A table with the options of its fit, the `case` and `model` that it came from, and the `files` read."""
+class Source(Generic[Options]):
+    """A table with the options of its job, the `case` and `model` that it came from, and the `files` read."""
 
     name: str
     table: Table
-    options: FitOptions
+    options: Options
     case: Case | None = None
     model: DataModel | None = None
     files: tuple[Path, ...] = ()
@@ -41,30 +48,22 @@ def load_source(
     overrides: Mapping[str, Any] | None = None,
     settings: Mapping[str, float | str] | None = None,
     data: str | Path | None = None,
-) -> Source:
-    """`overrides` are the fit options that the user gave, and `settings` change a case's parameters or its noise.
+    command: str = "fit",
+) -> Source[Any]:
+    """`overrides` are the options of `command` that the user gave. `settings` change a case's parameters or its noise.
 
     `data` is a file that takes the place of a case's own table.
     """
-    given = dict(overrides or {})
-    if not isinstance(source, str | Path):
-        options = _options(given, "the options")
-        return Source("table", load_table(source, options), options, files=_files(options))
-    path = case_path(source)
+    given, kind = dict(overrides or {}), options_of(command)
+    path = case_path(source) if isinstance(source, str | Path) else None
     if path is None:
         if settings:
             raise InputError(f"{source} is a table, so it has no parameters to set. Name a case")
-        options = _options(given, "the options")
-        return Source(Path(source).stem, load_table(source, options), options, files=_files(options, source))
+        options, files = _checked(kind, given, "the options"), [source] if isinstance(source, str | Path) else []
+        name = Path(files[0]).stem if files else "table"
+        return Source(name, load_table(source, options), options, files=_files(options, *files))
     case = read_case(path, settings)
-    stated = {"with_" if key == "with" else key.replace("-", "_"): value for key, value in case.fit.items()}
-    refuse_unknown(stated, FitOptions, f"{path}: [fit] has the unknown option")
-    own = _options(stated, f"{path}, [fit]")
-    if own.with_:
-        stated["with_"] = [path.parent / name for name in own.with_]
-    if given.keys() & {"day_first", "month_first", "year_first"}:
-        stated |= {"day_first": False, "month_first": False, "year_first": False}
-    options = _options({**stated, **given, "units": {**own.units, **given.get("units", {})}}, "the options")
+    options = _case_options(case, path, command, given)
     if data is not None:
         table = load_table(data, options)
         if case.published_table:
@@ -76,17 +75,41 @@ def load_source(
             path.stem, load_table(table_path, options), options, case, files=_files(options, path, table_path)
         )
     model = data_model(case, path)
-    table = load_table(_generate(model, case.noise, options.seed), options, path.stem)
+    table = load_table(_generate(model, case.noise, getattr(options, "seed", 0)), options, path.stem)
     return Source(path.stem, table, options, case, model, _files(options, path))
 
 
-def _files(options: FitOptions, *paths: str | Path) -> tuple[Path, ...]:
+def _files(options: TableOptions, *paths: str | Path) -> tuple[Path, ...]:
     return tuple(map(Path, (*paths, *options.with_)))
 
 
-def _options(values: Mapping[str, Any], place: str) -> FitOptions:
+def options_of(command: str) -> type[TableOptions]:
+    return cast(type[TableOptions], resolve_name(f"kanphys.tasks.{command}:run").models["options"])
+
+
+def _case_options(case: Case, path: Path, command: str, given: Mapping[str, Any]) -> TableOptions:
+    """Those in the case's table for `command`, under the `given` ones. Another command's say how to read the data."""
+    section = command if getattr(case, command) else "identify" if case.identify else "fit"
+    stated = {
+        "with_" if key == "with" else key.replace("-", "_"): value for key, value in getattr(case, section).items()
+    }
+    if section != command:
+        stated = {key: value for key, value in stated.items() if key in TableOptions.model_fields}
+    kind = options_of(command)
+    refuse_unknown(stated, declared(kind), f"{path}: [{section}] has the unknown option")
+    own = _checked(kind, stated, f"{path}, [{section}]")
+    if own.with_:
+        stated["with_"] = [path.parent / name for name in own.with_]
+    if given.keys() & DATE_ORDERS:
+        stated |= dict.fromkeys(DATE_ORDERS, False)
+    # A pair on the command line replaces only the case's pair of the same name.
+    merged = {key: getattr(own, key) | given[key] for key in ("units", "known") if key in given}
+    return _checked(kind, {**stated, **given, **merged}, "the options")
+
+
+def _checked(kind: type[TableOptions], values: Mapping[str, Any], place: str) -> TableOptions:
     try:
-        return FitOptions.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         raise InputError(f"{place}: {first_problem(error)}") from None
 
@@ -111,8 +134,8 @@ def _generate(model: DataModel, noise: float, seed: int) -> pd.DataFrame:
 
 
 def _as_published(
-    table: Table, options: FitOptions, published: PublishedTable, given: set[str]
-) -> tuple[Table, FitOptions]:
+    table: Table, options: TableOptions, published: PublishedTable, given: set[str]
+) -> tuple[Table, TableOptions]:
     """`table` with its dates, and `options` with its target, if it is that file. The `given` options stay."""
     if table.find(published.target) is None:
         return table, options
