@@ -82,7 +82,7 @@ class _Sum:
 def harmonic_laws(rows: Rows, time: str, seconds: float | None) -> Iterator[Node]:
     """Ever longer sums of sines in the column `time`, whose unit has these `seconds`, and waves that fade.
 
-    Any other column may join as a linear term, or be the depth if several rows share each time.
+    Any other column may join as a linear term, or be the depth if it tells apart rows of one time.
     """
     times = rows.columns[time]
     distinct, middle, half_span = np.unique(times), (times.max() + times.min()) / 2, np.ptp(times) / 2
@@ -93,10 +93,12 @@ def harmonic_laws(rows: Rows, time: str, seconds: float | None) -> Iterator[Node
     series = _Series(time, rows, middle, half_span, (times - middle) / half_span, spacing, step is not None)
     cycles = [2 * half_span * seconds / period for period in CALENDAR_PERIODS] if seconds else []
     calendar = [np.pi * count for count in cycles if MIN_CALENDAR_CYCLES <= count < MIN_CYCLES]
-    depths = [name for name, column in rows.columns.items() if name != time and np.ptp(column)]
+    order = np.argsort(times)
+    repeats = np.diff(times[order]) == 0
+    depths = [name for name, column in rows.columns.items() if np.diff(column[order])[repeats].any()]
     for index, fitted in enumerate(fitted for fitted in _growing_sums(series, calendar) if len(fitted.frequencies)):
         yield _formula(series, fitted)
-        for depth in depths if index == 0 and 2 * len(distinct) <= len(times) else ():
+        for depth in depths if index == 0 else ():
             yield from _fading_waves(series, fitted, depth)
 
 

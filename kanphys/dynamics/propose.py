@@ -26,6 +26,7 @@ from kanphys.estimate.model import Observations
 from kanphys.estimate.noise import infer_noise
 from kanphys.formula.operators import FUNCTIONS, function_named
 from kanphys.formula.tree import Node, symbols, walk
+from kanphys.formula.units import seconds_in
 from kanphys.search.options import FitOptions
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.time.steps import Steps
@@ -38,6 +39,8 @@ SEARCH_STEPS, SEARCH_ROWS, RUN_ROWS = 30_000, 10_000, 25
 # Averaging a law over an input's finer readings matters if they scatter by this share of its spread between rows.
 # It multiplies the work by their number, so it is for days and bills, not for more rows than these.
 WITHIN_SHARE, AVERAGED_ROWS = 0.1, 4000
+# A field needs so many times to show a wave.
+FIELD_TIMES = 12
 # With a time limit, the static search gets the rest.
 TIME_SHARE = 0.4
 # Large outliers hide smaller ones, so the search may be repeated this often without those found.
@@ -72,6 +75,13 @@ def propose(dataset: Dataset, options: FitOptions, clock: Clock) -> Proposed:
         return found
     other = _without_outliers(replace(dataset, steps=bridged), options, clock, reserve)
     return other if other.error < BRIDGE_GAIN * found.error else found
+
+
+def field_time(dataset: Dataset) -> str | None:
+    """The time of a table that is no series but a field: one of many times, each read at several places."""
+    timed = (name for name in dataset.inputs if dataset.timeline is None and seconds_in(dataset.units.get(name)))
+    counts = ((name, len(np.unique(dataset.values[name]))) for name in timed)
+    return next((name for name, count in counts if FIELD_TIMES <= count <= dataset.rows / 2), None)
 
 
 def _without_outliers(dataset: Dataset, options: FitOptions, clock: Clock, reserve: float) -> Proposed:
@@ -151,21 +161,23 @@ def _lag_families(record: Record, drivers: list[str], options: FitOptions) -> It
 
 
 def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family]:
-    form, time, calendar = options.form, dataset.timeline, dataset.recipe.calendar
+    form, calendar, field = options.form, dataset.recipe.calendar, field_time(dataset)
+    time = dataset.timeline.symbol if dataset.timeline else field
     allowed = {*FUNCTIONS} if options.operators is None else {function_named(name) or "" for name in options.operators}
     rows, measured = spread_runs(dataset.train, SEARCH_ROWS), _measured(dataset)
 
     def table(names: Iterable[str]) -> Rows:
         return Rows({name: dataset.values[name][rows] for name in names}, {}, dataset.values[dataset.target][rows])
 
-    if time and time.symbol in dataset.inputs and (form == "harmonic" or (form == "auto" and {"sin", "cos"} & allowed)):
-        waves = table([time.symbol, *(measured if form == "auto" else ())])
-        laws = (law for law in harmonic_laws(waves, time.symbol, time.seconds) if _functions(law) <= {"sin", *allowed})
+    if time and time in dataset.inputs and (form == "harmonic" or (form == "auto" and {"sin", "cos"} & allowed)):
+        waves = table([time, *(measured if form == "auto" else ())])
+        seconds = dataset.timeline.seconds if dataset.timeline else seconds_in(dataset.units[time])
+        laws = (law for law in harmonic_laws(waves, time, seconds) if _functions(law) <= {"sin", *allowed})
         yield "sums of sines", (_fitted(waves, law, family_cost(law)) for law in laws)
     elif time and form == "harmonic":
-        raise InputError(f'--form harmonic needs the time among the inputs. Add "{time.symbol}" to --inputs')
+        raise InputError(f'--form harmonic needs the time among the inputs. Add "{time}" to --inputs')
     hour = calendar.hour if calendar and calendar.hour in dataset.inputs else None
-    if form not in ("auto", "static") or not (measured or hour):
+    if form not in ("auto", "static") or field or not (measured or hour):
         return
     # The time itself is left out: a change point in it says nothing about the rows to come.
     means = table([*measured, *filter(None, [hour])])
