@@ -31,14 +31,14 @@ def hard_table(rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
 def throughput() -> None:
     from threadpoolctl import threadpool_limits
 
-    from kanphys.search.gp.evolution import Evolution, plain_seeds
-    from kanphys.search.gp.hall import Hall
-    from kanphys.search.gp.population import Breeding
-    from kanphys.search.gp.workers import Workers
+    from kanphys.search.gp.archive import Archive
+    from kanphys.search.gp.evolution import Evolution
+    from kanphys.search.gp.population import Breeding, Workers
     from kanphys.search.language import language_for
     from kanphys.search.options import FitOptions
     from kanphys.search.outcome import Samples
     from kanphys.search.space import space_for
+    from kanphys.search.sparse import plain_seeds
 
     samples, options = Samples(*hard_table(800)), FitOptions()
     space = space_for(samples, language_for(samples, options))
@@ -47,13 +47,13 @@ def throughput() -> None:
     for threads in (1, 2):
         with ThreadPoolExecutor(threads) as executor, threadpool_limits(1), np.errstate(all="ignore"):
             workers = Workers(executor, np.random.default_rng(0))
-            hall = Hall(space, breeding, workers)
-            hall.admit(plain_seeds(space))
-            hall.collect()
+            archive = Archive(space, breeding, workers)
+            archive.admit(plain_seeds(space, np.arange(800)))
+            archive.collect()
             # One worker shares its core with the thread that sorts the populations.
             cores = sorted(os.sched_getaffinity(0))
             pin(cores[:threads])
-            start, evolution = time.perf_counter(), Evolution(hall, breeding, workers)
+            start, evolution = time.perf_counter(), Evolution(archive, breeding, workers)
             for _ in range(120):
                 evolution.step()
             seconds = time.perf_counter() - start

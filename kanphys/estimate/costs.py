@@ -23,6 +23,79 @@ IMPLAUSIBLE_COST = 8.0
 STEEPEST_POWER, FLATTEST_POWER = 6.0, 0.02
 # Constants of nature reach 1e±34 and their products further, so a number costs only a little for each decade beyond.
 USUAL_DECADES, DECADE_COST = 12, 0.25
+# A sum's terms may be this many times larger than it is.
+MOST_CANCELLING = 30.0
+# A sine whose rate is fitted must nearly go round, or it is a parabola. One with a round rate need only bend.
+FEWEST_TURNS, LEAST_ARC = 0.8, 0.15
+# Its variable needs this many distinct values, and more for each turn, or the sine memorises them or is an alias.
+FEWEST_LEVELS, LEVELS_PER_TURN = 12.0, 2.5
+# The search tries so many formulas that on many rows chance pays for any fixed cost. So there an implausible one
+# also has its squared error multiplied by this.
+IMPLAUSIBLE_ERROR = 1.3
+
+# The search holds a formula as a sum of terms, each a coefficient times powers. It prices that form directly.
+TERM_COST, BRACKET_COST, COEFFICIENT_COST = 1.0, 1.0, 3.5
+# A coefficient that needs a unit, and a divisor that changes sign among the rows.
+UNIT_COST, POLE_COST = 1.5, 6.0
+# Exponents: a negative one; a whole one, and each degree of it; a square root; and a fitted one.
+DIVISOR_COST, WHOLE_COST, DEGREE_COST, ROOT_COST, POWER_COST = 0.2, 1.0, 0.4, 1.8, 6.0
+# Beyond this many variables, naming one costs the logarithm of their number.
+FEW_VARIABLES = 6
+# A function that the user defined.
+MACRO_COST = 2.5
+# What a formula of inputs costs more than a plain input: T + 273.15 or t − t0; π·x/180; a user's function; a jump.
+SHIFTED_COST, RADIANS_COST, DEFINED_COST, JUMP_COST = 2.5, 0.5, 1.0, 7.0
+
+# The pieces that terms are built from. For the exponents of a lone variable: their cost, and how often each is drawn.
+PIECE_EXPONENTS = {1: (0, 4), -1: (0.2, 3), 2: (1.5, 1), -2: (1.7, 1), 0.5: (2, 1), -0.5: (2, 1), 3: (3, 1), 4: (3, 1)}
+# What each kind of piece costs beyond its variable or, for a pair, beyond a − b.
+PIECE_COSTS = {
+    "log(x)": 4.0,
+    "sin(angle)": 1.5,
+    "sin(x)": 3.0,
+    "tan(angle)": 4.0,
+    "1 - x": 3.0,
+    "1 + x": 3.5,
+    "a - b": 3.5,
+    "a - b without units": 5.5,
+    "a + b": 1.0,
+    "a**p - b**p": 3.0,
+    "log(a/b)": 3.0,
+}
+# A product that units, the data or the KAN single out; each factor of a dimensionless group; and a power of one.
+SINGLED_OUT_COST, GROUP_FACTOR_COST, GROUP_POWER_COST = 2.0, 0.7, 1.5
+# In sparse regression, a term that lacks the target's dimension.
+WRONG_DIMENSION_COST = 4.0
+
+# How laws apply a function f to an argument s: (1 + beside_one·f(sign·s + offset))^exponent, or f alone if
+# `beside_one` is 0. A key is (sign, offset, beside_one, from_zero), and a value how often each exponent is drawn.
+# A shape `from_zero` is 0 at s = 0, with a finite slope. An offset of NaN is a random one.
+_Shapes = dict[tuple[float, float, float, bool], dict[int, int]]
+_ANY = math.nan
+_KINKED: _Shapes = {(1, 0, 0, False): {1: 3}, (-1, 0, 0, False): {1: 3}}
+USUAL_SHAPES: _Shapes = {(1, 0, 0, False): {1: 12}, (1, _ANY, 0, False): {1: 4}}
+_ODD: _Shapes = {(1, 0, 0, True): {1: 2}}
+SHAPES: dict[str, _Shapes] = {
+    "exp": {
+        (-1, 0, 0, False): {1: 10},
+        (1, 0, 0, False): {1: 3},
+        (-1, 0, -1, True): {1: 10, -1: 3},
+        (1, 0, -1, True): {1: 2, -1: 4},
+        (-1, 0, 1, False): {1: 1, -1: 2},
+    },
+    "log": {(1, 0, 0, False): {1: 5, -1: 3, -2: 1}, (1, 1, 0, True): {1: 4, -1: 2}, (-1, 1, 0, True): {1: 2, -1: 2}},
+    "sin": {(1, 0, 0, True): {1: 6, 2: 3, -1: 1, -2: 2}, (1, _ANY, 0, False): {1: 4}},
+    "cos": {(1, 0, 0, False): {1: 6, 2: 1, -1: 2}, (1, 0, -1, False): {1: 1, -1: 1}, (1, 0, 1, False): {1: 1, -1: 1}},
+    "tanh": {(1, 0, 0, True): {1: 5, -1: 1}, (1, _ANY, 0, False): {1: 1}},
+    "erfc": {(1, 0, 0, False): {1: 4}},
+    "erf": _ODD,
+    "asin": _ODD,
+    "atan": _ODD,
+    "acos": {(1, 0, 0, False): {1: 1}, (-1, 0, 0, False): {1: 1}},
+    "Abs": {(1, 0, 0, False): {1: 1}},
+    "Max": _KINKED,
+    "Min": _KINKED,
+}
 
 
 def formula_cost(formula: Node) -> float:

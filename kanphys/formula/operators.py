@@ -2,7 +2,7 @@
 
 To add an operator, give it a row under SymPy's name for it. Then tell only those who cannot guess it:
 
-- numba, in `search/gp/functions.py`, if its kernel is not a NumPy ufunc;
+- numba, in `search/kernel/interpreter.py`, if its kernel is not a NumPy ufunc;
 - torch, in `pde/equations.py`, and each language in `formula/export/`, unless they call it by that name in lower case.
 
 The tests run every row through the parser, SymPy, finite differences, torch and each export.
@@ -93,7 +93,7 @@ _ROWS = (
     Operator("tan", np.tan, (lambda a, v: 1 + v * v,), "pure", 6.0, r"\tan", False),
     Operator("sinh", np.sinh, (lambda a, v: np.cosh(a),), "pure", 6.0, r"\sinh", False),
     Operator("cosh", np.cosh, (lambda a, v: np.sinh(a),), "pure", 6.0, r"\cosh", False),
-    Operator("Heaviside", heaviside, (lambda a, v: 0.0,), "sign", 6.0, r"\operatorname{Heaviside}", False),
+    Operator("Heaviside", heaviside, (lambda a, v: 0.0,), "sign", 6.0, r"\operatorname{Heaviside}"),
 )
 
 OPERATORS = {row.name: row for row in _ROWS}

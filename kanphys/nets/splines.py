@@ -1,14 +1,21 @@
-"""B-splines on equal intervals, with their derivatives."""
+"""B-splines on equal intervals, with their derivatives, on NumPy arrays and torch tensors alike."""
 
+import sys
 from functools import cache
 from math import comb, factorial, perm
+from typing import Any
 
-import torch
-from torch import Tensor
+# A NumPy array or a torch tensor, of doubles. Only what the two libraries spell alike is used on it.
+Tensor = Any
+
+
+def library_of(tensor: Tensor) -> Any:
+    """The module `numpy` or `torch`. A caller that brings arrays never loads torch."""
+    return sys.modules[type(tensor).__module__.partition(".")[0]]
 
 
 @cache
-def _pieces(order: int, intervals: int, derivatives: int, device: torch.device) -> Tensor:
+def _polynomials(order: int, intervals: int, derivatives: int, xp: Any, device: Any) -> Tensor:
     """Coefficients `[derivative, power, spline]` of the splines that are alive in one interval."""
 
     def coefficient(power: int, spline: int) -> float:
@@ -27,22 +34,26 @@ def _pieces(order: int, intervals: int, derivatives: int, device: torch.device) 
         ]
         for d in range(derivatives + 1)
     ]
-    return torch.tensor(table, dtype=torch.float64, device=device)
+    return xp.asarray(table, dtype=xp.float64, device=device)
 
 
 def basis(position: Tensor, intervals: int, order: int, derivatives: int = 0) -> Tensor:
     """The `intervals + order` B-splines of degree `order` at each `position` in [0, 1].
 
-    The shape is `[derivatives + 1, *position.shape, intervals + order]`: values, slopes, and so on.
+    The shape is `[derivatives + 1, *position.shape, intervals + order]`: values, first derivatives, and so on.
     """
+    xp, device, size = library_of(position), position.device, intervals + order
     scaled = position.reshape(-1) * intervals
-    interval = scaled.detach().nan_to_num().floor().clamp(0, intervals - 1)
+    floors = xp.floor(xp.nan_to_num(scaled)).clip(0, intervals - 1)
+    interval = floors.long() if hasattr(floors, "long") else floors.astype(int)
     local = scaled - interval
-    powers = [torch.ones_like(local)]
+    powers = [xp.ones_like(local)]
     for _ in range(order):
         powers.append(powers[-1] * local)
-    alive = torch.stack(powers).T @ _pieces(order, intervals, derivatives, position.device)
-    columns = interval.long()[:, None] + torch.arange(order + 1, device=position.device)
-    dense = alive.new_zeros(derivatives + 1, len(local), intervals + order)
-    dense.scatter_(2, columns.expand_as(alive), alive)
-    return dense.view(derivatives + 1, *position.shape, intervals + order)
+    alive = xp.stack(powers).T @ _polynomials(order, intervals, derivatives, xp, device)
+    first = interval + size * xp.arange(len(local), device=device)
+    places = (first[:, None] + xp.arange(order + 1, device=device)).reshape(-1)
+    dense = xp.zeros((derivatives + 1, len(local) * size), dtype=xp.float64, device=device)
+    for derivative in range(derivatives + 1):
+        dense[derivative, places] = alive[derivative].reshape(-1)
+    return dense.reshape(derivatives + 1, *position.shape, size)

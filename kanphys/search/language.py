@@ -3,16 +3,18 @@
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
 
+from kanphys.arrays import Array
 from kanphys.errors import InputError, suggestion
+from kanphys.estimate.costs import DEFINED_COST, JUMP_COST, RADIANS_COST, SHIFTED_COST
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import ARITHMETIC, FUNCTIONS, OPERATORS, function_named
 from kanphys.formula.parse import Macro, parse_macros
-from kanphys.formula.tree import PI, Node, number, symbol
+from kanphys.formula.tree import PI, Node, call, constant, number, symbol
 from kanphys.formula.units import describe
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Samples
@@ -23,26 +25,54 @@ Dimension = Mapping[str, float]
 MAX_MACRO_ATOMS = 24
 # A column whose range is this small a share of its values, such as years or timestamps, has a distant origin.
 NARROW = 0.02
+# Jumps with a smaller share of the rows between them are one.
+NEAR_SHARE = 0.01
 _POWERS = ("pow", "power", "powers", "^", "**")
 _SIGNS = ("+", "-", "*", "/", *ARITHMETIC)
+
+
+@dataclass(frozen=True)
+class Jump:
+    """The place where the input `name` passes `threshold`."""
+
+    name: str
+    threshold: float
+
+    def is_near(self, other: "Jump", inputs: Mapping[str, Array]) -> bool:
+        """Whether hardly any rows lie between the two."""
+        column = inputs[self.name]
+        between = np.count_nonzero((column > self.threshold) != (column > other.threshold))
+        return self.name == other.name and between <= max(NEAR_SHARE * len(column), 1)
+
+    def atoms(self) -> "tuple[Atom, Atom]":
+        """The steps that are 1 below the threshold, and above it."""
+        x, size = symbol(self.name), constant(abs(self.threshold))
+        sides = (size - x, x - size) if self.threshold > 0 else (-size - x, x + size) if self.threshold else (-x, x)
+        below, above = (Atom(call("Heaviside", side), {}, JUMP_COST, jump=self) for side in sides)
+        return below, above
 
 
 @dataclass(frozen=True)
 class Atom:
     """A variable of the search: an input or a formula of inputs, which costs `surcharge` nats more than one.
 
-    One with a `shift`, such as an absolute temperature, is the atom before it plus that.
+    One with a `shift`, such as an absolute temperature, is the atom before it plus that. One with a `jump` is 1 on
+    one side of it, and 0 on the other.
     """
 
     node: Node
     dimension: Dimension | None
     surcharge: float = 0.0
     shift: float = 0.0
+    jump: Jump | None = None
 
 
 @dataclass(frozen=True)
 class Language:
-    """`functions` names rows of the operator table, and `macros` of one argument. `powers` allows any exponent."""
+    """`functions` names rows of the operator table, and `macros` of one argument. `powers` allows any exponent.
+
+    `spans` holds each input's lowest and highest value.
+    """
 
     atoms: tuple[Atom, ...]
     target_dimension: Dimension | None
@@ -50,6 +80,8 @@ class Language:
     macros: Mapping[str, Macro]
     powers: bool
     roots: bool
+    jumps: bool = False
+    spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 def language_for(samples: Samples, options: FitOptions) -> Language:
@@ -65,11 +97,18 @@ def language_for(samples: Samples, options: FitOptions) -> Language:
     return Language(
         atoms=tuple(atoms),
         target_dimension=describe(samples.target_unit).dimensions if samples.target_unit else None,
-        functions=(*(name for name in FUNCTIONS if name in allowed and name != "sqrt"), *unary),
+        functions=(*(name for name in FUNCTIONS if name in allowed and name not in ("sqrt", "Heaviside")), *unary),
         macros=unary,
         powers="pow" in allowed,
         roots="pow" in allowed or "sqrt" in allowed,
+        jumps="Heaviside" in allowed,
+        spans={name: (float(column.min()), float(column.max())) for name, column in samples.inputs.items()},
     )
+
+
+def round_origin(low: float, span: float) -> float:
+    """A round number near the start of a column."""
+    return round(low, 1 - math.floor(math.log10(span)))
 
 
 def dimension_key(dimension: Dimension | None) -> float:
@@ -113,12 +152,12 @@ def _atoms(name: str, samples: Samples) -> list[Atom]:
     low, span = float(samples.inputs[name].min()), float(np.ptp(samples.inputs[name]))
     if quantity and quantity.offset:
         shift = round(quantity.offset / quantity.scale, 6)
-        return [plain, Atom(plain.node + number(shift), plain.dimension, 2.5, shift)]
+        return [plain, Atom(plain.node + number(shift), plain.dimension, SHIFTED_COST, shift)]
     if quantity and quantity.degrees:
-        return [plain, Atom(PI * plain.node / number(180), plain.dimension, 0.5)]
+        return [plain, Atom(PI * plain.node / number(180), plain.dimension, RADIANS_COST)]
     if span < NARROW * low:
-        origin = round(low, 1 - math.floor(math.log10(span)))
-        return [plain, Atom(plain.node - number(origin), plain.dimension, 2.5, -origin)]
+        origin = round_origin(low, span)
+        return [plain, Atom(plain.node - number(origin), plain.dimension, SHIFTED_COST, -origin)]
     return [plain]
 
 
@@ -130,5 +169,5 @@ def _macro_atoms(macros: Mapping[str, Macro], samples: Samples) -> list[Atom]:
         for _, args in zip(range(MAX_MACRO_ATOMS), choices, strict=False):
             values = evaluate(node := macro.apply(*args), samples.inputs)
             if np.all(np.abs(values) < 1e100) and np.ptp(values):
-                atoms.append(Atom(node, None, 1.0))
+                atoms.append(Atom(node, None, DEFINED_COST))
     return atoms

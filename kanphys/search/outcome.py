@@ -1,7 +1,7 @@
 """What a search is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from kanphys.search.kan.picture import KanSummary
 class Samples:
     """The training rows, in the table's order and all finite. `units` lacks the inputs that have none.
 
-    `independent` is false for a time series, whose residuals are correlated from row to row.
+    `independent` is false for a time series, whose residuals are correlated from row to row. `sigma` is each
+    row's stated uncertainty.
     """
 
     inputs: Mapping[str, Array]
@@ -23,6 +24,25 @@ class Samples:
     units: Mapping[str, str] = field(default_factory=dict)
     target_unit: str | None = None
     independent: bool = True
+    sigma: Array | None = None
+
+    def at(self, rows: Indices) -> "Samples":
+        inputs = {name: column[rows] for name, column in self.inputs.items()}
+        sigma = None if self.sigma is None else self.sigma[rows]
+        return replace(self, inputs=inputs, target=self.target[rows], sigma=sigma)
+
+    def at_most(self, count: int, rng: np.random.Generator) -> "Samples":
+        """So many of the rows, drawn at random and kept in their order."""
+        rows = len(self.target)
+        return self if rows <= count else self.at(np.sort(rng.choice(rows, count, replace=False)))
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """A `formula` with its constants fitted, and the `cost` [nats] of its structure, without their precision."""
+
+    formula: Node
+    cost: float
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,7 @@ class Discovery:
     stopped: Stopped
     network: Network | None = None
     outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    proposals: list[Proposed] = field(default_factory=list)
 
 
 def front_of(chosen: Candidate, others: list[Candidate]) -> list[Candidate]:

@@ -1,15 +1,18 @@
 """From the normal form to a formula as one would write it."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from itertools import permutations
 
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.tree import Node, call, constant, number
-from kanphys.search.language import Language
+from kanphys.search.language import Language, round_origin
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised, scaled
 
+# Rows that start this many e-foldings from an exponential's origin are far from it.
+DISTANT = 3.0
 # f(−x) = sign·f(x)
 _SYMMETRY = dict.fromkeys((PLAIN, "sin", "tan", "sinh", "tanh", "erf", "asin", "atan"), -1) | {"cos": 1, "Abs": 1}
 
@@ -47,6 +50,7 @@ def _with_offset_apart(term: Term) -> Sum:
 
 
 def _term(term: Term, language: Language) -> Node:
+    term, language = _with_decays_from_their_start(term, language)
     term = _with_rounder_constants(_with_positive_brackets(term))
     factors = sorted(
         _with_shared_exponents(term.factors), key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base)
@@ -64,6 +68,22 @@ def _term(term: Term, language: Language) -> Node:
         upper[0] = -upper[0]
     node = reduce(Node.__mul__, upper)
     return node / reduce(Node.__mul__, lower) if lower else node
+
+
+def _with_decays_from_their_start(term: Term, language: Language) -> tuple[Term, Language]:
+    """a·exp(−k·t) as b·exp(−k·(t − t₀)) where the rows are far from t = 0, so that b is a value that they reach."""
+    for place, factor in enumerate(term.factors):
+        match factor:
+            case Factor(Group("exp", [Term(rate, [Factor(int(index), 1, False)]) as inner]), 1) if term.free:
+                atom = language.atoms[index]
+                low, high = language.spans.get(atom.node.name, (0.0, 0.0))
+                if low > high - low > 0 and DISTANT < abs(rate) * low < 700:
+                    start = round_origin(low, high - low)
+                    moved = applied("exp", [inner._replace(factors=(Factor(len(language.atoms)),))])
+                    language = replace(language, atoms=(*language.atoms, replace(atom, node=atom.node - number(start))))
+                    factors = (*term.factors[:place], moved, *term.factors[place + 1 :])
+                    term = Term(term.coefficient * math.exp(rate * start), factors)
+    return term, language
 
 
 def _divides(factor: Factor) -> bool:
@@ -121,6 +141,8 @@ def digits(value: float) -> int:
 
 def _power(factor: Factor, language: Language) -> Node:
     base = _group(factor.base, language) if isinstance(factor.base, Group) else language.atoms[factor.base].node
+    if isinstance(factor.base, int) and language.atoms[factor.base].jump:
+        return base
     if factor.free:
         return base ** constant(factor.exponent)
     if factor.exponent == 1:

@@ -1,9 +1,10 @@
-"""The search for a static law: cheap exact answers, then the KAN beside the genetic search, then the choice."""
+"""One search from start to end: sparse regression, jumps, the KAN beside the genetic search, and the proposals."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from threading import Event
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,164 +12,335 @@ from threadpoolctl import threadpool_limits
 from kanphys.arrays import Indices
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node
-from kanphys.search.choice import choose, constant_law, spread_over
-from kanphys.search.compiling import load_kernel
-from kanphys.search.gp.evolution import Evolution, plain_seeds
-from kanphys.search.gp.hall import Hall
-from kanphys.search.gp.population import Breeding
-from kanphys.search.gp.workers import Workers
-from kanphys.search.language import language_for
+from kanphys.formula.tree import Node, constant, symbols, walk
+from kanphys.search.choice import choose
+from kanphys.search.gp.archive import Archive
+from kanphys.search.gp.compiling import load_kernel
+from kanphys.search.gp.evolution import Evolution
+from kanphys.search.gp.population import Breeding, Workers
+from kanphys.search.jumps import cliffs, joined, jumps_of, relocated, steps_of, with_jumps
+from kanphys.search.kan.learning import Learned, networks, placement
+from kanphys.search.kan.matching import Matcher
+from kanphys.search.kan.stage import fewest_variables, network_of, readings
+from kanphys.search.language import Jump, Language, language_for
 from kanphys.search.options import FitOptions
-from kanphys.search.outcome import Candidate, Discovery, Network, Samples
-from kanphys.search.pieces import hints_for
+from kanphys.search.outcome import Candidate, Discovery, Network, Proposed, Samples
+from kanphys.search.poles import is_regular
+from kanphys.search.printing import to_node
 from kanphys.search.rounding import round_constants
-from kanphys.search.space import reduced, space_for
-from kanphys.search.sparse import sparse_formulas
-from kanphys.search.sums import Sum, with_atoms
+from kanphys.search.space import Space, hints_for, reduced, space_for
+from kanphys.search.sparse import plain_seeds, power_law, sparse_formulas
+from kanphys.search.sums import Sum, Term, atoms_in, with_atoms
 
-if TYPE_CHECKING:
-    from kanphys.search.kan.learning import Learned
-
-SEARCH_ROWS = 1200
-# The KAN's findings are awaited at this generation, so that the result does not depend on how fast it trained.
-KAN_GENERATION = 20
-# Seconds kept for the choice, and those that the KAN stage needs to be worth starting.
-RESERVE, KAN_SECONDS = 0.7, 2.5
+# The structure is sought on so many rows, and the jumps are then placed on up to so many.
+SEARCH_ROWS, JUMP_ROWS = 1200, 200_000
+# So many of the best formulas are proposed, and so many more from the Pareto front.
+BEST_PROPOSALS, FRONT_PROPOSALS = 16, 14
+# The deep KAN starts at one generation and is awaited at another, so that the result does not depend on its speed.
+KAN_START, KAN_END = 5, 20
+# A chain is a good picture of the law if its error is below this, or below twice the formula's. So many rows do.
+PICTURE_ERROR, PICTURE_ROWS = 0.02, 400
+# The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
+JUMP_GENERATIONS = (12, 40, 120)
+RAMPS = ("Max", "Min", "Abs", "tanh", "erf", "erfc", "atan")
+MAX_JUMPS, MAX_JUMP_TRIALS = 3, 5
+# A regime needs so many rows, and its own search gets so many generations.
+REGIME_ROWS, REGIME_GENERATIONS = 3, 12
+# Seconds kept for the choice.
+RESERVE = 0.7
 # With a time limit, the best formula must hold its lead this many times longer.
-TIMED_PATIENCE = 2.5
+TIMED_PATIENCE = 2.0
+# A search that is this far behind a rival law after so many generations gives up.
+HOPELESS_RATIO, HOPELESS_GENERATION = 1.2, 40
 
 
-def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate | None = None) -> Discovery:
-    """Find the front of formulas for `samples`. The search gives up early if it stays well behind a `rival`."""
-    if options.device == "cuda":
-        from kanphys.nets.device import device_named
-
-        device_named(options.device)
+def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate | float | None = None) -> Discovery:
+    """Propose formulas for `samples`. The search gives up early if it stays well behind a `rival`'s RMSE."""
+    placement(options.device)  # which refuses a GPU that is not there
     rng = np.random.default_rng(options.seed)
-    few = spread_over(samples, SEARCH_ROWS, rng)
+    few = samples.at_most(SEARCH_ROWS, rng)
     language = language_for(few, options)
     if not language.atoms:
-        only = constant_law(samples)
-        return Discovery([only], only, "converged")
+        return choose([Proposed(constant(float(samples.target.mean())), 0.0)], samples, "converged", None, rng)
     executor = ThreadPoolExecutor(options.threads or available_cores())
     try:
         with threadpool_limits(1), np.errstate(all="ignore"):
-            breeding = Breeding(options.population, options.crossover, options.mutation)
-            workers = Workers(executor, rng)
-            hall = Hall(space_for(few, language), breeding, workers)
-            run = _Run(hall, workers, options, load_kernel(hall, clock))
-            stopped = run.kan_alone() if options.engine == "kan" else run.all_stages(breeding, rival)
+            space, workers = space_for(few, language), Workers(executor, rng)
+            run = _Search(space, workers, options, load_kernel(space, clock))
+            rival_rmse = rival.rmse if isinstance(rival, Candidate) else rival
+            stopped = run.kan_alone() if options.engine == "kan" else run.all_stages(rival_rmse)
             run.clock.report(Progress("choosing", run.best()))
             run.polish(3)
-            front, chosen, outliers = choose(hall, samples, rng)
+            return choose(run.proposals(samples), samples, stopped, run.network(), rng)
     finally:
         executor.shutdown(cancel_futures=True)
-    return Discovery(front, chosen, stopped, run.network, outliers)
 
 
-@dataclass
-class _Run:
-    """The stages of one search. Each leaves what it finds in the `hall`."""
+class _Search:
+    """The stages of one search. Each leaves what it finds in the `archive`."""
 
-    hall: Hall
-    workers: Workers
-    options: FitOptions
-    clock: Clock
-    network: Network | None = None
+    def __init__(
+        self, space: Space, workers: Workers, options: FitOptions, clock: Clock, knee: float = math.inf
+    ) -> None:
+        self.workers, self.options, self.clock = workers, options, clock
+        self.breeding = Breeding(options.population, options.crossover, options.mutation)
+        self.archive = Archive(space, self.breeding, workers, knee)
+        self._learned: list[Learned] = []
+        self._reading: Node | None = None
+        self._untrained: Iterator[Learned] = iter(())
+        self._cancelled = Event()
+        self._tried: list[Jump] = []
+        self.archive.admit(plain_seeds(space, self._rows())[:3])
+        self.archive.collect()
 
-    def all_stages(self, breeding: Breeding, rival: Candidate | None) -> Stopped:
-        hall, options = self.hall, self.options
+    def all_stages(self, rival_rmse: float | None) -> Stopped:
+        archive = self.archive
         self.clock.report(Progress("sparse regression"))
-        self._try([plain_seeds(hall.space)])
-        self._try(sparse_formulas(hall.space, self._rows()))
-        learning = None
-        if hall.exact:
+        self._regress()
+        if self.options.engine == "kan+gp" and self._may_jump() and not self.clock.stopped(2 * RESERVE):
+            self._train_chain(archive.space.inputs)
+        self._seek_jumps()
+        if archive.is_exact:
             self.polish(1)
-        elif options.engine == "kan+gp" and not self.clock.stopped(KAN_SECONDS):
-            learning = self._start_kan()
-        evolution = Evolution(hall, breeding, self.workers)
-        while True:
-            stopped = self._stopped(evolution, rival)
-            if learning and (stopped or evolution.generation == KAN_GENERATION):
-                self._use_kan(learning, evolution.narrow)
-                learning = None
-            elif stopped:
-                return stopped
-            else:
+        evolution = Evolution(archive, self.breeding, self.workers)
+        training: Future[list[Learned]] | None = None
+        try:
+            while not (stopped := self._stopped(evolution, rival_rmse)):
                 evolution.step()
-                if evolution.quiet == 0 or evolution.generation % 20 == 1:
-                    self.clock.report(Progress("KAN and genetic search" if learning else "genetic search", self.best()))
+                if evolution.generation == KAN_START and self._learned and not archive.is_exact:
+                    training = self.workers.executor.submit(self._train_the_rest)
+                if evolution.generation == KAN_END and training:
+                    self._learned += training.result()
+                    self._use_kan(evolution)
+                if evolution.generation in JUMP_GENERATIONS and self._seek_jumps():
+                    evolution.restart()
+                if evolution.stagnation == 0 or evolution.generation % 20 == 1:
+                    self.clock.report(Progress("genetic search", self.best()))
+            return stopped
+        finally:
+            if training:
+                self._cancelled.set()
+                training.result()
+                self._cancelled.clear()
 
     def kan_alone(self) -> Stopped:
         self.clock.report(Progress("KAN"))
-        self._use_kan(self._start_kan(), None)
+        self._train_chain(self.archive.space.inputs)
+        self._learned += self._train_the_rest()
+        self._use_kan(None)
         return self.clock.stopped(RESERVE) or "converged"
 
     def polish(self, count: int) -> None:
         """Rewrite the best `count` formulas until none gets shorter."""
-        self.hall.collect()
+        self.archive.collect()
         for _ in range(12):
-            if not self.hall.rewrite(self.hall.ranking()[:count]):
+            if not self.archive.rewrite(self.archive.ranking()[:count]):
                 break
-            self.hall.collect()
+            self.archive.collect()
             if self.clock.stopped(RESERVE / 2):
                 break
 
     def best(self) -> str:
-        return to_text(self._printed(self.hall.formula(self.hall.ranking()[0])))
+        return to_text(self._printed(self.archive.formula(self.archive.ranking()[0])))
+
+    def proposals(self, samples: Samples) -> list[Proposed]:
+        """The archive's shortlist, with its jumps placed among all the `samples`, less the formulas with poles."""
+        archive, many = self.archive, samples.at_most(JUMP_ROWS, self.workers.rng)
+        shortlist = archive.shortlist(BEST_PROPOSALS, FRONT_PROPOSALS)
+        language = relocated(shortlist[0][0], archive.space.language, many.inputs, many.target, archive.knee)
+        proposed = (Proposed(to_node(terms, language), cost) for terms, cost in shortlist)
+        regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]
+        defined = [proposal for proposal in regular if np.isfinite(evaluate(proposal.formula, many.inputs)).all()]
+        return defined or [Proposed(constant(float(samples.target.mean())), 0.0)]
+
+    def network(self) -> Network | None:
+        """The KAN to show. If the search ended without a good one, one is trained on the best formula's inputs."""
+        archive, space = self.archive, self.archive.space
+        if self.options.engine == "gp" or (not self._learned and self.clock.stopped(RESERVE / 2)):
+            return None
+        used = symbols(archive.formula(archive.ranking()[0]))
+        atoms = [index for index in space.inputs if set(symbols(space.language.atoms[index].node)) <= set(used)]
+        if len(self._learned) <= 1 and not self.clock.stopped(RESERVE):
+            wanted = max(PICTURE_ERROR, 2 * archive.best_of("error") ** 0.5)
+            self._train_chain(atoms or space.inputs, wanted / 2, PICTURE_ROWS)
+            while min((one.network.error for one in self._learned), default=0) > wanted and (
+                more := next(self._untrained, None)
+            ):
+                self._learned.append(more)
+        matcher = Matcher(space.language, self.workers)
+        return network_of(self._learned, self._reading, matcher, list(space.samples.inputs)) if self._learned else None
 
     def _printed(self, formula: Node) -> Node:
-        return round_constants(formula, self.hall.space.samples.inputs, self.hall.space.samples.target)
+        return round_constants(formula, self.archive.space.samples.inputs, self.archive.space.samples.target)
 
     def _rows(self) -> Indices:
-        return self.workers.rng.permutation(np.flatnonzero(~self.hall.left_out))
+        return self.workers.rng.permutation(np.flatnonzero(~self.archive.left_out))
 
-    def _try(self, batches: Iterable[list[Sum]]) -> None:
-        """Confirm formulas, a batch at a time, until one is exact."""
-        for formulas in () if self.hall.exact else batches:
-            self.hall.admit(formulas)
-            self.hall.collect()
-            if self.hall.exact or self.clock.stopped(RESERVE):
+    def _stopped(self, evolution: Evolution, rival_rmse: float | None) -> Stopped | None:
+        is_timed = self.clock.limit is not None
+        rmse = np.sqrt(self.archive.best_of("error")) * np.std(self.archive.space.samples.target)
+        is_behind = rival_rmse is not None and rmse > HOPELESS_RATIO * rival_rmse
+        is_hopeless = is_behind and evolution.generation >= HOPELESS_GENERATION
+        if is_hopeless or evolution.is_settled(TIMED_PATIENCE if is_timed else 1):
+            return "converged"
+        has_budget = not is_timed or "generations" in self.options.model_fields_set
+        is_spent = has_budget and evolution.generation >= self.options.generations
+        return self.clock.stopped(RESERVE) or ("budget" if is_spent else None)
+
+    def _regress(self) -> None:
+        """A power law gives the first idea of the noise. If sparse regression changes that much, it runs again."""
+        archive = self.archive
+        product = power_law(archive.space, self._rows())
+        archive.learn_noise(to_node(product, archive.space.language))
+        self._confirm([[product]])
+        for _ in range(2):
+            knee = archive.knee
+            self._confirm(sparse_formulas(archive.space, self._rows(), knee))
+            if knee / 10 <= archive.knee <= knee * 10:
                 break
 
-    def _stopped(self, evolution: Evolution, rival: Candidate | None) -> Stopped | None:
-        timed = self.clock.limit is not None
-        error = np.sqrt(self.hall.best_of("error")) * np.std(self.hall.space.samples.target)
-        hopeless = rival is not None and error > 1.2 * rival.rmse and evolution.generation >= 40
-        if hopeless or evolution.settled(TIMED_PATIENCE if timed else 1):
-            return "converged"
-        chosen_budget = not timed or "generations" in self.options.model_fields_set
-        spent = chosen_budget and evolution.generation >= self.options.generations
-        return self.clock.stopped(RESERVE) or ("budget" if spent else None)
+    def _confirm(self, batches: Iterable[list[Sum]]) -> None:
+        """Admit formulas, a batch at a time, until one is exact."""
+        for formulas in () if self.archive.is_exact else batches:
+            self.archive.admit(formulas)
+            self.archive.collect()
+            if self.archive.is_exact or self.clock.stopped(RESERVE):
+                break
 
-    def _start_kan(self) -> "Future[list[Learned]]":
-        space, rows, options, clock = self.hall.space, self._rows(), self.options, self.clock
+    def _train_chain(self, atoms: Sequence[int], goal: float = 0.0, rows: int | None = None) -> None:
+        """Start a new series of networks on `atoms`, and train its first."""
+        archive, options = self.archive, self.options
 
-        def train() -> "list[Learned]":
-            from kanphys.search.kan.learning import learn
+        def stop() -> bool:
+            return self._cancelled.is_set() or bool(self.clock.stopped(RESERVE))
 
-            return learn(space, rows, options.seed, options.device, lambda: clock.stopped(2 * RESERVE))
+        place = placement(options.device)
+        self._untrained = networks(
+            archive.space, atoms, self._rows()[:rows], archive.knee, options.seed, place, stop, goal
+        )
+        self._learned = [first] if (first := next(self._untrained, None)) else []
 
-        return self.workers.executor.submit(train)
+    def _train_the_rest(self) -> list[Learned]:
+        with np.errstate(all="ignore"):
+            return list(self._untrained)
 
-    def _use_kan(self, learning: "Future[list[Learned]]", narrow: Callable[[list[Sum]], None] | None) -> None:
+    def _use_kan(self, evolution: Evolution | None) -> None:
         """Confirm the networks' formulas, and pass on their variables: as pieces, and as a smaller problem."""
-        networks = learning.result()
-        if not networks or (narrow and self.clock.stopped(RESERVE)):
+        archive = self.archive
+        if not self._learned or (evolution and (archive.is_exact or self.clock.stopped(RESERVE))):
             return
-        from kanphys.search.kan.matching import Matcher
-        from kanphys.search.kan.stage import findings, network_of
+        space = archive.space
+        reading = archive.admit_rough(readings(self._learned, Matcher(space.language, self.workers)))
+        self._reading, variables = reading and self._printed(reading), fewest_variables(self._learned)
+        if evolution and not archive.is_exact and len(variables) < len(space.inputs):
+            archive.reopen(space_for(space.samples, space.language, space.focus, hints_for(variables, space.language)))
+            batches = sparse_formulas(reduced(space, variables), self._rows(), archive.knee)
+            self._confirm([with_atoms(terms, variables) for terms in formulas] for formulas in batches)
+            evolution.narrow(variables)
 
-        hall, space = self.hall, self.hall.space
-        matcher = Matcher(space.language, self.workers)
-        found = findings(networks, matcher)
-        formula = hall.enter(found.formulas)
-        self.network = network_of(found, formula and self._printed(formula), matcher, list(space.samples.inputs))
-        if narrow and not hall.exact and len(found.variables) < len(space.inputs):
-            variables = list(found.variables)
-            hall.reopen(space_for(space.samples, space.language, space.focus, hints_for(variables, space.language)))
-            batches = sparse_formulas(reduced(space, variables), self._rows())
-            self._try([with_atoms(terms, variables) for terms in formulas] for formulas in batches)
-            narrow(variables)
+    def _seek_jumps(self) -> bool:
+        """Try the highest cliffs in the residuals, one after another. Whether the best formula gained a jump."""
+        archive, gained = self.archive, False
+        archive.collect()
+        while (
+            archive.space.language.jumps
+            and self._may_jump()
+            and len(jumps_of(archive.space.language)) < MAX_JUMPS
+            and len(self._tried) < MAX_JUMP_TRIALS
+            and not self.clock.stopped(RESERVE)
+            and (jump := self._highest_cliff())
+        ):
+            self._tried.append(jump)
+            gained |= self._try_jump(jump)
+        self._place_jumps()
+        return gained
+
+    def _may_jump(self) -> bool:
+        """Even an exact formula may stand for a jump: by leaving rows out, or by a ramp between two of them."""
+        archive = self.archive
+        has_ramp = any(node.op in RAMPS for node in walk(archive.formula(archive.ranking()[0])))
+        return not archive.is_exact or bool(archive.left_out.any()) or has_ramp
+
+    def _highest_cliff(self) -> Jump | None:
+        """A good formula may imitate a jump and hide it, so those of a crude one and of the KAN count too."""
+        archive, inputs = self.archive, self.archive.space.samples.inputs
+        front = archive.population.front()
+        members = {archive.ranking()[0], *([] if jumps_of(archive.space.language) else [front[len(front) // 3]])}
+        predictions = [evaluate(archive.formula(member), inputs) for member in sorted(members)]
+        if not jumps_of(archive.space.language):
+            predictions += [learned.predict(archive.space.language, inputs) for learned in self._learned[:2]]
+        smooth = {
+            name: inputs[name]
+            for index in archive.space.focus
+            for name in symbols(archive.space.language.atoms[index].node)
+        }
+        found = [cliff for predicted in predictions for cliff in cliffs(smooth, archive.residuals(predicted))]
+        known = [*self._tried, *jumps_of(archive.space.language)]
+        fresh = [cliff for cliff in found if not any(cliff[1].is_near(jump, inputs) for jump in known)]
+        return max(fresh, key=lambda cliff: cliff[0])[1] if fresh else None
+
+    def _try_jump(self, jump: Jump) -> bool:
+        """Search each regime of the jump's input alone, and join their laws. The jump stays if it is used."""
+        archive, before = self.archive, self.archive.space
+        jumps = [*jumps_of(before.language), jump]
+        cuts = sorted((cut for cut in jumps if cut.name == jump.name), key=lambda cut: cut.threshold)
+        column = before.samples.inputs[jump.name]
+        ends = pairwise([-math.inf, *(cut.threshold for cut in cuts), math.inf])
+        regimes = [np.flatnonzero((low < column) & (column < high)) for low, high in ends]
+        if min(map(len, regimes)) < REGIME_ROWS:
+            return False
+        language, best = with_jumps(before.language, jumps), archive.terms(archive.ranking()[0])
+        steps = [steps_of(cut, language) for cut in cuts]
+        laws = [self._laws_of(rows, 2 if len(regimes) == 2 else 1) for rows in regimes]
+        formulas = [
+            *joined(laws, steps),
+            *joined(
+                [[best, ()], [best, (), (*best, Term(1e-3 * float(np.std(before.samples.target))))]],
+                [steps_of(jump, language)],
+            ),
+        ]
+        self._speak(language)
+        archive.learn_noise(to_node(formulas[0] or best, language))
+        archive.admit(formulas, looseness=1)
+        archive.admit(formulas)
+        archive.collect()
+        self._place_jumps()
+        self.polish(2)
+        used = {atom for term in archive.terms(archive.ranking()[0]) for atom in atoms_in(term.factors)}
+        if is_used := any(step.base in used for step in steps_of(jump, language)):
+            self._confirm(sparse_formulas(archive.space, self._rows(), archive.knee))
+        else:
+            self._speak(with_jumps(language, jumps_of(archive.space.language)[:-1]))
+        return is_used
+
+    def _laws_of(self, rows: Indices, count: int) -> list[Sum]:
+        """The best `count` formulas for one regime, by a short search of its own."""
+        space = self.archive.space
+        samples = space.samples.at(rows)
+        if np.mean(samples.target == (level := float(np.median(samples.target)))) > 0.9:
+            return [(Term(level),) if level else ()]
+        regime = space_for(samples, with_jumps(space.language, []), space.focus)
+        run = _Search(regime, self.workers, self.options, self.clock, self.archive.knee)
+        run._regress()
+        evolution = Evolution(run.archive, run.breeding, self.workers)
+        while not (
+            evolution.generation == REGIME_GENERATIONS or evolution.is_settled(0.3) or self.clock.stopped(RESERVE)
+        ):
+            evolution.step()
+        run.polish(1)
+        return [run.archive.terms(member) for member in run.archive.ranking()[:count]]
+
+    def _place_jumps(self) -> None:
+        """Move the best formula's jumps to where it fits best."""
+        archive, space = self.archive, self.archive.space
+        best = archive.terms(archive.ranking()[0])
+        language = relocated(best, space.language, space.samples.inputs, space.samples.target, archive.knee)
+        if language != space.language:
+            self._speak(language)
+
+    def _speak(self, language: Language) -> None:
+        space = self.archive.space
+        self.archive.reopen(space_for(space.samples, language, space.focus, space.hints))
+        self.archive.collect()

@@ -1,4 +1,7 @@
-"""Cheap exact answers: a few products of pieces, picked by linear regression on the target or a transform of it."""
+"""Sparse regression: a few products of pieces, picked by linear regression on the target or on a transform of it.
+
+Columns are chosen by orthogonal least squares (Chen, Billings and Luo, 1989), and the weakest dropped again.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,19 +10,26 @@ from itertools import product
 import numpy as np
 
 from kanphys.arrays import Array, Indices
+from kanphys.estimate.costs import LEVELS_PER_TURN, SINGLED_OUT_COST, STEEPEST_POWER, WRONG_DIMENSION_COST
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.language import dimension_key, dimension_of
-from kanphys.search.pieces import products_like
+from kanphys.search.loss import linearised_weights
 from kanphys.search.printing import product_node
-from kanphys.search.space import Space
+from kanphys.search.space import Space, products_like
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised
 
-ROWS = 160
-COLUMNS = 1500
-MAX_TERMS = 14
-KEPT_SIZES = (1, 2, 3, 4, 6)
-UNIT_CHARGE = 4.0
+# The size of one regression, which takes a few milliseconds. The archive confirms its results on all rows.
+ROWS, COLUMNS = 160, 1500
+# So many columns are taken before the weakest go, and the best sums of these sizes are proposed.
+MAX_TERMS, KEPT_SIZES = 14, (1, 2, 3, 4, 6)
+# The products with the target's dimension that the library is built around.
+MAX_LEADS = 12
+REWEIGHTINGS = 4
+# A periodogram covers so many turns. Noise gives it a power of 1 on average, and seldom one of 10.
+MOST_TURNS, CLEAR_PEAK = 60, 15
 EXACT = 1e-20
+# Over an input's range: the quantiles of kinks, the turns of waves with their phases, and the e-foldings of decays.
+DECAYS = np.array([-0.7, -1.5, -3, -6, -12, 1.5, 4])
 KNOTS, TURNS, PHASES = np.linspace(0.06, 0.94, 15), np.arange(1, 12, 0.25), np.linspace(0.1, 2.7, 4)
 
 
@@ -35,66 +45,131 @@ class _Library:
         return tuple(factor for member in self.members[column] for factor in self.factors[member])
 
 
-def sparse_formulas(space: Space, rows: Indices) -> Iterator[list[Sum]]:
+def plain_seeds(space: Space, rows: Indices) -> list[Sum]:
+    """A constant, a plane, and a product of powers with every exponent open."""
+    values, level = space.values[:, rows], Term(float(np.abs(space.samples.target[rows]).mean()) or 1.0)
+    plane = (level, *(Term(level.coefficient / np.abs(values[i]).mean(), (Factor(i),)) for i in space.inputs))
+    product = tuple(Factor(index, 0.0, free=True) for index in space.inputs if values[index].min() > 0)
+    return [(level,), plane, (level._replace(factors=product),), power_law(space, rows)]
+
+
+def power_law(space: Space, rows: Indices) -> Sum:
+    """The product of powers that follows the target's size best, by robust regression on the logarithms.
+
+    An atom that changes sign gets a whole exponent.
+    """
+    y, values = space.samples.target[rows], space.values[:, rows]
+    y, values = y[y != 0], values[:, y != 0]
+    atoms = [index for index in space.inputs if values[index].all()]
+    if len(y) < len(atoms) + 2:
+        return (Term(1.0),)
+    design, sizes = np.vstack([np.log(np.abs(values[atoms])), np.ones(len(y))]).T, np.log(np.abs(y))
+    weights = np.ones(len(y))
+    for _ in range(REWEIGHTINGS):
+        fitted = np.linalg.lstsq(design * weights[:, None], sizes * weights)[0]
+        residuals = np.abs(sizes - design @ fitted)
+        weights = 1 / np.hypot(residuals, 2 * np.median(residuals) + 1e-12)
+    is_signed = values[atoms].min(axis=1) < 0
+    exponents = np.where(is_signed, fitted[:-1].round(), fitted[:-1]).clip(-STEEPEST_POWER, STEEPEST_POWER)
+    signs = np.sign(y) * np.prod(np.sign(values[atoms]) ** (exponents * is_signed)[:, None], axis=0)
+    coefficient = np.exp(np.median(sizes - design[:, :-1] @ exponents)) * (-1 if signs.mean() < 0 else 1)
+    factors = (Factor(*fields) for fields in zip(atoms, exponents.tolist(), (~is_signed).tolist(), strict=True))
+    return (Term(coefficient, tuple(factor for factor in factors if factor.exponent)),)
+
+
+def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
     """Short formulas for y, then y², 1/y, 1/y², log y, y·Q = P, and y by kinks and waves: a list for each."""
+    leads = products_like(space.language.target_dimension, space.language, space.focus)[:MAX_LEADS]
+    leads += _rounded(power_law(space, rows)[0].factors, space.language.roots)
     rows = rows[:ROWS]
     y, language = space.samples.target[rows], space.language
+    noise_weight = linearised_weights(y, knee) * space.weights[rows]
     key = dimension_key(language.target_dimension)
-    leads = products_like(language.target_dimension, language, space.focus)[:12] + _leading_power(space, rows)
     one_sign = y.min() > 0 or y.max() < 0
     for power in (1, 2, -1, -2) if one_sign and language.roots else (1, -1) if one_sign else (1,):
         library = _library(space, rows, [raised(lead, power) for lead in leads], power * key)
-        # Weighted so that each row's error is the one in y, but none outweighs the typical row tenfold.
+        # Each row's residual is the one in y. Unless the noise is relative, none outweighs the typical row tenfold.
         weight = np.abs(y) ** (1 - power)
-        weight = np.minimum(weight, 10 * np.median(weight))
-        sums = _sums(library, library.values * weight, y**power * weight)
+        weight = noise_weight * (np.minimum(weight, 10 * np.median(weight)) if knee == np.inf else weight)
+        sums = _sums(library, weight, y**power)
         sign = 1.0 if power % 2 else np.sign(y[0])
         yield [(Term(sign, (applied(PLAIN, terms, 1 / power),)),) for terms in sums]
         if power == 1:
             numerator = library
     pure = _library(space, rows, [], 0.0)
     if one_sign and {"exp", "log"} <= set(language.functions):
-        sums = _sums(pure, pure.values, np.log(np.abs(y)))
+        sums = _sums(pure, np.abs(y) * noise_weight if knee < np.inf else np.ones(len(y)), np.log(np.abs(y)))
         yield [_exponential(terms, np.sign(y[0])) for terms in sums]
-    yield list(_ratios(numerator, pure, y))
-    bends = _bends(space, rows)
-    yield _sums(bends, bends.values, y)
+    yield list(_ratios(numerator, pure, y, noise_weight))
+    yield _sums(_bends(space, rows), noise_weight, y)
+    if "sin" in language.functions:
+        yield from (_sums(waves, noise_weight, y)[:2] for waves in _waves(space, rows))
+
+
+def _rounded(factors: Product, halves: bool) -> list[Product]:
+    """A product of powers with whole exponents, and with `halves` too."""
+    fine = tuple(Factor(f.base, np.round(2 * f.exponent) / 2) for f in factors)
+    whole = tuple(Factor(f.base, np.round(f.exponent)) for f in factors)
+    return [tuple(factor for factor in product if factor.exponent) for product in (whole, fine)[: 1 + halves]]
 
 
 def _bends(space: Space, rows: Indices) -> _Library:
-    """Lines, kinks and waves in each input, on a grid of places and periods that fitting then refines."""
+    """Lines, kinks, decays and waves in each input, on a grid of places and rates that fitting then refines.
+
+    The lines and kinks come times each other input too.
+    """
     factors: list[Product] = [()]
-    columns = [np.ones(len(rows))]
+    functions, columns = space.language.functions, [np.ones(len(rows))]
     for index in space.inputs:
-        x, values = Factor(index), space.values[index, rows]
-        factors.append((x,))
-        columns.append(values)
-        knots = np.quantile(values, KNOTS) if "Max" in space.language.functions else ()
-        for knot, sign in product(knots, (1.0, -1.0)):
-            factors.append((applied("Max", [Term(sign, (x,), free=False), Term(-sign * knot)]),))
-            columns.append(np.maximum(sign * (values - knot), 0))
-        rates = 2 * np.pi * TURNS / np.ptp(space.values[index]) if "sin" in space.language.functions else ()
-        for rate, phase in product(rates, PHASES):
+        x, values, span = Factor(index), space.values[index, rows], np.ptp(space.values[index])
+        kinks: list[tuple[Product, Array]] = [((x,), values)]
+        for knot, sign in product(np.quantile(values, KNOTS) if "Max" in functions else (), (1.0, -1.0)):
+            kink = applied("Max", [Term(sign, (x,), free=False), Term(-sign * knot)])
+            kinks.append(((kink,), np.maximum(sign * (values - knot), 0)))
+        others = [((Factor(other),), space.values[other, rows]) for other in space.inputs[:4] if other != index]
+        for (kink, bent), (other, scale) in product(kinks, [((), 1.0), *others]):
+            factors.append((*kink, *other))
+            columns.append(bent * scale)
+        for rate in DECAYS / span if "exp" in functions else ():
+            factors.append((applied("exp", [Term(rate, (x,))]),))
+            columns.append(np.exp(rate * values))
+        for rate, phase in product(2 * np.pi * TURNS / span if "sin" in functions else (), PHASES):
             factors.append((applied("sin", [Term(rate, (x,)), Term(phase)]),))
             columns.append(np.sin(rate * values + phase))
     return _Library(factors, np.arange(len(factors))[:, None], np.array(columns))
 
 
-def _leading_power(space: Space, rows: Indices) -> list[Product]:
-    """The product of powers, in whole or half exponents, that follows the size of the target best."""
-    atoms = [index for index in space.focus if space.values[index, rows].min() > 0]
-    size = np.abs(space.samples.target[rows])
-    design = np.vstack([np.log(space.values[atoms][:, rows]), np.ones(len(rows))]).T
-    exponents = np.linalg.lstsq(design, np.log(size + 1e-6 * size.max() + 1e-300))[0][:-1].clip(-6, 6)
-    grids = (1, 2) if space.language.roots else (1,)
-    return [tuple(Factor(a, e) for a, e in zip(atoms, np.round(exponents * g) / g, strict=True) if e) for g in grids]
+def _waves(space: Space, rows: Indices) -> Iterator[_Library]:
+    """For a clear peak in an input's periodogram: that wave, fading and shifting with each other input."""
+    target = space.samples.target - space.samples.target.mean()
+    for index in space.inputs:
+        values = space.values[index]
+        turns = np.arange(1, min(MOST_TURNS, space.levels[index] / LEVELS_PER_TURN), 0.2)
+        rates = 2 * np.pi * turns / np.ptp(values)
+        angles = np.outer(rates, values - values[0]).astype(np.float32)
+        power = np.hypot(np.sin(angles) @ target, np.cos(angles) @ target) ** 2 / (target @ target)
+        if not power.max(initial=0) > CLEAR_PEAK:
+            continue
+        factors: list[Product] = [()]
+        rate, columns = rates[power.argmax()], [np.ones(len(rows))]
+        others = [other for other in space.inputs if other != index and "exp" in space.language.functions]
+        for other, decay, lag, phase in product(others, DECAYS[:3], (1, -1), PHASES):
+            z, k = Factor(other), decay / np.ptp(space.values[other])
+            angle = [Term(rate, (Factor(index),)), Term(lag * k, (z,)), Term(phase)]
+            factors.append((applied("exp", [Term(k, (z,))]), applied("sin", angle)))
+            depth = k * space.values[other, rows]
+            columns.append(np.exp(depth) * np.sin(rate * values[rows] + lag * depth + phase))
+        for phase in PHASES:
+            factors.append((applied("sin", [Term(rate, (Factor(index),)), Term(phase)]),))
+            columns.append(np.sin(rate * values[rows] + phase))
+        yield _Library(factors, np.arange(len(factors))[:, None], np.array(columns))
 
 
 def _library(space: Space, rows: Indices, leads: list[Product], dimension: float) -> _Library:
     """The cheapest products of up to three pieces and `leads`. One of the wrong `dimension` costs more."""
     inputs = {name: column[rows] for name, column in space.samples.inputs.items()}
     factors = [(), *leads, *(piece.factors for piece in space.pieces)]
-    costs = np.array([0.0, *[2.0] * len(leads), *(piece.cost for piece in space.pieces)])
+    costs = np.array([0.0, *[SINGLED_OUT_COST] * len(leads), *(piece.cost for piece in space.pieces)])
     lead_keys = [dimension_key(dimension_of((plus(*lead),), space.language)) for lead in leads]
     dimensions = np.array([0.0, *lead_keys, *(piece.dimension for piece in space.pieces)])
     lead_values = [evaluate(product_node(lead, space.language), inputs) for lead in leads]
@@ -105,7 +180,7 @@ def _library(space: Space, rows: Indices, leads: list[Product], dimension: float
     for last in (False, True):
         cost = np.add.outer(costs[members].sum(axis=1), costs)
         wrong = np.abs(np.add.outer(dimensions[members].sum(axis=1), dimensions) - dimension) > 1e-9
-        cost = (cost + UNIT_CHARGE * wrong * (1 if last else 0.3)).ravel()
+        cost = (cost + WRONG_DIMENSION_COST * wrong * (1 if last else 0.3)).ravel()
         cheap = np.argsort(cost, kind="stable") if len(cost) < 8 * COLUMNS else _smallest(cost, 8 * COLUMNS)
         members = np.column_stack([members[cheap // len(costs)], cheap % len(costs)])
         distinct = np.sort(np.unique(np.round(marks[members].sum(axis=1), 9), return_index=True)[1])
@@ -118,8 +193,9 @@ def _smallest(values: Array, count: int) -> Indices:
     return some[np.argsort(values[some], kind="stable")]
 
 
-def _sums(library: _Library, columns: Array, target: Array) -> list[Sum]:
-    return [tuple(Term(value, library.product(column)) for column, value in fit) for fit in _select(columns, target)]
+def _sums(library: _Library, weight: Array, target: Array) -> list[Sum]:
+    fits = _select(library.values * weight, target * weight)
+    return [tuple(Term(value, library.product(column)) for column, value in fit) for fit in fits]
 
 
 def _exponential(terms: Sum, sign: float) -> Sum:
@@ -134,10 +210,10 @@ def _exponential(terms: Sum, sign: float) -> Sum:
     return (Term(sign, (*powers, applied("exp", rest))),)
 
 
-def _ratios(numerator: _Library, denominator: _Library, y: Array) -> Iterator[Sum]:
+def _ratios(numerator: _Library, denominator: _Library, y: Array, weight: Array) -> Iterator[Sum]:
     """y·(1 − Q) = P is linear in the coefficients of both."""
     count = len(numerator.values)
-    for fit in _select(np.vstack([numerator.values, denominator.values[1 : COLUMNS // 4] * y]), y):
+    for fit in _select(np.vstack([numerator.values, denominator.values[1 : COLUMNS // 4] * y]) * weight, y * weight):
         upper = [Term(value, numerator.product(column)) for column, value in fit if column < count]
         lower = [Term(-value, denominator.product(column - count + 1)) for column, value in fit if column >= count]
         if upper and lower:
@@ -158,8 +234,8 @@ def _select(columns: Array, target: Array) -> list[list[tuple[int, float]]]:
         chosen = _forward(columns, target, chosen, most)
         while chosen:
             basis, triangle = np.linalg.qr(columns[chosen].T)
-            inverse, reach = np.linalg.pinv(triangle), target @ basis
-            error, values = float(np.sum((target - basis @ reach) ** 2)), inverse @ reach
+            inverse, projection = np.linalg.pinv(triangle), target @ basis
+            error, values = float(np.sum((target - basis @ projection) ** 2)), inverse @ projection
             if error < best.get(len(chosen), (np.inf,))[0]:
                 best[len(chosen)] = error, list(chosen), values * scale / lengths[chosen]
             if len(chosen) <= keep:

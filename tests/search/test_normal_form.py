@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import parse
-from kanphys.search.gp import vector
 from kanphys.search.gp.coding import decode, encode
-from kanphys.search.gp.genes import MAX_GENES
-from kanphys.search.gp.population import Breeding, Population
-from kanphys.search.gp.workers import Workers
+from kanphys.search.gp.population import Breeding, Population, Workers
+from kanphys.search.kernel import vector
+from kanphys.search.kernel.genes import MAX_GENES
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Samples
@@ -84,7 +83,7 @@ def test_the_kernel_reports_the_error_of_the_formula_that_it_returns(terms):
         workers = Workers(executor, np.random.default_rng(0))
         space = space_for(SAMPLES, LANGUAGE, focus=())
         population = Population(space, np.arange(ROWS), np.ones(ROWS), Breeding(9, 0, 0, max_cost=999), workers)
-        population.admit([genes], evidence=ROWS, steps=3, rounds=1)
+        population.admit([genes], effective_rows=ROWS, steps=3, rounds=1)
         population.collect()
     assume(len(population.members))
     errors = value(decode(population.genes(0), LANGUAGE)) - SAMPLES.target

@@ -1,97 +1,106 @@
-"""The search's generations. Two short-lived populations explore on few rows, and feed the hall of fame."""
+"""The generations of the genetic search. Two short-lived islands explore on few rows, and feed the archive."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kanphys.estimate.residuals import Residuals, is_pattern
+from kanphys.arrays import Array, Indices
+from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.coding import decode, encode
-from kanphys.search.gp.genes import POWER, Genes
-from kanphys.search.gp.hall import Hall
-from kanphys.search.gp.population import Breeding, Population
-from kanphys.search.gp.snapping import FLOOR
-from kanphys.search.gp.workers import Workers
+from kanphys.search.gp.population import Breeding, Population, Workers
+from kanphys.search.kernel.fitting import EXACT
+from kanphys.search.kernel.genes import POWER, Genes
 from kanphys.search.printing import to_node
 from kanphys.search.space import MAX_FOCUS, Space, reduced, refocused
-from kanphys.search.sums import Factor, Sum, Term, with_atoms
+from kanphys.search.sparse import plain_seeds
+from kanphys.search.sums import Sum, with_atoms
 
-# The hall's share of a generation's work, and the rows that the others' shares are reckoned on.
-HALL_SHARE, NOISY_HALL_SHARE = 0.12, 0.35
+# The archive's share of a generation's work, and the rows that the islands' shares are reckoned on.
+ARCHIVE_SHARE, NOISY_ARCHIVE_SHARE = 0.12, 0.35
 USUAL_ROWS = 64
-ENTRANTS, NOISY_ENTRANTS = 3, 8
-# A new population draws its number of rows and its limit on cost from these. Noise needs more rows.
+# The formulas that an island sends in a generation. Under noise, any within `NOISY_MARGIN` nats of its best may go.
+MIGRANTS, NOISY_MIGRANTS, NOISY_MARGIN = 3, 8, 15
+# A new island draws its number of rows, its limit on cost and its selection pressure from these. Noise needs more rows.
 FEW_ROWS, NOISY_ROWS = (40, 64, 96), (96, 128, 256)
-DEAREST = (35, 42, 50, 60, 75, 100)
-# Its shortest life [generations]. Every second lives longer, every fourth longer still, and so on.
+MAX_COSTS, PRESSURES = (35, 42, 50, 60, 75, 100), (4, 8, 14)
+# Once the residuals are noise or nothing, only formulas within so many nats of the best one's cost are of interest.
+COST_MARGIN = 12
+# An island's shortest life [generations]. Every second lives longer, every fourth longer still, and so on.
 LIFE = 18
+# The shares of islands that take only positive rows, the archive's knee, and a knee of their own rather than weights.
+POSITIVE_SHARE, OWN_KNEE_SHARE, STABILISED_SHARE = 0.4, 0.4, 0.5
+# A change of so many nats in the best description is progress.
+PROGRESS = 1.5
+# The wait for a shorter formula grows with the square of the best one's cost beyond (free, per step) nats.
+EXACT_WAIT, NOISY_WAIT = (22, 7), (12, 3.5)
+# Under noise it is at least so many generations, and longer the less the formula explains.
+LEAST_WAIT, UNEXPLAINED_WAIT = 4, 40
 
 
 @dataclass
-class _Explorer:
+class _Island:
     """A population with `life` generations left. With `variables`, those are its atoms."""
 
     population: Population
     life: int
     variables: Sequence[Sum] | None
-    entered: set[tuple[int, int]] = field(default_factory=set)
-
-
-def plain_seeds(space: Space) -> list[Sum]:
-    """A constant, a plane, and a product of powers with every exponent open."""
-    atoms, level = space.inputs, Term(float(np.abs(space.samples.target).mean()))
-    plane = (level, *(Term(level.coefficient / np.abs(space.values[i]).mean(), (Factor(i),)) for i in atoms))
-    product = tuple(Factor(index, 0.0, free=True) for index in atoms if space.values[index].min() > 0)
-    return [(level,), plane, (level._replace(factors=product),)]
+    sent: set[tuple[int, int]] = field(default_factory=set)
 
 
 class Evolution:
-    """`quiet` counts the generations since the hall's best formula last gained much."""
+    """`stagnation` counts the generations since the archive's best formula last gained much."""
 
-    def __init__(self, hall: Hall, breeding: Breeding, workers: Workers) -> None:
-        self.hall, self._breeding, self._workers = hall, breeding, workers
-        self.generation = self.quiet = self._epochs = 0
+    def __init__(self, archive: Archive, breeding: Breeding, workers: Workers) -> None:
+        self.archive, self._breeding, self._workers = archive, breeding, workers
+        self.generation = self.stagnation = self._epochs = 0
         self._record = (np.inf, 1.0)
         self._variables: Sequence[Sum] | None = None
-        self._explorers = [self._explorer(hall.leaders()), self._explorer([])]
+        self._islands = [self._island(archive.leaders()), self._island([])]
 
     def step(self) -> None:
         """One generation. While one population is sorted here, the cores are busy with the others' children."""
-        share = NOISY_HALL_SHARE if self.hall.noisy else HALL_SHARE
-        for place, explorer in enumerate(self._explorers):
-            explorer.population.collect()
-            self._enter(explorer)
-            explorer.life -= 1
-            if explorer.life <= 0 or self.hall.left_out[explorer.population.chosen].sum() > explorer.life % 4:
-                self._explorers[place] = self._successor(place)
+        archive = self.archive
+        share = NOISY_ARCHIVE_SHARE if archive.is_noise else ARCHIVE_SHARE
+        for place, island in enumerate(self._islands):
+            island.population.collect()
+            self._migrate(island)
+            island.life -= 1
+            if island.life <= 0 or archive.left_out[island.population.rows].sum() > island.life % 4:
+                self._islands[place] = self._successor(place)
             else:
-                rows = len(explorer.population.chosen)
-                explorer.population.breed(self._children((1 - share) / 2, rows**0.5 * USUAL_ROWS**0.5), rows)
-        self.hall.collect()
+                rows = len(island.population.rows)
+                island.population.breed(self._children((1 - share) / 2, math.sqrt(rows * USUAL_ROWS)), rows)
+        archive.collect()
         self._note_progress()
-        if self.quiet == 2 or self.hall.exact:
-            self.hall.rewrite(self.hall.ranking()[:1])
-        rows = len(self.hall.population.chosen)
-        self.hall.population.breed(self._children(share, rows * 0.6), self.hall.evidence)
+        if self.stagnation == 2 or archive.is_exact:
+            archive.rewrite(archive.ranking()[:1])
+        archive.population.breed(self._children(share, len(archive.population.rows) * 0.6), archive.effective_rows)
         self.generation += 1
 
     def narrow(self, variables: Sequence[Sum]) -> None:
-        """From now on, let some populations search in these fewer `variables` alone."""
+        """From now on, let some islands search in these fewer `variables` alone."""
         self._variables = variables
-        self._explorers[1] = self._explorer([], variables)
+        self._islands[1] = self._island([], variables)
 
-    def settled(self, patience: float) -> bool:
-        """Whether nothing is left to gain: the errors are noise, and a shorter formula has had its chance."""
-        cost = self.hall.best_of("cost")
-        if self.hall.exact:
-            return self.quiet >= patience * (max(cost - 22, 0) / 7) ** 2
-        if self.hall.patterned:
-            if is_pattern(self.hall.worth, len(self.hall.left_out), surely=True):
-                return False
-            patience *= 2
-        unexplained = self.hall.best_of("error") ** 0.5
-        return self.quiet >= patience * (10 + 40 * unexplained + (cost / 3.5) ** 2)
+    def restart(self) -> None:
+        """Let an island start from the archive as it is now."""
+        self._islands[0] = self._island(self.archive.leaders())
+
+    def is_settled(self, patience: float) -> bool:
+        """Whether nothing is left to gain: the residuals are noise, and a shorter formula has had its chance."""
+        archive = self.archive
+        free, step = EXACT_WAIT if archive.is_exact else NOISY_WAIT
+        wait = (max(archive.best_of("cost") - free, 0) / step) ** 2
+        if archive.is_exact:
+            return self.stagnation >= patience * wait
+        # In a series a pattern may be drift, which no formula explains.
+        if archive.has_pattern(surely=True) and archive.space.samples.independent:
+            return False
+        wait += LEAST_WAIT + UNEXPLAINED_WAIT * archive.best_of("error") ** 0.5
+        return self.stagnation >= patience * (2 * wait + 2 * LIFE if archive.has_pattern() else wait)
 
     def _chance(self, probability: float) -> bool:
         return bool(self._workers.rng.random() < probability)
@@ -100,66 +109,89 @@ class Evolution:
         return max(round(share * self._breeding.size * min(USUAL_ROWS / rows, 1)), 2)
 
     def _note_progress(self) -> None:
-        cost, error = self.hall.best_of("cost"), max(self.hall.best_of("error"), FLOOR)
-        gain = self._record[0] - cost + 0.5 * self.hall.evidence * np.log(self._record[1] / error)
-        if self.hall.exact and self._record[1] > FLOOR:
-            self._explorers[0] = self._explorer(self.hall.leaders())
-        self.quiet = 0 if abs(gain) > 1.5 else self.quiet + 1
-        self._record = (cost, error) if self.quiet == 0 else self._record
+        cost, error = self.archive.best_of("cost"), max(self.archive.best_of("error"), EXACT)
+        gain = self._record[0] - cost + 0.5 * self.archive.effective_rows * np.log(self._record[1] / error)
+        if self.archive.is_exact and self._record[1] > EXACT:
+            self.restart()
+        self.stagnation = 0 if abs(gain) > PROGRESS else self.stagnation + 1
+        self._record = (cost, error) if self.stagnation == 0 else self._record
 
-    def _successor(self, place: int) -> _Explorer:
+    def _successor(self, place: int) -> _Island:
         if self._variables and self._chance(0.85 if place else 0.2):
-            return self._explorer([], self._variables)
-        return self._explorer(self.hall.leaders() if self._chance(0.35) else [])
+            return self._island([], self._variables)
+        return self._island(self.archive.leaders() if self._chance(0.35) else [])
 
-    def _explorer(self, seeds: Sequence[Genes], variables: Sequence[Sum] | None = None) -> _Explorer:
-        """A new population, with its own rows, weights, temper and length of life."""
-        rng, hall = self._workers.rng, self.hall
+    def _island(self, seeds: Sequence[Genes], variables: Sequence[Sum] | None = None) -> _Island:
+        """A new island, with its own rows, loss, limit on cost, selection pressure and length of life."""
+        rng, archive = self._workers.rng, self.archive
         self._epochs += 1
-        noisy = hall.noisy
-        rows = rng.permutation(np.flatnonzero(~hall.left_out))[: rng.choice(NOISY_ROWS if noisy else FEW_ROWS)]
-        space = reduced(hall.space, variables) if variables else self._space()
-        size = np.abs(space.samples.target[rows])
-        # Errors relative to the target's size let its small values speak too, down to where noise drowns them.
-        least = np.median(size) * rng.choice([0.1, 1]) + 20 * noisy * np.sqrt(hall.best_of("error")) * size.std()
-        weight = 1 / np.hypot(size, least) if least > 0 and self._chance(0.6) else np.ones(len(rows))
-        dearest = hall.best_of("cost") + 12 if noisy or hall.exact else rng.choice(DEAREST)
+        space = reduced(archive.space, variables) if variables else self._space()
+        rows = self._rows(space)
+        is_solved = archive.is_noise or archive.is_exact
+        max_cost = max(archive.best_of("cost") + COST_MARGIN if is_solved else rng.choice(MAX_COSTS), MAX_COSTS[0])
         breeding = replace(
-            self._breeding, size=self._breeding.size // 2, appetite=rng.choice([4, 8, 14]), max_cost=max(dearest, 35)
+            self._breeding, size=self._breeding.size // 2, pressure=rng.choice(PRESSURES), max_cost=max_cost
         )
-        population = Population(space, rows, weight, breeding, self._workers)
-        population.admit([*seeds, *(encode(terms, space.language) for terms in plain_seeds(space))], 20, steps=15)
-        return _Explorer(population, int(LIFE * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables)
+        weight, knee = self._loss(space, rows)
+        population = Population(space, rows, weight, breeding, self._workers, knee)
+        plain = (encode(terms, space.language) for terms in plain_seeds(space, rows))
+        population.admit([*seeds, *plain], 20, steps=15)
+        return _Island(population, int(LIFE * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables)
+
+    def _rows(self, space: Space) -> Indices:
+        """A few rows at random. Only a positive atom's exponent can be fitted, so at times only rows where all are."""
+        rng = self._workers.rng
+        count = rng.choice(NOISY_ROWS if self.archive.is_noise else FEW_ROWS)
+        rows = rng.permutation(np.flatnonzero(~self.archive.left_out))
+        if self._chance(POSITIVE_SHARE):
+            for values in rng.permutation(space.values[space.inputs]):
+                positive = rows[values[rows] >= 0]
+                rows = positive if len(positive) >= FEW_ROWS[1] and space.is_wide(values) else rows
+        return rows[:count]
+
+    def _loss(self, space: Space, rows: Indices) -> tuple[Array, float]:
+        """The archive's own weights and knee, or others: the misfit of a formula is not the noise of the data."""
+        archive, sizes = self.archive, np.abs(space.samples.target[rows])
+        if archive.knee < math.inf and self._chance(0.85 if archive.is_noise else OWN_KNEE_SHARE):
+            return space.weights[rows], archive.knee
+        # Residuals relative to the target's size let its small values speak too, down to where noise drowns them.
+        knee = np.median(sizes) * self._workers.rng.choice([0.1, 1])
+        if archive.is_noise and archive.knee == math.inf:
+            knee += 20 * np.sqrt(archive.best_of("error")) * sizes.std()
+        if not (knee > 0 and self._chance(0.6)) or np.ptp(space.weights):
+            return space.weights[rows], math.inf
+        return (space.weights[rows], knee) if self._chance(STABILISED_SHARE) else (1 / np.hypot(sizes, knee), math.inf)
 
     def _space(self) -> Space:
-        """Among many atoms, attend to those that the hall's formulas use, and to a few others."""
-        space = self.hall.space
-        if len(space.values) <= MAX_FOCUS:
+        """Among many atoms, attend to those that the archive's formulas use, and to a few others."""
+        space = self.archive.space
+        smooth = sum(atom.jump is None for atom in space.language.atoms)
+        if smooth <= MAX_FOCUS:
             return space
-        ranked = [self.hall.population.genes(member) for member in self.hall.ranking()[:10]]
-        uses = Counter(int(atom) for genes in ranked for atom in np.unique(genes["index"][genes["kind"] == POWER]))
-        others = self._workers.rng.permutation(len(space.values))[:2].tolist()
-        return refocused(space, list(dict.fromkeys([atom for atom, _ in uses.most_common(MAX_FOCUS - 1)] + others)))
+        ranked = [self.archive.population.genes(member) for member in self.archive.ranking()[:10]]
+        used = (int(atom) for genes in ranked for atom in np.unique(genes["index"][genes["kind"] == POWER]))
+        favourites = [atom for atom, _ in Counter(atom for atom in used if atom < smooth).most_common(MAX_FOCUS - 1)]
+        return refocused(space, list(dict.fromkeys(favourites + self._workers.rng.permutation(smooth)[:2].tolist())))
 
-    def _enter(self, explorer: _Explorer) -> None:
-        """Send the hall the explorer's best new formulas, if they stand a chance there."""
-        population, known = explorer.population, self.hall.population.members
-        lengths, hopeful, most = population.lengths(len(population.chosen) / 2), population.front(), ENTRANTS
-        if self.hall.noisy:
+    def _migrate(self, island: _Island) -> None:
+        """Send the archive the island's best new formulas, if they stand a chance there."""
+        archive, population, known = self.archive, island.population, self.archive.population.members
+        lengths, hopeful, most = population.lengths(len(population.rows) / 2), population.front(), MIGRANTS
+        if archive.is_noise:
             # Within the noise a few rows cannot tell the law from its neighbours, and all rows may.
-            hopeful, most = np.flatnonzero(lengths < lengths.min(initial=np.inf) + 15), NOISY_ENTRANTS
-        entrants: list[Genes] = []
+            hopeful, most = np.flatnonzero(lengths < lengths.min(initial=np.inf) + NOISY_MARGIN), NOISY_MIGRANTS
+        migrants: list[Genes] = []
         for member in hopeful[np.argsort(lengths[hopeful], kind="stable")]:
             plan = population.members[member]
-            key = (int(plan["shape"]), round(np.log(plan["error"] + FLOOR)))
+            key = (int(plan["shape"]), round(np.log(plan["error"] + EXACT)))
             to_beat = known["error"][known["cost"] <= plan["cost"]].min(initial=1)
-            if len(entrants) < most and key not in explorer.entered and plan["error"] < 2 * to_beat + FLOOR:
-                explorer.entered.add(key)
-                entrants.append(population.genes(member))
-        if explorer.variables:
-            formulas = [with_atoms(decode(genes, population.space.language), explorer.variables) for genes in entrants]
-            entrants = [encode(terms, self.hall.space.language) for terms in formulas]
-        if entrants:
-            language = self.hall.space.language
-            self.hall.sift(Residuals.of(to_node(decode(entrants[0], language), language), self.hall.space.samples))
-        self.hall.population.admit(entrants, self.hall.evidence, steps=25)
+            if len(migrants) < most and key not in island.sent and plan["error"] < 2 * to_beat + EXACT:
+                island.sent.add(key)
+                migrants.append(population.genes(member))
+        language = archive.space.language
+        if island.variables:
+            formulas = [with_atoms(decode(genes, population.space.language), island.variables) for genes in migrants]
+            migrants = [encode(terms, language) for terms in formulas]
+        if migrants:
+            archive.learn_noise(to_node(decode(migrants[0], language), language))
+        archive.population.admit(migrants, archive.effective_rows, steps=25)

@@ -8,8 +8,7 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.formula.tree import symbol
 from kanphys.search.gp.coding import decode, encode
-from kanphys.search.gp.population import Breeding, Population
-from kanphys.search.gp.workers import Workers
+from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.kan.learning import Learned
 from kanphys.search.language import Atom, Language
 from kanphys.search.outcome import Samples

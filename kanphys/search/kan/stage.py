@@ -1,12 +1,11 @@
 """What the networks hand to the search, and how the best of them is shown."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.kan.learning import GOOD, Learned
@@ -22,31 +21,29 @@ CURVE_POINTS = 40
 SLACK = 2.0
 
 
-@dataclass(frozen=True)
-class Findings:
-    """`variables` are the fewest that the target was seen to depend on, and `formulas` the networks' readings."""
-
-    variables: Sequence[Sum]
-    formulas: list[Sum]
-    shown: Learned
-
-
-def findings(networks: Sequence[Learned], matcher: Matcher) -> Findings:
-    lowest = min(each.network.error for each in networks)
-    good = [each for each in networks if each.network.error <= SLACK * lowest + GOOD] or [networks[0]]
-    chains = [each for each in networks if each.is_chain]
-    read = [each for each in chains if any(each is other for other in good)][-2:] or [
-        min(chains, key=lambda each: each.network.error)
-    ]
-    telling = [each for each in networks if each.network.error <= SLACK * lowest + 3 * GOOD] or good
-    shown = min(telling, key=lambda each: (not each.is_chain, len(each.variables) == 1, len(each.variables)))
-    formulas = [terms for each in read for terms in matcher.formulas(each)]
-    return Findings(networks[-1].variables, formulas, shown)
+def readings(networks: Sequence[Learned], matcher: Matcher) -> list[Sum]:
+    """The formulas that the last two good chains spell out, or else the best chain."""
+    chains = [learned for learned in networks if learned.is_chain]
+    good = [chain for chain in chains if chain.network.error <= SLACK * _lowest_error(networks) + GOOD]
+    read = good[-2:] or [min(chains, key=lambda chain: chain.network.error)]
+    return [terms for chain in read for terms in matcher.formulas(chain)]
 
 
-def network_of(found: Findings, formula: Node | None, matcher: Matcher, inputs: Sequence[str]) -> Network:
-    """The best network, to be drawn and scored."""
-    learned, language = found.shown, matcher.language
+def fewest_variables(networks: Sequence[Learned]) -> Sequence[Sum]:
+    """The fewest variables that the target was seen to depend on, by the better network of the last round."""
+    last_round = [learned for learned in networks if learned.variables == networks[-1].variables]
+    return min(last_round, key=lambda learned: learned.network.error).reduced
+
+
+def _lowest_error(networks: Sequence[Learned]) -> float:
+    return min(learned.network.error for learned in networks)
+
+
+def network_of(networks: Sequence[Learned], formula: Node | None, matcher: Matcher, inputs: Sequence[str]) -> Network:
+    """The most telling of the accurate `networks`, to be drawn and scored. `formula` was read from them."""
+    good = [learned for learned in networks if learned.network.error <= SLACK * _lowest_error(networks) + 3 * GOOD]
+    learned = min(good or networks, key=lambda one: (not one.is_chain, len(one.variables) == 1, len(one.variables)))
+    language, fewest = matcher.language, fewest_variables(networks)
     network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
     labels = [
         f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
@@ -56,25 +53,21 @@ def network_of(found: Findings, formula: Node | None, matcher: Matcher, inputs: 
         inputs=labels,
         widths=[len(nodes), *(layer.mask.shape[1] for layer in network.kan)],
         edges=list(_edges(learned, matcher)),
-        findings=list(_sentences(found, language, inputs)),
+        findings=list(_sentences(learned, fewest, language, inputs)),
     )
 
-    def predict(values: Mapping[str, Array]) -> Array:
-        return network.predict(np.array([evaluate(node, values) for node in nodes]).T)
-
-    return Network(summary, predict, tuple(to_node(terms, language) for terms in found.variables))
+    return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
 
 
-def _sentences(found: Findings, language: Language, inputs: Sequence[str]) -> Iterator[str]:
+def _sentences(learned: Learned, fewest: Sequence[Sum], language: Language, inputs: Sequence[str]) -> Iterator[str]:
     used: set[str] = set()
-    for terms in found.variables:
+    for terms in fewest:
         node = to_node(terms, language)
         used.update(names := symbols(node))
         if len(set(atoms_in(terms[0].factors))) > 1:
             yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {to_text(node)}"
     if idle := [name for name in inputs if name not in used]:
         yield f"no effect of {', '.join(idle)} was seen"
-    learned = found.shown
     if len(learned.network.kan) == 2 and learned.network.error < 0.05:
         hidden, predicted = learned.network.nodes(learned.values)[1][:, 0], learned.network.predict(learned.values)
         for kind, output in (("sum", predicted), ("product", np.log(np.abs(predicted)))):
@@ -89,7 +82,7 @@ def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
         low, high = np.quantile(seen, [0.01, 0.99], axis=0)
         grid = np.linspace(low, high, CURVE_POINTS)
         curves, at_rows = network.edges(layer, grid), network.edges(layer, seen)
-        spreads, weights = at_rows.std(axis=0), network.kan[layer].coefficients.cpu().numpy()
+        spreads, weights = at_rows.std(axis=0), network.coefficients(layer)
         for source, target in np.argwhere(spreads > 0).tolist():
             x, y = learned.values[:, source] if layer == 0 else seen[:, source], at_rows[:, source, target]
             # Any function can imitate a nearly straight edge, so its best match would mislead.

@@ -5,16 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
-from kanphys.search.gp.genes import MAX_GENES, Genes
+from kanphys.search.kernel.genes import MAX_GENES, Genes
 
 MAX_FREE = 36
 ARGUMENT, LITERAL = -1, -2
+# One way to apply a function, as `estimate.costs.SHAPES` lists them.
+SHAPE = np.dtype(
+    [("function", "i8"), *((name, "f8") for name in ("sign", "offset", "beside_one", "exponent")), ("from_zero", "?")],
+    align=True,
+)
 
 
 class Rows(NamedTuple):
     """The rows to fit. `values` and `logs` are (atoms, rows), and `centres` the means of the logs.
 
-    `weight` is scaled so that the squared errors sum to about 1 for a constant formula.
+    `weight` is scaled so that the squared residuals sum to about 1 for a constant formula. With a finite `knee`, the
+    formula is compared as asinh(f/knee), and `target` is transformed likewise.
     """
 
     values: Array
@@ -22,6 +28,7 @@ class Rows(NamedTuple):
     centres: Array
     target: Array
     weight: Array
+    knee: float
 
 
 class Grammar(NamedTuple):
@@ -29,11 +36,14 @@ class Grammar(NamedTuple):
 
     `shapes` lists the ways to apply the allowed functions, the usual ones many times over. `scalable` functions have
     f(c·x) = c·f(x) for c > 0. Each row of `macro_codes` is a postfix program, with its literals in `macro_values`.
+    `levels` counts each atom's distinct values, and `aperiodic` ones make no wave. `estimate.costs` explains the rest.
     """
 
     atom_costs: Array
     dimensions: Array
     positive: Mask
+    levels: Array
+    aperiodic: Mask
     target_dimension: float
     shapes: np.ndarray
     function_costs: Array
@@ -45,6 +55,18 @@ class Grammar(NamedTuple):
     unit_cost: float
     root_cost: float
     power_cost: float
+    divisor_cost: float
+    whole_cost: float
+    degree_cost: float
+    nesting_cost: float
+    pole_cost: float
+    steepest_power: float
+    flattest_power: float
+    most_cancelling: float
+    fewest_turns: float
+    least_arc: float
+    fewest_levels: float
+    levels_per_turn: float
 
 
 class Pool(NamedTuple):
@@ -65,19 +87,19 @@ class Pieces(NamedTuple):
 Problem = tuple[Rows, Grammar, Pieces]
 
 
-class Work(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's scratch space. The first six have a row for each gene.
 
-    For a term, `value` is its value, `log` the logarithm of its real powers, and `slope` the weighted
+    For a term, `value` is its value, `log` the logarithm of its real powers, and `adjoint` the weighted
     derivative of the formula by the term's logarithm. For a group, `value` is its sum, `base` the function of
-    that, `log` the logarithm of `base`, and `slope` the weighted derivative of the formula by the sum.
+    that, `log` the logarithm of `base`, and `adjoint` the weighted derivative of the formula by the sum.
     `counts` holds how many evaluations and fits were made.
     """
 
     value: Array
     base: Array
     log: Array
-    slope: Array
+    adjoint: Array
     parents: Indices
     has_log: Mask
     residual: Array
@@ -91,14 +113,14 @@ class Work(NamedTuple):
     counts: Indices
 
 
-def new_work(rows: Rows, grammar: Grammar) -> Work:
+def new_workspace(rows: Rows, grammar: Grammar) -> Workspace:
     count = len(rows.target)
-    value, base, log, slope = np.empty((4, MAX_GENES, count))
-    return Work(
+    value, base, log, adjoint = np.empty((4, MAX_GENES, count))
+    return Workspace(
         value,
         base,
         log,
-        slope,
+        adjoint,
         parents=np.empty(MAX_GENES, np.int64),
         has_log=np.empty(MAX_GENES, np.bool_),
         residual=np.empty(count),

@@ -1,11 +1,14 @@
-"""Named tuples passed by address.
+"""How the kernel's parts are compiled, and how they pass named tuples by address.
 
-numba passes a tuple field by field and counts a reference to each array at every call. With the kernel's
-tuples of many arrays, that doubles the time to compile it.
+numba passes a tuple field by field and counts a reference to each array at every call. With the kernel's tuples of
+many arrays, that doubles the time to compile it. Avoiding that takes numba's internals, which only this module and
+`gp.compiling` use, and for which the project bounds numba's version.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+from numba import njit
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
@@ -14,8 +17,23 @@ from numba.extending import (
     intrinsic,
     lower_getattr_generic,
     models,
+    register_jitable,
     register_model,
 )
+
+# NaN marks an undefined formula, so the flags that assume finite numbers stay off.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+_INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+allocating = register_jitable(_nrt=True, **OPTIONS)
+# Without reference counts: threads that share an array would otherwise fight over its counter.
+compiled = register_jitable(_nrt=False, **OPTIONS)
+# A part is compiled anew for each kind of caller, and again inside every caller. These two save that time:
+# one is for a large part with many callers, the other for a part that calls large ones.
+shared: Callable[..., Any] = njit(**OPTIONS | _INTERNAL)
+inlined: Callable[..., Any] = njit(inline="always")
+# For arithmetic whose order matters.
+exact = register_jitable(_nrt=False, error_model="numpy", fastmath={"contract"}, forceinline=True)
 
 
 class Reference(types.Type):

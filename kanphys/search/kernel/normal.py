@@ -3,7 +3,7 @@
 import numpy as np
 
 from kanphys.arrays import Indices
-from kanphys.search.gp.genes import (
+from kanphys.search.kernel.genes import (
     COS,
     EXP,
     GROUP,
@@ -19,8 +19,8 @@ from kanphys.search.gp.genes import (
     remove,
     replace,
 )
-from kanphys.search.gp.jit import allocating, compiled
-from kanphys.search.gp.state import Grammar
+from kanphys.search.kernel.jit import allocating, compiled
+from kanphys.search.kernel.state import Grammar
 
 # A fixed exponent is a whole number of these; any other is fitted.
 _TWELFTHS = tuple(k / 12 for k in range(12))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.search.gp.jit import allocating, compiled
+from kanphys.search.kernel.jit import allocating, compiled
 
 TERM, POWER, GROUP, ANY = range(4)
 MAX_GENES = 64

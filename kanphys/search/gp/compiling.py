@@ -14,10 +14,8 @@ from numba.core import event
 
 from kanphys.clock import Clock, Progress
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
-from kanphys.search.gp.evolution import plain_seeds
-from kanphys.search.gp.hall import Hall
-from kanphys.search.gp.kernel import PLAN, breed
-from kanphys.search.gp.state import new_work
+from kanphys.search.kernel.breed import PLAN, breed
+from kanphys.search.kernel.state import new_workspace
 from kanphys.search.space import Space
 
 POLL_SECONDS = 0.1
@@ -38,25 +36,23 @@ class _Veto(event.Listener):
         pass
 
 
-def load_kernel(hall: Hall, clock: Clock) -> Clock:
-    """Fit the first formula. Returns the clock, with its limit moved by any time spent compiling."""
+def load_kernel(space: Space, clock: Clock) -> Clock:
+    """Returns the clock, with its limit moved by any time spent compiling."""
     if not breed.signatures:  # type: ignore[attr-defined]
-        call = _empty_call(hall.space)
+        call = _empty_call(space)
         try:
             with event.install_listener("numba:compile", _Veto()):
                 call()
         except _NotCachedError:
             clock = _compile(call, clock)
-    hall.admit(plain_seeds(hall.space)[:1])
-    hall.collect()
     return clock
 
 
 def _empty_call(space: Space) -> Callable[[], None]:
     """A call of the kernel with arguments of the usual types, and nothing to do."""
     target, pool = space.samples.target, pool_of([])
-    rows, grammar = rows_of(space.values, target, np.ones(len(target))), grammar_of(space.language, space.values)
-    problem, work = (rows, grammar, pieces_of(space, np.arange(1))), new_work(rows, grammar)
+    rows, grammar = rows_of(space.values, target, np.ones(len(target))), grammar_of(space, np.arange(1))
+    problem, work = (rows, grammar, pieces_of(space, np.arange(1))), new_workspace(rows, grammar)
     return partial(breed, np.zeros(0, PLAN), pool, pool.genes, np.zeros(1, np.uint8), np.zeros(1), problem, work, 0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kanphys.search.gp.genes import (
+from kanphys.search.kernel.genes import (
     ANY,
     GROUP,
     MAX_GENES,
@@ -24,9 +24,9 @@ from kanphys.search.gp.genes import (
     subtree,
     term,
 )
-from kanphys.search.gp.guidance import piece
-from kanphys.search.gp.jit import allocating
-from kanphys.search.gp.state import Grammar, Pieces
+from kanphys.search.kernel.guided import piece
+from kanphys.search.kernel.jit import allocating
+from kanphys.search.kernel.state import Grammar, Pieces
 
 _EXPONENT_STEPS = (1.0, -1.0, 1.0, -1.0, 0.5, -0.5)
 _OUTER_EXPONENTS = (-1.0, -1.0, 0.5, 0.5, 0.5, -0.5, 2.0)

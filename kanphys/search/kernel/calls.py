@@ -3,9 +3,8 @@
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.search.gp import vector
-from kanphys.search.gp.functions import apply
-from kanphys.search.gp.genes import (
+from kanphys.search.kernel import vector
+from kanphys.search.kernel.genes import (
     COS,
     GROUP,
     LOG,
@@ -26,7 +25,7 @@ from kanphys.search.gp.genes import (
     replace,
     term,
 )
-from kanphys.search.gp.guidance import (
+from kanphys.search.kernel.guided import (
     BORROWED,
     DIRECTION,
     PRODUCT,
@@ -34,9 +33,9 @@ from kanphys.search.gp.guidance import (
     piece,
     score,
 )
-from kanphys.search.gp.interpreter import forward
-from kanphys.search.gp.jit import allocating, compiled, inlined
-from kanphys.search.gp.state import Grammar, Pieces, Rows, Work
+from kanphys.search.kernel.interpreter import apply, forward
+from kanphys.search.kernel.jit import allocating, compiled, inlined
+from kanphys.search.kernel.state import Grammar, Pieces, Rows, Workspace
 
 _ROUND_SCALES = (1.0, 1.0, 1.0, 1.0, 0.5, 2.0, np.pi, 2 * np.pi)
 _ARGUMENT_EXPONENTS = (1.0, 1.0, 1.0, 1.0, 1.0, 0.5, 0.5, -1.0, -1.0, -0.5, 2.0)
@@ -56,7 +55,7 @@ def _random_scale(function: int, argument: Array) -> float:
 
 
 @allocating
-def _random_call(argument: Genes, flat: float, grammar: Grammar, work: Work) -> Genes:
+def _random_call(argument: Genes, flat: float, grammar: Grammar, work: Workspace) -> Genes:
     """A term that holds a random shape of the factors `argument`, whose values are in `PRODUCT`.
 
     Its own values go to `TRIAL`. With probability `flat`, a shape that starts from zero is divided by its
@@ -95,7 +94,7 @@ def _bracket(factors: Genes, exponent: float) -> Genes:
 
 
 @allocating
-def _inner_variable(genes: Genes, at: int, work: Work) -> tuple[Genes, int]:
+def _inner_variable(genes: Genes, at: int, work: Workspace) -> tuple[Genes, int]:
     """What the group `at` is a function of, with its values in `BORROWED`, and the term that was divided by.
 
     That is one term or all of them; in a bracket, it is one or all of the others over one term.
@@ -127,7 +126,7 @@ def _inner_variable(genes: Genes, at: int, work: Work) -> tuple[Genes, int]:
 
 
 @allocating
-def _raised(variable: Genes, work: Work) -> Genes:
+def _raised(variable: Genes, work: Workspace) -> Genes:
     """A random power of the `variable` whose values are in `BORROWED`. Its values go to `PRODUCT`."""
     exponent = _ARGUMENT_EXPONENTS[below(len(_ARGUMENT_EXPONENTS))]
     vector.fill(work.spare[PRODUCT], 1.0)
@@ -136,7 +135,7 @@ def _raised(variable: Genes, work: Work) -> Genes:
 
 
 @inlined
-def borrow(mate: Genes, rows: Rows, grammar: Grammar, work: Work) -> Genes:
+def borrow(mate: Genes, rows: Rows, grammar: Grammar, work: Workspace) -> Genes:
     """The variable of a group of `mate`, or the whole group, with its values in `BORROWED`.
 
     Even a poor approximation tends to have the right variables together.
@@ -151,7 +150,9 @@ def borrow(mate: Genes, rows: Rows, grammar: Grammar, work: Work) -> Genes:
 
 
 @allocating
-def add_call(genes: Genes, at: int, borrowed: Genes, basis: int, grammar: Grammar, pieces: Pieces, work: Work) -> Genes:
+def add_call(
+    genes: Genes, at: int, borrowed: Genes, basis: int, grammar: Grammar, pieces: Pieces, work: Workspace
+) -> Genes:
     """The best of some random calls: as a factor of the term, of a copy of it, or as a new term."""
     place, above, values = below(4), work.parents[at], work.spare[PRODUCT]
     error = vector.dot(work.residual, work.residual)
@@ -169,7 +170,7 @@ def add_call(genes: Genes, at: int, borrowed: Genes, basis: int, grammar: Gramma
             vector.multiply(pieces.values[index], values)
             argument = adopt(argument, 0, piece(pieces, index))
         call = _random_call(argument[1:], 0.35, grammar, work)
-        vector.multiply(work.slope[at if place < 3 else above], work.spare[TRIAL])
+        vector.multiply(work.adjoint[at if place < 3 else above], work.spare[TRIAL])
         gain, multiple = score(work.spare[TRIAL], basis, error, work)
         if gain > best_gain:
             best, best_gain, best_multiple = call[1:], gain, multiple
@@ -183,7 +184,7 @@ def add_call(genes: Genes, at: int, borrowed: Genes, basis: int, grammar: Gramma
 
 
 @allocating
-def reshape(genes: Genes, at: int, grammar: Grammar, work: Work) -> Genes:
+def reshape(genes: Genes, at: int, grammar: Grammar, work: Workspace) -> Genes:
     """Replace a group by another function of its variable: (a + b)^p by a^p·f(b/a), and g(m) by f(m).
 
     The term's other groups may go too, as they often only patch up the first.
@@ -204,7 +205,7 @@ def reshape(genes: Genes, at: int, grammar: Grammar, work: Work) -> Genes:
 
 
 @allocating
-def wrap(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Work) -> Genes:
+def wrap(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Workspace) -> Genes:
     """Move or copy some factors of a term into a function."""
     values, taking, copying = work.spare[PRODUCT], 1.0 if chance(0.5) else 0.5, chance(0.25)
     vector.fill(values, 1.0)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.search.gp.jit import compiled, exact
+from kanphys.search.kernel.jit import compiled, exact
 
 # Taylor coefficients, highest first, enough for double precision on each reduced range.
 _EXP = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
@@ -46,6 +46,17 @@ def log(argument: Array, out: Array) -> None:
         whole = np.int64(twos + _ROUNDER_BITS).view(np.float64) - _ROUNDER
         value = whole * _LN2 + ratio * _polynomial(_ATANH, ratio * ratio)
         out[i] = value if (x > 0) & (x < np.inf) else np.nan
+
+
+@compiled
+def asinh(argument: Array, scale: float, spare: Array, out: Array) -> None:
+    """out = asinh(argument/scale), to an absolute error of rounding."""
+    for i in range(len(out)):
+        size = abs(argument[i]) / scale
+        spare[i] = size + np.sqrt(1 + size * size)
+    log(spare, out)
+    for i in range(len(out)):
+        out[i] = -out[i] if argument[i] < 0 else out[i]
 
 
 @exact

@@ -1,0 +1,126 @@
+"""Jumps: where a law changes at a threshold of one input, and the formulas that join the laws on either side.
+
+A smooth model's residuals have a cliff at a jump. A scan with two windows side by side finds it (Müller, Ann. Statist.
+20, 1992). The steps below and above it then become atoms of the search, which any formula may use.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kanphys.arrays import Array
+from kanphys.estimate.noise import MAD_TO_SIGMA
+from kanphys.formula.evaluate import evaluate
+from kanphys.search.language import Jump, Language
+from kanphys.search.loss import stabilised
+from kanphys.search.printing import to_node
+from kanphys.search.sums import Factor, Sum, Term, atoms_in, scaled
+
+# Distinct values of the input in each window: narrow ones see a jump beside a bend, and wide ones a jump in noise.
+WINDOWS = (3, 6, 15, 40)
+# A cliff is this many standard errors high, and this many times the change over the windows beside it.
+CLIFF_SIGMAS, CLIFF_RATIO = 6.0, 2.5
+# With fewer distinct values, every gap between them looks like a jump.
+FEWEST_LEVELS = 16
+# Residuals below this share of the target's spread are rounding.
+RESOLUTION = 1e-6
+
+
+def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[tuple[float, Jump]]:
+    """For each input, its highest cliff with the height over the least that counts. `residuals` are in spreads."""
+    found = []
+    for name, column in inputs.items():
+        levels, level_of = np.unique(column, return_inverse=True)
+        means = np.bincount(level_of, residuals) / np.bincount(level_of)
+        scans = [_scan(means, window) for window in WINDOWS if len(levels) >= max(FEWEST_LEVELS, 5 * window)]
+        height, cut = max(scans, default=(0.0, 0))
+        if height > 1:
+            found.append((height, Jump(name, roundest_between(levels[cut - 1], levels[cut]))))
+    return found
+
+
+def _scan(residuals: Array, window: int) -> tuple[float, int]:
+    """The height of the highest cliff, and the number of residuals before it. Medians keep outliers out of it."""
+    windows = sliding_window_view(residuals, window)
+    medians = np.median(windows, axis=1)
+    scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
+    heights = np.abs(medians[window:] - medians[:-window])
+    local = np.hypot(scatter[window:], scatter[:-window]) * math.sqrt(math.pi / 2 / window)
+    errors = np.maximum(local, max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION))
+    padded = np.pad(heights, window)
+    heights = heights / np.maximum(
+        CLIFF_SIGMAS * errors, CLIFF_RATIO * np.maximum(padded[: -2 * window], padded[2 * window :])
+    )
+    first = int(heights.argmax())
+    near = residuals[first : first + 2 * window]
+    preference = np.cumsum(np.abs(near - medians[first]) - np.abs(near - medians[first + window]))
+    return float(heights[first]), first + 1 + int(preference[:-1].argmin())
+
+
+def roundest_between(low: float, high: float) -> float:
+    """The number with the fewest digits that lies strictly between two others."""
+    middle = (low + high) / 2
+    rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
+    return 0.0 if low < 0 < high else next((value for value in rounded if low < value < high), middle)
+
+
+def jumps_of(language: Language) -> list[Jump]:
+    return list(dict.fromkeys(atom.jump for atom in language.atoms if atom.jump))
+
+
+def steps_of(jump: Jump, language: Language) -> tuple[Factor, Factor]:
+    """The factors that are 1 below `jump`, and above it."""
+    below = [atom.jump for atom in language.atoms].index(jump)
+    return Factor(below), Factor(below + 1)
+
+
+def with_jumps(language: Language, jumps: Sequence[Jump]) -> Language:
+    """`language` with the atoms of just these `jumps`, after all its others."""
+    smooth = [atom for atom in language.atoms if not atom.jump]
+    return replace(language, atoms=(*smooth, *(atom for jump in jumps for atom in jump.atoms())))
+
+
+def joined(regimes: Sequence[Sequence[Sum]], steps: Sequence[tuple[Factor, Factor]]) -> Iterator[Sum]:
+    """Formulas that follow one law from each of `regimes`, which the `steps` divide.
+
+    Each is written with a term for every regime, and as the first or the last law plus its changes. In the second
+    form, what the regimes share cancels.
+    """
+
+    def times(terms: Sum, *factors: Factor) -> Sum:
+        return tuple(Term(term.coefficient, (*term.factors, *factors)) for term in terms)
+
+    belows, aboves = zip(*steps, strict=True)
+    for laws in product(*regimes):
+        inside = [(*aboves[place - 1 : place][:place], *belows[place : place + 1]) for place in range(len(laws))]
+        yield tuple(term for law, factors in zip(laws, inside, strict=True) for term in times(law, *factors))
+        for order, factors in ((laws, aboves), (laws[::-1], belows[::-1])):
+            changes = (
+                times((*new, *scaled(old, -1)), step) for old, new, step in zip(order, order[1:], factors, strict=False)
+            )
+            yield (*order[0], *(term for change in changes for term in change))
+
+
+def relocated(terms: Sum, language: Language, inputs: Mapping[str, Array], target: Array, knee: float) -> Language:
+    """`language` with each jump that `terms` uses moved to the gap between rows where the formula fits best."""
+    used = {language.atoms[index].jump for term in terms for index in atoms_in(term.factors)}
+    jumps = jumps_of(language)
+    for place, jump in enumerate(jumps):
+        if jump not in used:
+            continue
+        levels, level_of = np.unique(inputs[jump.name], return_inverse=True)
+        losses = []
+        for threshold in (math.inf, -math.inf):
+            one_sided = with_jumps(language, [*jumps[:place], replace(jump, threshold=threshold), *jumps[place + 1 :]])
+            predicted = evaluate(to_node(terms, one_sided), inputs)
+            losses.append(np.abs(stabilised(target, knee) - stabilised(predicted, knee)))
+        # A law may be wild or undefined far beyond its regime, and must not drown the sum there.
+        most = np.ptp(stabilised(target, knee))
+        below, above = (np.fmin(loss, most) for loss in losses)
+        cut = 1 + int(np.cumsum(np.bincount(level_of, below - above))[:-1].argmin())
+        jumps[place] = Jump(jump.name, roundest_between(levels[cut - 1], levels[cut]))
+    return with_jumps(language, jumps) if len(set(jumps)) == len(jumps) else language
