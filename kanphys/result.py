@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, FiniteFloat
 
 from kanphys.clock import Stopped
-from kanphys.command import RESULT_SUFFIXES
+from kanphys.command import IMAGE_SUFFIXES, RESULT_SUFFIXES
 from kanphys.files import check_outputs, legible, write_atomic
+
+# Of a journal with two columns [mm].
+COLUMN_WIDTH = 90.0
 
 
 class Result(BaseModel):
@@ -35,14 +38,20 @@ class Result(BaseModel):
         """One JSON object on one line, with null for every figure that is not finite."""
         return self.model_dump_json() + "\n"
 
-    def save(self, path: str | Path) -> None:
-        """Write the result (`.json`), or a page, a document or a plot of it, as the suffix says."""
-        from kanphys.report.render import render
+    def save(self, path: str | Path, panel: str | int | None = None, width: float = COLUMN_WIDTH) -> None:
+        """Write the result (`.json`), or a page, a document or the plots of it, as the suffix says.
+
+        `panel` picks one plot by its number or its title, for print at `width` millimetres.
+        """
+        from kanphys.report.render import render, render_panel
 
         path = Path(path)
-        check_outputs([path], (*RESULT_SUFFIXES, ".csv"))
         suffix = path.suffix.lower()
-        write_atomic(path, self.to_json() if suffix == ".json" else render([self], suffix))
+        check_outputs([path], (*RESULT_SUFFIXES, ".csv") if panel is None else IMAGE_SUFFIXES)
+        if panel is not None:
+            write_atomic(path, render_panel([self], suffix, str(panel), width))
+        else:
+            write_atomic(path, self.to_json() if suffix == ".json" else render([self], suffix))
 
     def __repr__(self) -> str:
         from kanphys.report.kinds import view_of

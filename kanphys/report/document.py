@@ -23,7 +23,8 @@ class Unit:
     text: str
 
 
-Cell = str | Math | Unit
+# Several equations in one cell stand below each other.
+Cell = str | Math | Unit | tuple[Math, ...]
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """One result: its `law`, what the reader should be warned of, and its tables."""
+    """One result: its `laws`, what the reader should be warned of, and its tables."""
 
     title: str
-    law: Math | None
+    laws: Sequence[Math]
     warnings: Sequence[str]
     tables: Sequence[Table]
 
@@ -81,4 +82,6 @@ def plain(cell: Cell) -> str:
             return " = ".join([left, *sides] if left else sides)
         case Unit(text):
             return text
+        case tuple():
+            return "; ".join(map(plain, cell))
     return cell

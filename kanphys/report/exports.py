@@ -20,7 +20,7 @@ from kanphys.formula.export.subject import Subject, one_line
 from kanphys.formula.parse import parse
 from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
-from kanphys.report.latex import latex_table, to_latex_document
+from kanphys.report.latex import ARTICLE_WIDTH, latex_table, to_latex_document
 from kanphys.report.outline import outline
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import FitResult
@@ -28,8 +28,6 @@ from kanphys.tasks.fit.result import FitResult
 LatexPart = Literal["equation", "front", "document"]
 
 EXAMPLE_ROWS = 200
-# The characters in a line of the article class, at the size of a table.
-ARTICLE_WIDTH = 74
 
 _CODE: dict[str, Callable[[Sequence[Subject]], str]] = {
     "python": to_python,
@@ -98,7 +96,7 @@ def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> s
     if pick is None:
         return to_latex_document(outline(results))
     # The scores and constants of a report are those of the chosen law, so a picked one gets only the front.
-    sections = [Section(fit.name, equation_of(fit, fit.pick(pick)), [], [front_table(fit)]) for fit in results]
+    sections = [Section(fit.name, [equation_of(fit, fit.pick(pick))], [], [front_table(fit)]) for fit in results]
     return to_latex_document(Document(f"Formula {pick} of the front", [], sections))
 
 

@@ -1,6 +1,7 @@
 """A report as LaTeX. It needs only the packages that every installation has."""
 
 import re
+from collections.abc import Sequence
 
 from kanphys.formula.latex import equation, escape, latex_lines, left_side, unit_latex
 from kanphys.formula.typeset import split_name
@@ -19,6 +20,12 @@ PREAMBLE = r"""\documentclass[a4paper]{article}
 
 # A table's width, the gap between its columns and the widest ordinary column, all in characters.
 TABLE_WIDTH, GAP, COLUMN_WIDTH = 104, 2, 18
+# The characters in a line of the article class, at the size of a table.
+ARTICLE_WIDTH = 74
+# With less room than this, the wide column's cell gets a line of its own below each row.
+LEAST_WIDE = 28
+# What fits on a page, as a float cannot be broken.
+FLOAT_LINES = 36
 
 
 def to_latex_document(document: Document) -> str:
@@ -27,37 +34,64 @@ def to_latex_document(document: Document) -> str:
     for section in document.sections:
         if document.overview or len(document.sections) > 1:
             blocks.append(rf"\keeproom{{16}}\section*{{{_text(section.title)}}}")
-        if section.law:
-            blocks.append(latex_equation(section.law))
+        blocks += [equation(law.left or "", law.node, law.unit) for law in section.laws]
         blocks += [rf"\emph{{Warning:}} {_text(warning)}" for warning in section.warnings]
         blocks += [_titled(table, "subsection") for table in section.tables]
     return "\n\n".join([*blocks, r"\end{document}"]) + "\n"
 
 
-def latex_equation(law: Math) -> str:
-    return equation(law.left or "", law.node, law.unit)
-
-
 def latex_table(table: Table, width: float = TABLE_WIDTH) -> str:
     """`table` across the line, which holds `width` characters, with its notes. It needs `array` and `longtable`."""
+    columns, head, rows = _grid(table, width)
+    lines = [rf"\begin{{longtable}}{{{columns}}}", r"\hline", *[rf"{line} \hline \endhead" for line in head], *rows]
+    return "\n".join([f"{{{_settings(width)}", *lines, r"\hline", r"\end{longtable}", *_notes(table), "}"])
+
+
+def latex_float(table: Table, label: str) -> str:
+    """`table` for a paper of one or two columns, with a caption and a `label`. A long one runs over pages instead."""
+    columns, head, rows = _grid(table, ARTICLE_WIDTH)
+    if sum(row.count(r"\\") + row.count(r"\newline") for row in rows) > FLOAT_LINES:
+        return f"% Needs \\usepackage{{amsmath,array,longtable}}\n{latex_table(table, ARTICLE_WIDTH)}"
+    opening = [
+        r"\begin{table*}",
+        rf"\caption{{{_text(table.title)}}}\label{{{label}}}\smallskip",
+        _settings(ARTICLE_WIDTH),
+    ]
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *[rf"{line} \hline" for line in head], *rows, r"\hline"]
+    closing = [r"\end{tabular}\par\smallskip", *_notes(table), r"\end{table*}"]
+    return "\n".join([r"% Needs \usepackage{amsmath,array}", *opening, *lines, *closing])
+
+
+def _grid(table: Table, width: float) -> tuple[str, list[str], list[str]]:
+    """The columns' specification, the line of the headers if there are any, and the rows."""
     widths = _widths(table, width)
-    columns = "".join(
-        rf">{{\ragged{'left' if index in table.numeric else 'right'}\arraybackslash}}p{{{each / width:.3f}\linewidth}}"
-        for index, each in enumerate(widths)
-    )
-    lines = [rf"\begin{{longtable}}{{@{{}}{columns}@{{}}}}", r"\hline"]
-    if table.headers:
-        lines.append(" & ".join(map(_text, table.headers)) + r" \\ \hline \endhead")
-    for number, row in enumerate(table.rows):
-        cells = [_cell(cell, each) for cell, each in zip(row, widths, strict=True)]
-        if number == table.marked:
-            cells[0] = rf"\textbf{{{cells[0]}}}"
-        lines.append(" & ".join(cells) + r" \\")
-    lines += [r"\hline", r"\end{longtable}", *[rf"{_text(note)}\par" for note in table.notes]]
-    settings = (
-        rf"\small\setlength{{\tabcolsep}}{{{GAP / 2 / width:.4f}\linewidth}}\renewcommand{{\arraystretch}}{{1.3}}"
-    )
-    return "\n".join([f"{{{settings}", *lines, "}"])
+    below = None
+    if widths[table.wide] < LEAST_WIDE and table.wide and table.headers:
+        below, spare = table.wide, widths.pop(table.wide) + GAP
+        widths = {index: own + spare / len(widths) for index, own in widths.items()}
+
+    def column(characters: float, side: str = "right") -> str:
+        return rf">{{\ragged{side}\arraybackslash}}p{{{characters / width:.3f}\linewidth}}"
+
+    def line(cells: Sequence[Cell], marked: bool = False) -> str:
+        first, *others = [_cell(cells[index], own) for index, own in widths.items()]
+        return " & ".join([rf"\textbf{{{first}}}" if marked else first, *others]) + r" \\"
+
+    rows = [line(row, number == table.marked) for number, row in enumerate(table.rows)]
+    if below:
+        span, room = len(widths) - 1, width - widths[0] - 2 * GAP
+        cells = [rf"\multicolumn{{{span}}}{{{column(room)}@{{}}}}{{{_cell(row[below], room)}}}" for row in table.rows]
+        rows = [f"{row}*\n & {cell} \\\\[1ex]" for row, cell in zip(rows, cells, strict=True)]
+    columns = "".join(column(own, "left" if index in table.numeric else "right") for index, own in widths.items())
+    return f"@{{}}{columns}@{{}}", [line(table.headers)] if table.headers else [], rows
+
+
+def _settings(width: float) -> str:
+    return rf"\small\setlength{{\tabcolsep}}{{{GAP / 2 / width:.4f}\linewidth}}\renewcommand{{\arraystretch}}{{1.3}}"
+
+
+def _notes(table: Table) -> list[str]:
+    return [rf"{_text(note)}\par" for note in table.notes]
 
 
 def _titled(table: Table, level: str) -> str:
@@ -65,14 +99,13 @@ def _titled(table: Table, level: str) -> str:
     return "\n".join([rf"\keeproom{{10}}\{level}*{{{_text(table.title)}}}", *lead, latex_table(table)])
 
 
-def _widths(table: Table, width: float) -> list[float]:
-    headers = table.headers or ("", "")
-    widths: list[float] = []
-    for index, header in enumerate(headers):
+def _widths(table: Table, width: float) -> dict[int, float]:
+    widths: dict[int, float] = {}
+    for index, header in enumerate(table.headers or ("", "")):
         lengths = [len(cell) if isinstance(cell := row[index], str) else 10 for row in table.rows]
-        widths.append(min(max([*lengths, *map(len, header.split())]), COLUMN_WIDTH) + 1)
+        widths[index] = min(max([*lengths, *map(len, header.split())]), COLUMN_WIDTH) + 1
     widths[table.wide] = 0
-    widths[table.wide] = width - sum(widths) - GAP * len(widths)
+    widths[table.wide] = width - sum(widths.values()) - GAP * len(widths)
     return widths
 
 
@@ -90,4 +123,6 @@ def _cell(cell: Cell, width: float) -> str:
             lines = [f"{left_side(left, node)} = {first}" if left else first, *[rf"\quad {{}}{line}" for line in rest]]
             lines = [f"${line}$" for line in lines] + [f"and {omitted} more terms"] * bool(omitted)
             return r" \newline ".join(lines)
+        case tuple():
+            return r" \newline ".join(_cell(law, width) for law in cell)
     return _text(cell)

@@ -47,4 +47,6 @@ def _cell(cell: Cell) -> Markup:
             if unit and unit != "1":
                 html += Markup(' <span class="aside unit">[%s]</span>') % _cell(Unit(unit))
             return Markup('<span class="formula">%s</span>') % html
+        case tuple():
+            return Markup("<br>").join(map(_cell, cell))
     return escape(cell)

@@ -62,6 +62,9 @@ def test_a_workbook_has_a_sheet_for_each_result_with_values_to_show():
         (["export", "case2.json", "--to", "c", "--pick", "9"], "no formula 9"),
         (["export", "none*.json", "--to", "c"], "no file matches"),
         (["report", "case2.json", "-o", "report.docx"], "suffix"),
+        (["report", "case2.json", "--summary", "-o", "table.html"], "suffix"),
+        (["report", "case2.json", "--panel", "1"], "-o figure.pdf"),
+        (["report", "case2.json", "--panel", "1", "--width", "9", "-o", "a.pdf"], "millimetres"),
     ],
 )
 def test_bad_input_gets_one_message(arguments, message, capsys):

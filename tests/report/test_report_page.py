@@ -17,7 +17,7 @@ from kanphys.formula.parse import parse
 from kanphys.report import page as page_module
 from kanphys.report.facts import rounded
 from kanphys.report.mathml import to_mathml
-from kanphys.report.render import render
+from kanphys.report.render import render, render_panel
 
 # The page allows no scripts, so a second one frames it at each width and measures it from outside.
 PROBE = """<body><script>
@@ -66,7 +66,7 @@ def test_a_formula_stands_beside_the_solution_of_its_pde():
     page, error = render([solved()], ".html"), rounded(solved().solver.relative_l2, 2)
     assert {"Data and formula", "AL-PKAN: solution"} <= set(re.findall(r"<figcaption>(.*?)<", page))
     rows = [line for line in render([solved(), solved().solver], ".md").splitlines() if line.startswith("| case2 |")]
-    assert ["erfc(" in row for row in rows] == [True, False]
+    assert [r"\operatorname{erfc}" in row for row in rows] == [True, False]
     assert all(f"| {error} |" in row for row in rows)
 
 
@@ -114,3 +114,19 @@ def test_plots_come_in_each_image_format_and_leave_matplotlib_alone():
 def test_an_image_shows_one_result():
     with pytest.raises(InputError, match="one result"):
         render([static(), dynamic()], ".png")
+
+
+def test_a_long_title_is_wrapped_and_not_cut():
+    result = static().model_copy(update={"name": "the north wall of the old town hall " * 4 + "end"})
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        words = " ".join(ElementTree.fromstring(render([result], ".svg")).itertext()).split()
+    assert f"{result.name}: T = {result.formula}" in " ".join(words)
+
+
+def test_one_panel_is_saved_at_its_printed_width(tmp_path):
+    static().save(tmp_path / "residuals.png", panel="resid")
+    assert Image.open(tmp_path / "residuals.png").width == int(90 / 25.4 * 600)
+    svg = ElementTree.fromstring(render_panel([static()], ".svg", "2", 127))
+    assert svg.get("width") == "360pt"
+    with pytest.raises(InputError, match="1 Data and formula; 2 Residuals"):
+        render_panel([static()], ".pdf", "carpet", 90)

@@ -9,14 +9,15 @@ from report_results import HOSTILE, dynamic, everything, hostile, static
 
 from kanphys.formula.parse import parse
 from kanphys.report.exports import export_text
-from kanphys.report.render import render
-from kanphys.report.summary import summary_table
+from kanphys.report.outline import summary_table
+from kanphys.report.render import render, render_summary
 from kanphys.tasks.batch.agreement import agreements, shape
 
 
 def test_the_summary_marks_a_published_figure_that_is_not_like_for_like():
     table = summary_table(everything())
-    assert list(table.headers) == ["case", "formula", "complexity", "R²", "published R²", "seconds"]
+    assert list(table.headers) == ["case", "formula", "complexity", "R²", "published R²", "verdict", "seconds"]
+    assert [row[5] for row in table.rows] == [result.verdict for result in everything()]
     assert [row[4] for row in table.rows][::2] == ["0.99 †", ""]
     assert any(note.startswith("†") and static().published.note in note for note in table.notes)
 
@@ -37,6 +38,13 @@ def test_markdown_keeps_text_as_text_and_tables_whole():
     assert sum(token.content == hostile().name for token in inline) == 2  # its row and its heading
 
 
+def test_a_formula_with_bars_stays_in_its_markdown_cell():
+    result = static().model_copy(update={"formula": "Abs(x - t)"})
+    header, _, row = render_summary([result], ".md").splitlines()[:3]
+    assert row.count("|") == header.count("|")
+    assert r"$`T = \left\vert x - t\right\vert `$" in row
+
+
 def compile_latex(source, folder):
     (folder / "report.tex").write_text(source, encoding="ascii")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "report.tex"]
@@ -49,6 +57,13 @@ def compile_latex(source, folder):
 class TestLatex:
     def test_the_report_compiles_within_its_margins(self, tmp_path):
         compile_latex(render(everything(), ".tex", {HOSTILE[2]: HOSTILE[1]}), tmp_path)
+
+    @pytest.mark.parametrize(("layout", "copies"), [("twocolumn", 1), ("onecolumn", 1), ("onecolumn", 12)])
+    def test_the_summary_fits_a_paper(self, layout, copies, tmp_path):
+        table = render_summary(everything() * copies, ".tex")
+        assert (r"\label{tab:results}" in table) is (copies == 1)
+        start = rf"\documentclass[{layout}]{{article}}\usepackage{{amsmath,array,longtable}}\begin{{document}}Text"
+        compile_latex(f"{start}\n{table}\\end{{document}}", tmp_path)
 
     def test_a_picked_formula_has_its_own_document(self, tmp_path):
         compile_latex(export_text([dynamic()], "latex", pick=1, part="document"), tmp_path)

@@ -1,7 +1,8 @@
 """One view for each command, in a module that has the command's name.
 
-A command that has a `Result` needs the functions of `View`, and may add `show(result, console)` for a layout of its
-own in the terminal. Any other has `deliver(outcome, session)`, which writes its files and prints it.
+A command that has a `Result` needs the functions of `View`. It may add `equations(result)`, a list of `Math` for
+reports to typeset, and `show(result, console)` for a layout of its own in the terminal. Any other command has
+`deliver(outcome, session)`, which writes its files and prints it.
 """
 
 from __future__ import annotations

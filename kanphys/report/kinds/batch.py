@@ -1,4 +1,4 @@
-"""A batch's outcome in the terminal, and as JSON."""
+"""A batch's page, and its outcome in the terminal or as JSON."""
 
 import json
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from rich.console import Console
 from kanphys.command import Session
 from kanphys.files import signed, write_atomic
 from kanphys.report.facts import r2_text, rounded
+from kanphys.report.outline import summary_rows
 from kanphys.report.output import console
 from kanphys.report.printable import printable
 from kanphys.report.render import render
-from kanphys.report.summary import summary_rows
 from kanphys.report.terminal_text import text_table
 from kanphys.tasks.batch.agreement import agreements
 from kanphys.tasks.batch.folder import Batch, Outcome
@@ -40,10 +40,10 @@ def batch_summary(outcomes: Sequence[Outcome], report: Path, interrupted: bool) 
         "format": 1,
         "kind": "batch",
         "results": [row | {"status": outcome.status, "file": str(outcome.file)} for row, outcome in rows],
-        "failed": [{"case": each.run.stem, "error": each.error} for each in outcomes if each.status == "failed"],
+        "failed": [{"case": entry.run.stem, "error": entry.error} for entry in outcomes if entry.status == "failed"],
         "agreement": [
-            {"case": each.result.name, "formula": each.result.formula, "same": each.same, "seeds": each.seeds}
-            for each in agreements(results)
+            {"case": entry.result.name, "formula": entry.result.formula, "same": entry.same, "seeds": entry.seeds}
+            for entry in agreements(results)
         ],
         "report": str(report),
         "interrupted": interrupted,
@@ -57,6 +57,7 @@ def show_batch(summary: dict[str, Any], console: Console) -> None:
         [
             row["case"],
             _short(row["formula"]),
+            str(row["complexity"] or ""),
             r2_text(row["r2"]),
             row["verdict"] or "",
             *[rounded(row["al_pkan_relative_l2"], 2)] * solved,
@@ -65,15 +66,15 @@ def show_batch(summary: dict[str, Any], console: Console) -> None:
         for row in results
     ]
     if rows:
-        headers = ["case", "formula", "R²", "verdict", *["AL-PKAN error"] * solved, "seconds"]
-        console.print(text_table(headers, rows, right=[len(headers) - 1]), end="\n\n")
+        headers = ["case", "formula", "complexity", "R²", "verdict", *["AL-PKAN error"] * solved, "seconds"]
+        console.print(text_table(headers, rows, right=[2, len(headers) - 1]), end="\n\n")
     done, kept = (sum(row["status"] == status for row in results) for status in ("done", "kept"))
     lines = [
         *[
-            f"{each['case']}: the same law in {each['same']} of {each['seeds']} seeds: {_short(each['formula'])}"
-            for each in summary["agreement"]
+            f"{entry['case']}: the same law in {entry['same']} of {entry['seeds']} seeds: {_short(entry['formula'])}"
+            for entry in summary["agreement"]
         ],
-        *[f"failed: {each['case']}: {each['error']}" for each in summary["failed"]],
+        *[f"failed: {entry['case']}: {entry['error']}" for entry in summary["failed"]],
         f"{done} done, {kept} kept, {len(summary['failed'])} failed. See {summary['report']}",
         *["Interrupted. Run the command again to do the rest."] * summary["interrupted"],
     ]

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,11 @@ from kanphys.report.printable import printable
 
 INK, GREY, BLUE, ORANGE, RED = "#1c2733", "#8793a0", "#2166ac", "#e08214", "#b2182b"
 PANEL_INCHES = (5.0, 3.5)
+# The characters of a title that fit over one panel, and the lines beyond which a result's headline is no title.
+TITLE_WIDTH, TITLE_LINES = 48, 6
+# What journals ask of a figure at its printed size: lettering of about 8 pt, and 600 dpi for mixed line art.
+PRINT_DPI = 600
+_PRINT_STYLE = {"font.size": 8, "legend.fontsize": 7, "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42}
 
 _STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -71,17 +77,35 @@ def panel_svg(panel: Panel) -> bytes:
         return _saved(figure, "svg", dpi=130)
 
 
-def image(title: str, panels: Sequence[Panel], suffix: str) -> bytes:
-    """`panels` in two columns under `title`, as the content of a PNG, SVG or PDF file."""
+def panel_image(panel: Panel, suffix: str, width: float) -> bytes:
+    """`panel` for print, `width` millimetres wide and without its title, as a paper has a caption for that."""
+    inches = width / 25.4
+    with _styled(_PRINT_STYLE):
+        figure = Figure((inches, min(0.75 * inches, 1.2 * PANEL_INCHES[1])), layout="constrained")
+        panel.draw(figure)
+        return _saved(figure, suffix.removeprefix("."), PRINT_DPI)
+
+
+def image(name: str, headline: str, panels: Sequence[Panel], suffix: str) -> bytes:
+    """`panels` in two columns under a result's `name` and `headline`, as the content of a PNG, SVG or PDF file."""
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
+    title = _wrapped(f"{name}:  {headline}", TITLE_WIDTH * columns)
+    if title.count("\n") >= TITLE_LINES:
+        title = _wrapped(name, TITLE_WIDTH * columns)
+    height = (PANEL_INCHES[1] + 0.2) * rows + 0.4 + 0.2 * title.count("\n")
     with _styled({"pdf.fonttype": 42}):
-        figure = Figure((PANEL_INCHES[0] * columns, (PANEL_INCHES[1] + 0.2) * rows + 0.4), layout="constrained")
-        figure.suptitle(literal(title, 50 * columns), fontsize=12)
+        figure = Figure((PANEL_INCHES[0] * columns, height), layout="constrained")
+        figure.suptitle(title, fontsize=12)
         for panel, part in zip(panels, figure.subfigures(rows, columns, squeeze=False).flat, strict=False):
-            part.suptitle(literal(panel.title), fontsize=10, fontweight="bold")
+            part.suptitle(_wrapped(panel.title, TITLE_WIDTH), fontsize=10, fontweight="bold")
             panel.draw(part)
         return _saved(figure, suffix.removeprefix("."), dpi=150)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """Users' `text` as a title: whole, and never read as mathematics."""
+    return textwrap.fill(printable(text), width, break_on_hyphens=False).replace("$", r"\$")
 
 
 @contextmanager
