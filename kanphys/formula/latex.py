@@ -10,6 +10,8 @@ from kanphys.formula.tree import Node, longest_lag, symbol
 from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, split_name, unit_parts
 
 LINE_WIDTH = 62
+# An equation of more lines than this may break across pages.
+PAGE_LINES = 12
 
 _MATH = {letter: rf"\{name}" for name, letter in GREEK.items()} | {
     "°": r"{}^{\circ}",
@@ -144,7 +146,8 @@ def equation(target: str, node: Node, unit: str | None = None, label: str = "", 
     if label:
         lines[-1] += f"\n  \\label{{{label}}}"
     environment = ("equation" if len(lines) == 1 else "align") + "*" * (not numbered)
-    body = " \\notag \\\\\n  &\\quad ".join(lines)
+    may_break = r"\displaybreak[0]" * (len(lines) > PAGE_LINES)
+    body = f" \\notag {may_break}\\\\\n  &\\quad ".join(lines)
     return f"\\begin{{{environment}}}\n  {left} {'&' * (len(lines) > 1)}= {body}\n\\end{{{environment}}}"
 
 

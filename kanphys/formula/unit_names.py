@@ -63,8 +63,8 @@ COMMON_UNITS = {
 _SPELLINGS: dict[str, Powers] = {
     spelling: powers
     for spellings, powers in {
-        "C Celsius celsius": {"degC": 1.0},
-        "F Fahrenheit fahrenheit": {"degF": 1.0},
+        "C c Celsius celsius": {"degC": 1.0},
+        "F f Fahrenheit fahrenheit": {"degF": 1.0},
         "degK": {"K": 1.0},
         "delta_degK": {"delta_degC": 1.0},
         "° Deg degree degrees Degrees": {"deg": 1.0},
@@ -73,6 +73,8 @@ _SPELLINGS: dict[str, Powers] = {
         "ppmv": {"ppm": 1.0},
         "Nm": {"N": 1.0, "m": 1.0},
         "Pas": {"Pa": 1.0, "s": 1.0},
+        "w": {"W": 1.0},
+        "Kd": {"K": 1.0, "d": 1.0},
         "Ws": {"W": 1.0, "s": 1.0},
         "mb": {"mbar": 1.0},
         "lum": {"lm": 1.0},
@@ -88,7 +90,7 @@ _SPELLINGS: dict[str, Powers] = {
     for spelling in spellings.split()
 }
 # Within a longer unit, as in W/M2 or w/mk. There mK is a metre and a kelvin, never a millikelvin.
-_IN_PRODUCTS = {"M": "m", "w": "W", "k": "K", "mK": "m K", "mk": "m K", "MK": "m K"}
+_IN_PRODUCTS = {"M": "m", "k": "K", "mK": "m K", "mk": "m K", "MK": "m K"}
 _DEFINITIONS = (
     "cfm = foot ** 3 / minute",
     "gpm = gallon / minute",

@@ -95,6 +95,9 @@ def _plain(unit: str) -> str:
     text = re.sub(r"%\s*r\.?\s*[hf]\.?", "%", text, flags=re.IGNORECASE)
     # What a mass is of does not change its unit: kgCO2e, kgWater/kgDryAir.
     text = re.sub(r"(?<=[gt]) ?CO2(-?eq?)?|(?<=g)[ _]?(H2O|(?i:water|(dry ?)?air))\b", "", text)
+    # A normal cubic metre holds no newton, a degree-day no angle, and a latitude no newton either.
+    text = re.sub(r"\bNm\^?3", "{Nm3}", re.sub(r"(?i)\bdegree[- ]?days?", "degree_days", text))
+    text = re.sub(r"(?<=^°) ?[NE]$", "", text)
     text = re.sub(r"dB ?(\([ACZ]\)|[ACZ]\b)", "dB", text)
     text = _TEMPERATURE.sub(lambda match: f" deg{(match[1] or match[2]).upper()}", text)
     return re.sub(r"(?:Δ|\b[dD]elta_?)\s*(?:deg)?([CFK])\b", r"delta_deg\1", text).strip()

@@ -72,10 +72,7 @@ class Boundary:
         series, table = self.series, self.series.table
         if not table.dates and not any(column.symbol == series.timeline.symbol for column in table.columns):
             columns = {"t [h]": self.seconds / HOUR} | columns
-        frame = with_columns(table, columns, series.rows)
-        if table.dates and (air := table.find("temp_air")) and air.cells.shift:
-            frame[table.dates.header] = pd.to_datetime(table.dates.values[series.rows] + air.cells.shift, unit="s")
-        return frame
+        return with_columns(table, columns, series.rows)
 
     def digest(self, *readings: Array) -> str:
         """A hash of the times, the temperatures and further `readings`."""

@@ -79,7 +79,7 @@ class WallSpec(_Part):
     @model_validator(mode="after")
     def _resists(self) -> Self:
         resistances = [self.r_outside, self.r_inside, *(layer.resistance for layer in self.layers)]
-        if all(isinstance(each, float) and each < 1e-9 for each in resistances):
+        if all(isinstance(value, float) and value < 1e-9 for value in resistances):
             raise ValueError("the wall has no resistance at all. Give a layer or a surface one")
         return self
 
@@ -123,7 +123,7 @@ def wall_in(document: Mapping[str, Any], source: str) -> WallSpec:
         raise InputError(f'{source} has the key "{stray}" outside its [wall] table. Move it there, or remove it')
     refuse_unknown(table, WallSpec, f"{source}: [wall] has the unknown key")
     layers = table.get("layers")
-    if not isinstance(layers, list | tuple) or not layers or not all(isinstance(each, Mapping) for each in layers):
+    if not isinstance(layers, list | tuple) or not layers or not all(isinstance(part, Mapping) for part in layers):
         raise InputError(f'{source}: [wall] needs layers, as in layers = [{{ name = "cavity", resistance = 0.18 }}]')
     if len(layers) > MAX_LAYERS:
         raise InputError(f"{source} has {len(layers):,} layers, and the limit is {MAX_LAYERS}. Merge some")

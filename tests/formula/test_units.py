@@ -107,7 +107,7 @@ def test_the_symbol_of_a_quantity_is_not_taken_for_a_unit(text):
     assert not is_unit(text)
 
 
-@pytest.mark.parametrize("label", ["RH", "vehicles", "PM10", "0..10", "W@25", "x}y"])
+@pytest.mark.parametrize("label", ["RH", "vehicles", "PM10", "0..10", "Nm3", "degree-days", "W@25", "x}y"])
 def test_an_unknown_unit_is_a_label_that_converts_only_to_itself(label):
     assert not is_known(label)
     (per_label,) = constant_units(constant(2) * parse("n"), {"n": label}, "W")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from kanphys.formula.text import uncertain_text
 from kanphys.pde.solution import Estimate
 from kanphys.report.document import Table, fact_table
 from kanphys.tables.time.timeline import duration_text
@@ -27,11 +28,11 @@ def tables(result: WallResult) -> list[Table]:
     if result.simulation:
         shown.append(_simulation(result.simulation, result))
     if result.sensors:
-        rows = [(name, f"{each.depth:g}", f"{each.rmse:.2g}") for name, each in result.sensors.items()]
+        rows = [(name, f"{sensor.depth:g}", f"{sensor.rmse:.2g}") for name, sensor in result.sensors.items()]
         shown.append(Table("Sensors", ("column", "depth [m]", "RMSE [K]"), rows, wide=0, numeric=(1, 2)))
     if result.parameters:
-        estimates = [_estimate(name, each) for name, each in result.parameters.items()]
-        shown.append(Table("Estimates", ("property", "value", "standard error", "unit"), estimates, 0, (1, 2)))
+        estimates = [_estimate(name, estimate) for name, estimate in result.parameters.items()]
+        shown.append(Table("Estimates", ("property", "value ± standard error", "unit"), estimates, 0, (1,)))
     return shown
 
 
@@ -42,13 +43,13 @@ def panels(result: WallResult) -> list[Panel]:
 
 
 def _wall(result: WallResult) -> Wall:
-    return build_wall(result.wall, {name: each.value for name, each in result.parameters.items()})
+    return build_wall(result.wall, {name: estimate.value for name, estimate in result.parameters.items()})
 
 
 def _layers(result: WallResult) -> Table:
     wall = _wall(result)
     names = ["outer surface", *result.wall.names(), "inner surface", "in all"]
-    sizes = [(each.thickness, each.resistance, each.capacity) for each in wall.layers]
+    sizes = [(layer.thickness, layer.resistance, layer.capacity) for layer in wall.layers]
     sizes.append((wall.thickness, wall.resistance, wall.capacity))
     rows = [
         (name, f"{thickness:.4g}" * bool(thickness), f"{resistance:.4g}", f"{capacity / 1000:.4g}" * bool(capacity))
@@ -102,5 +103,5 @@ def _simulation(run: Simulation, result: WallResult) -> Table:
 
 def _estimate(name: str, estimate: Estimate) -> tuple[str, ...]:
     key = name.rpartition(".")[2]
-    error = "not determined" if estimate.stderr is None else f"{estimate.stderr:.2g}"
-    return name, f"{estimate.value:.5g}", error, RANGES[key][2] if key in RANGES else "J/(m^3*K)"
+    value = uncertain_text(estimate.value, estimate.stderr) + ", not determined" * (estimate.stderr is None)
+    return name, value, RANGES[key][2] if key in RANGES else "J/(m^3*K)"

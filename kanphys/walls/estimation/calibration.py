@@ -3,6 +3,9 @@
 The wall's `parameters` and the unknowns of its past are scaled so that their priors are standard normal. The past
 and a drift are linear, and are solved for at each step (variable projection). Residuals are whitened in the cosine
 basis, where correlated noise is nearly independent.
+
+A few days do not determine a wall's layers or its past, so this fit needs priors, which `estimate` does not take.
+With bounds in their place it finds as good a resistance, but its interval spans decades, where this one spans 6 %.
 """
 
 from collections.abc import Callable
