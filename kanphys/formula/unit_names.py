@@ -125,7 +125,7 @@ _PREFIXED = {
 _LEVELS = ("dB", "decibel", "pH")
 # Symbols that people run together, as in J/kgK, kJ/hmK and kWh/m2a. A day, a year or a scale comes last.
 _JOINED = "[kM]?Wh|[kM]?[WJ]|k?Pa|kg|[uμm]?mol|Btu|min|[cm]?m|ft|lb|hr?|[sKN]"
-_JOINED_LAST = f"{_JOINED}|day|yr|deg[CF]|[adCF]"
+_JOINED_LAST = "(?:day|yr|deg[CF]|[adCF])"
 
 
 def read_word(word: str, in_product: bool) -> Sequence[Powers] | None:
@@ -136,10 +136,9 @@ def read_word(word: str, in_product: bool) -> Sequence[Powers] | None:
         return [_SPELLINGS[word]]
     if name := _standard_name(word):
         return [{name: 1.0}]
-    if in_product and re.fullmatch(f"({_JOINED})+({_JOINED_LAST})", word):
-        names = re.findall(_JOINED_LAST, word)
-        if "".join(names) == word and len(set(names)) == len(names):
-            return [_SPELLINGS.get(name, {name: 1.0}) for name in names]
+    names = re.findall(f"{_JOINED_LAST}$|{_JOINED}", word) if in_product else []
+    if "".join(names) == word and len(set(names)) == len(names):
+        return [_SPELLINGS.get(name, {name: 1.0}) for name in names]
     return None
 
 

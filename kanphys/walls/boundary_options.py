@@ -23,7 +23,7 @@ class BoundaryOptions(SideOptions):
     outside: Annotated[
         str | None, Option("The temperature outside.", "COL|NUMBER", default="sol-air, if --data is a weather file")
     ] = None
-    tilt: Annotated[float, Option("0 is a flat roof, 180 a floor. Sets r_inside.", "DEGREES"), Field(ge=0, le=180)] = 90.0
+    tilt: Annotated[float, Option("0 is a flat roof, 180 a floor.", "DEGREES"), Field(ge=0, le=180)] = 90.0
     azimuth: Annotated[float, Option("For sol-air: clockwise from north.", "DEGREES"), Field(ge=0, le=360)] = 180.0
     absorptance: Annotated[float, Option("For sol-air: sunlight absorbed.", "SHARE"), Field(ge=0, le=1)] = 0.6
     emissivity: Annotated[float, Option("For sol-air: long-wave emissivity.", "SHARE"), Field(ge=0, le=1)] = 0.9

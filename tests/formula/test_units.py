@@ -97,7 +97,9 @@ def test_only_a_lone_temperature_has_an_offset():
     assert describe("deg").degrees and not describe("rad").degrees
 
 
-@pytest.mark.parametrize("text", ["Roof", "m^9^9^9", "(" * 20 + "m" + ")" * 20, "m" * 500, "m/", "(m", "m)", "m^99"])
+@pytest.mark.parametrize(
+    "text", ["Roof", "m^9^9^9", "(" * 20 + "m" + ")" * 20, "m" * 500, "m" * 90 + "x/s", "m/", "(m", "m)", "m^99"]
+)
 def test_not_units(text):
     assert not is_unit(text)
 

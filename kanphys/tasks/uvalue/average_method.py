@@ -27,7 +27,7 @@ class Sums:
 
     def interval(self) -> tuple[float | None, float | None]:
         """95 %, from the scatter between days. It knows nothing of the heat that the wall has stored."""
-        resistance, days = self.resistance(), np.count_nonzero(self.flow)
+        resistance, days = self.resistance(), int(np.count_nonzero(self.flow))
         if resistance is None or days < 2:
             return None, None
         squares = np.sum((self.difference / resistance - self.flow) ** 2)
