@@ -5,18 +5,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kanphys.arrays import Array, Mask
 
-# A glitch lasts at most so many rows. A longer run is a fault only if its value never changes.
+# A glitch lasts at most so many rows. A longer run is a fault only if it is stuck, or far off.
 GLITCH_ROWS = 6
 # In kelvin and in W/m² alike, a smaller glitch, or a smaller leap at an end of a stuck run, does no harm.
 _LEAST_GLITCH, _LEAST_LEAP = 5.0, 1.0
 # A leap is so many times a large step, which is one that nine in ten stay below.
 _LEAP_IN_STEPS = 5.0
+# Far off is so many interquartile ranges from the median, and at least so much: more than an open window does.
+_FAR_IN_RANGES, _LEAST_FAR = 6.0, 15.0
 
 
 def sensor_faults(values: Array) -> Mask:
-    """The `values`, NaN where missing, that are stuck or a glitch, such as a probe's -127 °C."""
+    """The `values`, NaN where missing, that are stuck, far off or a glitch, such as a probe's -127 °C."""
     faults = np.zeros(len(values), bool)
-    for find in (_stuck, _glitches):
+    for find in (_stuck, _excursions, _glitches):
         rows = np.flatnonzero(np.isfinite(values) & ~faults)
         if len(rows) > 2 * GLITCH_ROWS:
             faults[rows] = find(values[rows])
@@ -32,6 +34,14 @@ def _stuck(values: Array) -> Mask:
     lengths = np.diff(changes, prepend=-1, append=len(steps))
     leaps = np.pad(steps[changes] > max(_LEAP_IN_STEPS * float(np.quantile(steps, 0.9)), _LEAST_LEAP), 1)
     return np.repeat((lengths > GLITCH_ROWS) & (leaps[:-1] | leaps[1:]), lengths)
+
+
+def _excursions(values: Array) -> Mask:
+    """Runs of any length that are far off, and get there and back in one step."""
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+    far = max(_FAR_IN_RANGES * (high - low), _LEAST_FAR)
+    runs = np.cumsum(np.abs(np.diff(values, prepend=values[0])) > far)
+    return np.bincount(runs, np.abs(values - median) <= far)[runs] == 0
 
 
 def _glitches(values: Array) -> Mask:

@@ -9,6 +9,7 @@ from wall_samples import CAVITY, CONCRETE, DAY, HOUR, between, finite_volumes, s
 import kanphys
 from kanphys.cli.main import run
 from kanphys.tasks.uvalue.average_method import checks, daily_sums
+from kanphys.walls.faults import sensor_faults
 
 LONDON = Path(__file__).parents[3] / "shared/data/wall_london.csv"
 COLUMNS = {"flux": "q", "outside": "Te", "inside": "Ti"}
@@ -123,3 +124,10 @@ def test_a_drifting_sensor_is_named_and_the_interval_holds_the_truth(column, dri
     result = kanphys.uvalue(frame, **COLUMNS)
     assert result.dynamic.low < CAVITY.resistance < result.dynamic.high
     assert any("a sensor drifts" in warning for warning in result.warnings)
+
+
+def test_a_long_fault_of_a_coarse_thermometer_is_found_and_a_real_step_is_not():
+    coarse, rows = np.round(2 * np.sin(np.arange(400) / 30)) / 2 + 20, np.arange(400)
+    faulty = (rows >= 100) & (rows < 160)
+    assert np.array_equal(sensor_faults(np.where(faulty, -127, coarse)), faulty)
+    assert not sensor_faults(np.where(faulty, coarse - 8, coarse)).any()
