@@ -79,6 +79,12 @@ class Candidate(Generic[Form]):
         with np.errstate(all="ignore"):
             return (self.residuals / self.scatter.scale)[~self.outliers]
 
+    @cached_property
+    def relative_error(self) -> float:
+        """The root mean square of the residuals over their rows' magnitudes, outliers aside."""
+        with np.errstate(all="ignore"):
+            return math.sqrt(np.mean((self.residuals / self.observations.magnitude)[~self.outliers] ** 2))
+
     @property
     def rank(self) -> int:
         """How many combinations of the parameters the data determine."""

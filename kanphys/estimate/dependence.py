@@ -14,8 +14,9 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.estimate.model import Observations
 
-# Nats by which dependence must beat independence. A series is expected to drift; rows in a file's order are not.
-EXPECTED, UNEXPECTED = 1.0, 3.0
+# Nats by which dependence must beat independence. A series is expected to drift. In another table the order of
+# the rows counts only at odds of a thousand to one, as textbook standard errors are what a reader expects.
+EXPECTED, UNEXPECTED = 1.0, 7.0
 FEWEST_ROWS = 12
 # The shared part's variance over the rest's, as logarithms: from a trace to all of it.
 LOG_RATIOS = np.arange(-4.0, 9.0)

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
+from kanphys.estimate.neighbours import pairs_of
 
 # Parameters → the prediction for each row, and its Jacobian as (rows, parameters). NaN where it is undefined.
 Model = Callable[[Array], tuple[Array, Array]]
@@ -23,6 +24,7 @@ class Proposal(Generic[Form]):
 
     `cost` [nats] is that of writing down its structure, without the digits of its parameters. `size` orders the
     Pareto front. `variables` are the inputs that it reads, by default all. `bounds` are the lowest and highest values.
+    A parameter's digits count from its own size, unless `widths` say within what it was expected.
     """
 
     form: Form
@@ -32,6 +34,7 @@ class Proposal(Generic[Form]):
     size: int = 0
     variables: tuple[str, ...] = ()
     bounds: tuple[Array, Array] | None = None
+    widths: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,17 @@ class Observations:
         """The inputs `names`, or else all, as (rows, inputs). Without any, a row's place is its number."""
         columns = [self.inputs[name] for name in names if name in self.inputs] or list(self.inputs.values())
         return np.array(columns or [np.arange(len(self))], dtype=float).T
+
+    def neighbours(self, names: tuple[str, ...] = ()) -> tuple[Indices, Indices]:
+        """Pairs of rows that are close in the inputs `names`."""
+        key = tuple(sorted(set(names) & set(self.inputs) or self.inputs))
+        if key not in self._neighbours:
+            self._neighbours[key] = pairs_of(self.points(key))
+        return self._neighbours[key]
+
+    @cached_property
+    def _neighbours(self) -> dict[tuple[str, ...], tuple[Indices, Indices]]:
+        return {}
 
     def stated(self, predicted: Array) -> Array | None:
         """Each row's stated standard deviation."""

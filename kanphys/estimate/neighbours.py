@@ -28,23 +28,29 @@ def nearest(points: Array, rows: Indices, count: int) -> Indices:
     ordered = np.sort(points[reference], axis=0)
 
     def ranks(chosen: Indices) -> Array:
-        # Ranks put every coordinate on one scale, however skewed it is.
-        return np.array([np.searchsorted(*pair) for pair in zip(ordered.T, points[chosen].T, strict=True)], float).T
+        # Ranks put every coordinate on one scale, however skewed it is. The rows' order breaks ties, so that among
+        # repeats of one point no single row is everyone's neighbour.
+        places = [np.searchsorted(*pair) for pair in zip(ordered.T, points[chosen].T, strict=True)]
+        return np.array([*places, chosen / len(points)]).T
 
     def blocks() -> Iterator[Indices]:
         others = ranks(reference)
-        # Among repeats of one point, each row takes the next, so that no single row is everyone's neighbour.
         for block in np.array_split(rows, -(-len(rows) // 500)):
             distances = np.sum(others**2, axis=1) - 2 * ranks(block) @ others.T
-            distances += (reference - block[:, None]) % len(points) / (2 * len(points))
             distances[block[:, None] == reference] = np.inf
             yield distances.argmin(axis=1)[:, None] if count == 1 else np.argpartition(distances, count)[:, :count]
 
     return reference[np.concatenate(list(blocks()))]
 
 
-def shared_part(residuals: Array, points: Array | None = None) -> float:
-    """The correlation of `residuals` with those of the nearest of `points`, or else of the row before.
+def pairs_of(points: Array) -> tuple[Indices, Indices]:
+    """An even sample of the rows, and the nearest neighbour of each."""
+    rows = even_sample(len(points), REFERENCE_ROWS)
+    return rows, nearest(points, rows, 1)[:, 0]
+
+
+def shared_part(residuals: Array, pairs: tuple[Indices, Indices] | None = None) -> float:
+    """The correlation of `residuals` between `pairs` of neighbours, or else from one row to the next.
 
     One minus this is the noise floor, as a share of the residuals' variance.
     """
@@ -53,16 +59,12 @@ def shared_part(residuals: Array, points: Array | None = None) -> float:
     # Clipped, so that a few large residuals neither fake a pattern nor hide one.
     clipped = residuals.clip(*np.quantile(residuals, [0.05, 0.95]))
     clipped = clipped - clipped.mean()
-    if points is None:
-        here, beside = clipped[1:], clipped[:-1]
-    else:
-        rows = even_sample(len(residuals), REFERENCE_ROWS)
-        here, beside = clipped[rows], clipped[nearest(points, rows, 1)[:, 0]]
+    here, beside = (clipped[1:], clipped[:-1]) if pairs is None else (clipped[pairs[0]], clipped[pairs[1]])
     power = np.linalg.norm(here) * np.linalg.norm(beside)
     correlation = min(float(here @ beside / power), 1.0) if power > 0 else 0.0
     return correlation if correlation > CHANCE_SIGMAS / len(here) ** 0.5 else 0.0
 
 
-def effective_sample_size(rows: int, correlation: float) -> float:
-    """n (1 − ρ)/(1 + ρ), after Bayley and Hammersley (1946)."""
-    return max(rows * (1 - correlation) / (1 + correlation), min(rows, FEWEST_EFFECTIVE_ROWS))
+def effective_sample_size(rows: int, correlation: float, fewest: float = FEWEST_EFFECTIVE_ROWS) -> float:
+    """n (1 − ρ)/(1 + ρ), after Bayley and Hammersley (1946), but no less than `fewest`."""
+    return max(rows * (1 - correlation) / (1 + correlation), min(rows, fewest))

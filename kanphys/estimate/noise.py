@@ -19,16 +19,19 @@ Kind = Literal["constant", "relative", "mixed", "stated"]
 # Residuals below this share of a row's magnitude are the arithmetic's.
 RESOLUTION = 1e-9
 # Nats by which a richer noise must beat a plainer one. Ordinary least squares is what a reader expects.
-RELATIVE_COST, MIXED_COST, TAILS_COST = 3.0, 8.0, 6.0
+RELATIVE_COST, MIXED_COST, TAILS_COST = 4.0, 8.0, 10.0
 # And those by which a mixed noise must beat a relative one.
 TURN_COST = 2.0
 # The form of the variance is judged on so many rows, under tails so heavy that no outlier can decide it.
 TRIAL_ROWS, TRIAL_TAILS = 3000, 8.0
+FEWEST_WITNESSES = 4.0
 TAILS = (1.5, 2.0, 3.0, 5.0, 8.0)
 # An outlier is off by so many robust standard deviations, and by most of that against its nearest neighbours.
 OUTLIER_SIGMAS, LOCAL_SHARE, NEIGHBOURS = 6.0, 0.7, 7
 # Where the residuals keep a pattern the model is itself in doubt, and a row must be off by this much more.
 DOUBT = 7.0
+# Nor is it then an outlier for less than this many times the resolution, which a solver's error may reach.
+PATTERN_FLOOR = 2e5
 MAX_OUTLIER_SHARE = 0.1
 # L-skewness counts from this size, and from so many standard errors. One Gaussian row would give it this variance.
 SKEWNESS, SKEWNESS_SIGMAS, SKEWNESS_VARIANCE = 0.07, 3.3, 0.1866
@@ -106,15 +109,19 @@ def infer_noise(
             return _none(observations, predicted)
         noise, shape, evidence = _variance(observations, predicted, residuals)
         scaled = residuals / shape
-        pattern = max(shared_part(scaled, points), shared_part(scaled) if observations.is_series else 0.0)
+        pattern = max(
+            shared_part(scaled, observations.neighbours(variables)),
+            shared_part(scaled) if observations.is_series else 0.0,
+        )
         # Rows that share a misfit are fewer witnesses to the noise than their number.
-        witness = effective_sample_size(len(scaled), pattern) / len(scaled)
+        witness = effective_sample_size(len(scaled), pattern, FEWEST_WITNESSES) / len(scaled)
         if evidence * witness < {"relative": RELATIVE_COST, "mixed": MIXED_COST}.get(noise.kind, -math.inf):
             noise, shape, scaled = Noise(absolute=1.0), np.ones(len(scaled)), residuals
 
         floor = RESOLUTION * float(np.median(observations.magnitude / shape))
         is_patterned = pattern > min(4 / math.sqrt(len(scaled)), 0.25)
-        outliers = _isolated(scaled, points, floor, is_patterned, np.abs(residuals) > observations.spread)
+        is_gross = np.abs(residuals) > observations.spread
+        outliers = isolated(scaled, points, floor, is_patterned, is_gross, observations.is_series)
         is_wide = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
         if not is_rough and (_is_skewed(scaled[~outliers], floor, witness) or is_wide):
             noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
@@ -219,15 +226,20 @@ def _sized(noise: Noise, size: float, shape: Array, predicted: Array) -> Noise:
     return replace(noise, absolute=like.absolute, relative=like.relative, excess=size)
 
 
-def _isolated(scaled: Array, points: Array, floor: float, is_patterned: bool, is_gross: Mask) -> Mask:
+def isolated(
+    scaled: Array, points: Array, floor: float, is_patterned: bool, is_gross: Mask, is_series: bool = False
+) -> Mask:
     """The rows that are far off, and far from their neighbours too. Rows that agree with each other are a regime."""
     sizes = np.abs(scaled - np.median(scaled))
-    typical = max(MAD_TO_SIGMA * float(np.median(sizes)), floor * (2e5 if is_patterned else 1))
+    typical = max(MAD_TO_SIGMA * float(np.median(sizes)), PATTERN_FLOOR * floor if is_patterned else floor)
     suspects, found = np.flatnonzero(sizes > OUTLIER_SIGMAS * typical), np.zeros(len(sizes), bool)
     if 0 < len(suspects) <= 3 * MAX_OUTLIER_SHARE * len(sizes) and len(sizes) > 2 * NEIGHBOURS:
-        local = MAD_TO_SIGMA * np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1)
+        local = np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1)
+        if is_series:
+            around = np.clip(suspects - NEIGHBOURS // 2, 0, len(sizes) - NEIGHBOURS)[:, None] + np.arange(NEIGHBOURS)
+            local = np.maximum(local, np.median(sizes[around], axis=1))
         doubt = np.where(is_patterned & ~is_gross[suspects], DOUBT, 1.0)
-        found[suspects] = sizes[suspects] > doubt * LOCAL_SHARE * OUTLIER_SIGMAS * local
+        found[suspects] = sizes[suspects] > doubt * LOCAL_SHARE * OUTLIER_SIGMAS * MAD_TO_SIGMA * local
     return found & (found.mean() <= MAX_OUTLIER_SHARE)
 
 

@@ -82,7 +82,9 @@ def description_length(candidate: Candidate[Form], reference: Candidate[Form]) -
     rows = len(candidate.standardised)
     if not candidate.is_defined or (candidate.rank > 1 and rows < candidate.rank + 2):
         return math.inf
-    return candidate.proposal.cost + _precision(candidate, _witness(reference)) + _misfit(candidate, reference)
+    # Without noise the data give every digit. A law's own constants are then round, which is for its cost to say.
+    precision = _precision(candidate, _witness(reference)) if reference.relative_error > ROUNDING else 0.0
+    return candidate.proposal.cost + precision + _misfit(candidate, reference)
 
 
 def pareto_front(choice: Candidate[Form], candidates: Sequence[Candidate[Form]]) -> list[Candidate[Form]]:
@@ -103,10 +105,9 @@ def _length_under_own_noise(candidate: Candidate[Form]) -> float:
 
 def _witness(reference: Candidate[Form]) -> float:
     """The effective sample size as a share of the rows. A misfit that neighbours share is one witness, not many."""
-    rows, observations = len(reference.standardised), reference.observations
+    rows = len(reference.standardised)
     effective = effective_sample_size(rows, reference.scatter.pattern)
-    error = math.sqrt(np.mean((reference.residuals / observations.magnitude)[~reference.outliers] ** 2))
-    if 10 * RESOLUTION < error < ROUNDING:
+    if 10 * RESOLUTION < reference.relative_error < ROUNDING:
         effective = ROUNDING_ROWS
     return min((effective + reference.rank) / rows, 1.0)
 
@@ -139,8 +140,9 @@ def _precision(candidate: Candidate[Form], witness: float) -> float:
     size = candidate.misfit[0] * math.sqrt(rows / max(rows - len(candidate.values), 1))
     if scatter.noise.kind == "stated":
         size = max(size, 1 / scatter.noise.excess)
+    widths = candidate.values if candidate.proposal.widths is None else candidate.proposal.widths
     with np.errstate(all="ignore"):
-        effects = np.nan_to_num(candidate.jacobian * candidate.values / scatter.scale[:, None], posinf=0, neginf=0)
+        effects = np.nan_to_num(candidate.jacobian * widths / scatter.scale[:, None], posinf=0, neginf=0)
         steps = np.linalg.norm(effects[~candidate.outliers], axis=0) / size * math.sqrt(witness / 12)
     return float(np.log1p(steps).sum())
 

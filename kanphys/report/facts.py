@@ -3,14 +3,20 @@
 import math
 
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
-from kanphys.formula.text import number_text
+from kanphys.estimate.noise import Noise
+from kanphys.estimate.verdict import VERDICTS
+from kanphys.formula.text import number_text, uncertain_text
+from kanphys.formula.unit_text import format_powers
+from kanphys.formula.units import as_difference, unit_powers
 from kanphys.search.kan.picture import KanSummary
 from kanphys.tables.time.timeline import duration_text
 from kanphys.tasks.fit.law import Constant
-from kanphys.tasks.fit.result import VERDICTS, DataSummary, FitResult, Reference, Scores, Split
+from kanphys.tasks.fit.result import DataSummary, FitResult, Reference, Scores, Split
 
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]
+
+DERIVED_DIGITS = 5
 
 STOPS = {
     "converged": "nothing left to gain",
@@ -37,12 +43,49 @@ def standard_error(constant: Constant) -> str:
     return "not determined" if constant.stderr is None else f"± {rounded(constant.stderr, 2)}"
 
 
-def score_facts(scores: Scores, split: Split) -> Facts:
-    train, test, held = scores.train, scores.test, split.test_rows > 0
-    return [
-        ("R²", f"{r2_text(train.r2)} training" + (f", {r2_text(test.r2)} held out" if held else "")),
-        ("RMSE", f"{rounded(train.rmse, 3)} training" + (f", {rounded(test.rmse, 3)} held out" if held else "")),
+def interval_text(constant: Constant) -> str:
+    if constant.stderr is None or constant.low is None or constant.high is None:
+        return ""
+    # Enough digits to tell the ends apart.
+    ratio = max(abs(constant.low), abs(constant.high)) / max(constant.high - constant.low, 1e-300)
+    digits = min(max(math.ceil(math.log10(max(ratio, 1))) + 2, 3), 17)
+    return f"{rounded(constant.low, digits)} to {rounded(constant.high, digits)}"
+
+
+def score_facts(scores: Scores, split: Split, is_series: bool = False) -> Facts:
+    def both(train: str, test: str) -> str:
+        return f"{train} training" + (f", {test} {split.test_label}" if split.test_label else "")
+
+    train, test = scores.train, scores.test
+    facts: Facts = [
+        ("R²", both(r2_text(train.r2), r2_text(test.r2))),
+        ("RMSE", both(rounded(train.rmse, 3), rounded(test.rmse, 3))),
     ]
+    if is_series:
+        scatter, bias = (
+            both(_percent(train.cv_rmse), _percent(test.cv_rmse)),
+            both(_percent(train.nmbe), _percent(test.nmbe)),
+        )
+        facts.append(("of the mean", f"CV(RMSE) {scatter}; NMBE {bias}"))
+    return facts
+
+
+def noise_text(noise: Noise, unit: str | None) -> str:
+    sizes = [f"{rounded(noise.absolute, 2)} {unit or ''}".rstrip()] * (noise.absolute > 0)
+    sizes += [f"{rounded(100 * noise.relative, 2)} % of the value"] * (noise.relative > 0)
+    traits = [f"{noise.kind}, {'about ' * (noise.kind == 'stated')}{' and '.join(sizes) or '0'}"]
+    if noise.tails:
+        traits.append(f"heavy tails (Student's t, {noise.tails:g} degrees of freedom)")
+    if noise.skewed:
+        traits.append("skewed, with its peaks kept")
+    if noise.shared:
+        how = (
+            f'is shared within each "{noise.group}"'
+            if noise.group
+            else f"drifts over about {rounded(max(noise.memory, 1), 1)} rows"
+        )
+        traits.append(f"{100 * noise.shared:.0f} % of its variance {how}")
+    return "; ".join(traits)
 
 
 def rows_text(split: Split, data: DataSummary) -> str:
@@ -55,12 +98,14 @@ def rows_text(split: Split, data: DataSummary) -> str:
 def fit_facts(result: FitResult) -> Facts:
     used = {result.target, *result.variables()}
     renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not _names(header, s)]
-    published = result.published
+    published, unit = result.published, result.units.get(result.target)
+    step_unit = unit and format_powers(as_difference(unit_powers(unit)))
     return [
         ("verdict", f"{result.verdict}: {VERDICTS[result.verdict]}"),
-        *score_facts(result.metrics, result.split),
+        *score_facts(result.metrics, result.split, result.recipe.time is not None),
+        ("noise", noise_text(result.noise, step_unit) if result.noise and result.verdict != "exact" else None),
         ("size", f"complexity {result.complexity}, {result.terms} term{'s' * (result.terms != 1)}"),
-        ("units", ", ".join(f"{s} [{unit}]" for s in result.variables() if (unit := result.units.get(s)))),
+        ("units", ", ".join(f"{s} [{result.units[s]}]" for s in result.variables() if result.units.get(s))),
         ("symbols", "; ".join(renamed)),
         ("read", result.data.read),
         ("rows", rows_text(result.split, result.data)),
@@ -68,6 +113,19 @@ def fit_facts(result: FitResult) -> Facts:
         ("published", f"R² {published.r2}{_note(published.note)}" if published else None),
         ("time", f"{result.seconds:.1f} s, {STOPS[result.stopped]}"),
     ]
+
+
+def group_rows(result: FitResult) -> tuple[list[str], list[list[str]]]:
+    """The headers and rows of a table of each group's own constants, and of what is derived from them."""
+    quantities = {name: [*group.constants, *group.derived] for name, group in result.groups.items()}
+    rows = [[name, *map(_quantity_text, own)] for name, own in quantities.items()]
+    headers = [result.options.per or "", *(each.name for each in max(quantities.values(), key=len))]
+    return headers, [row + [""] * (len(headers) - len(row)) for row in rows]
+
+
+def _quantity_text(quantity: Constant) -> str:
+    unit = "" if quantity.unit in (None, "1") else f" {quantity.unit}"
+    return "not determined" if quantity.stderr is None else uncertain_text(quantity.value, quantity.stderr) + unit
 
 
 def reference_facts(reference: Reference) -> Facts:
@@ -103,6 +161,10 @@ def kan_facts(kan: KanSummary) -> Facts:
 def _names(header: str, symbol: str) -> bool:
     """Whether `header` is only `symbol`, with or without a unit."""
     return header.startswith(symbol) and header.removeprefix(symbol).lstrip()[:1] in ("", "[", "(")
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:z.{1 if abs(share) > 0.01 else 2}f} %"
 
 
 def _note(note: str) -> str:

@@ -8,9 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from kanphys.dynamics.response import Dynamics
-from kanphys.formula.text import number_text
 from kanphys.pde.solution import SolveResult
-from kanphys.report.facts import dynamics_facts, fit_facts, kan_facts, r2_text, reference_facts, rounded, standard_error
+from kanphys.report.facts import (
+    DERIVED_DIGITS,
+    dynamics_facts,
+    fit_facts,
+    group_rows,
+    interval_text,
+    kan_facts,
+    r2_text,
+    reference_facts,
+    rounded,
+    standard_error,
+)
 from kanphys.report.printable import printable
 from kanphys.report.terminal_text import section, text_table
 from kanphys.tasks.fit.law import Constant, Law
@@ -28,8 +38,15 @@ def show_fit(result: FitResult, console: Console) -> None:
     console.print(Padding(_facts(fit_facts(result)), (1, 0, 0, 2), expand=False))
     if result.constants:
         section(console, f"Constants of {result.template}", _constants(result.constants))
+    if result.groups:
+        section(console, "Each group's own constants", text_table(*group_rows(result)))
+    if result.derived:
+        section(console, "Derived", _constants(result.derived, DERIVED_DIGITS))
     if result.dynamics:
         section(console, "Dynamics", _dynamics(result.dynamics))
+    if result.rivals:
+        rivals = [(f"{rival.weight:.2f}", _cut(rival.formula)) for rival in result.rivals]
+        section(console, "Rivals: the data cannot tell these from it", text_table(("weight", "formula"), rivals))
     if len(result.front) > 1:
         section(console, "Size against accuracy", _front(result))
     if result.reference:
@@ -44,16 +61,22 @@ def _facts(facts: Iterable[tuple[str, str | None]]) -> Table:
     return text_table(None, [(label, text) for label, text in facts if text])
 
 
-def _constants(constants: Sequence[Constant]) -> Table:
-    rows = [(each.name, number_text(each.value), standard_error(each), each.unit or "") for each in constants]
-    return text_table(("name", "value", "standard error", "unit"), rows, right=[1])
+def _constants(constants: Sequence[Constant], digits: int = 17) -> Table:
+    rows = [
+        (each.name, rounded(each.value, digits), standard_error(each), each.unit or "", interval_text(each))
+        for each in constants
+    ]
+    return text_table(("name", "value", "standard error", "unit", "95 % interval"), rows, right=[1])
+
+
+def _cut(formula: str) -> str:
+    return formula if len(formula) <= FRONT_TEXT else formula[: FRONT_TEXT - 4] + " ..."
 
 
 def _front(result: FitResult) -> Table:
     def row(number: int, law: Law) -> list[str]:
-        text = law.formula if len(law.formula) <= FRONT_TEXT else law.formula[: FRONT_TEXT - 4] + " ..."
         mark = "> " if number == result.chosen else ""
-        return [f"{mark}{number}", str(law.complexity), r2_text(law.r2_train), r2_text(law.r2), text]
+        return [f"{mark}{number}", str(law.complexity), r2_text(law.r2_train), r2_text(law.r2), _cut(law.formula)]
 
     rows = [row(number, law) for number, law in enumerate(result.front, 1)]
     table = text_table(("pick", "complexity", "training R²", "held-out R²", "formula"), rows, right=[0, 1])

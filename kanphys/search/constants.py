@@ -32,13 +32,18 @@ class Constants:
         numbers = values[self._slots].tolist()
         return replace_constants(self.formula, [replace(n, value=v) for n, v in zip(self._nodes, numbers, strict=True)])
 
+    def replaced(self, index: int, node: Node) -> Node:
+        """The formula with `node` in every place of one constant."""
+        pairs = zip(self._slots, self._nodes, strict=True)
+        return replace_constants(self.formula, [node if slot == index else old for slot, old in pairs])
+
     def linearize(self, values: Array, inputs: Columns) -> tuple[Array, Array]:
         """The formula's values, and their derivatives as (rows, constants)."""
-        predicted, slopes = gradient(self.at(values), inputs)
+        predicted, jacobian = gradient(self.at(values), inputs)
         if len(values) == len(self._slots):
-            return predicted, slopes
+            return predicted, jacobian
         tied = np.zeros((len(values), len(predicted)))
-        np.add.at(tied, self._slots, slopes.T)
+        np.add.at(tied, self._slots, jacobian.T)
         return predicted, tied.T
 
     def residuals(self, inputs: Columns, target: Array, weights: Array | None) -> Linearize:
@@ -48,10 +53,10 @@ class Constants:
         scale = None if weights is None else weights[used]
 
         def linearize(values: Array) -> tuple[Array, Array]:
-            predicted, slopes = self.linearize(values, columns)
+            predicted, jacobian = self.linearize(values, columns)
             with np.errstate(all="ignore"):
                 errors = predicted - target
-                return (errors, slopes) if scale is None else (scale * errors[used], scale[:, None] * slopes[used])
+                return (errors, jacobian) if scale is None else (scale * errors[used], scale[:, None] * jacobian[used])
 
         return linearize
 

@@ -9,10 +9,11 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.clock import Clock
 from kanphys.errors import WorkError
-from kanphys.estimate.least_squares import Linearize, least_squares
-from kanphys.estimate.uncertainty import uncertainty_from
+from kanphys.estimate.candidate import estimate
+from kanphys.estimate.least_squares import Linearize, cost, least_squares
+from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, substitute, symbols
+from kanphys.formula.tree import Node, substitute, symbol, symbols
 from kanphys.search.constants import Columns, Constants
 from kanphys.search.starts import good_starts, linear_constants, off_grid
 
@@ -20,6 +21,7 @@ Bounds = Mapping[str, tuple[float | None, float | None]]
 
 # Starts are compared on this many rows; only the winner is fitted to all of them.
 TRIAL_ROWS = 2000
+_WEIGHT = "the weight"
 
 
 @dataclass(frozen=True)
@@ -33,43 +35,22 @@ class _Problem:
     rounding: float
 
     def cost(self, values: Array) -> float:
-        errors = self.linearize(values)[0]
-        with np.errstate(all="ignore"):
-            return float(np.nan_to_num(errors @ errors, nan=math.inf, posinf=math.inf))
+        return cost(self.linearize, values)
 
     def best(self, solutions: list[Array], within: float = 1e-6) -> list[Array]:
         """The `solutions` whose cost is `within` a share of the least, in their order."""
         costs = [self.cost(values) for values in solutions]
         tie = min(costs) * (1 + within) + self.rounding
-        return [values for values, cost in zip(solutions, costs, strict=True) if cost <= tie]
+        return [values for values, reached in zip(solutions, costs, strict=True) if reached <= tie]
 
     def pins_down(self, values: Array) -> bool:
         """Whether every nonlinear constant is larger than its error, as it is not on a plateau or an asymptote."""
-        return bool(np.all((uncertainty_from(*self.linearize(values)).stderr < np.abs(values))[~self.linear]))
+        zeros = Observations(np.zeros(len(self.linearize(values)[0])))
+        stderr = estimate(Proposal(None, self.linearize, values), zeros, "plain", steps=0).stderr
+        return bool(np.all((stderr < np.abs(values))[~self.linear]))
 
     def solve(self, start: Array, steps: int) -> Array:
-        """The nearest minimum within the bounds."""
-        values = least_squares(self.linearize, start, steps)
-        if np.all((self.low <= values) & (values <= self.high)):
-            return values
-        from scipy import optimize
-
-        inside = min((np.clip(each, self.low, self.high) for each in (start, values)), key=self.cost)
-        if math.isinf(self.cost(inside)):
-            return inside
-        with np.errstate(all="ignore"):
-            return optimize.least_squares(
-                lambda trial: self.linearize(trial)[0],
-                inside,
-                lambda trial: np.nan_to_num(self.linearize(trial)[1], posinf=0, neginf=0),
-                (self.low, self.high),
-                method="dogbox",
-                x_scale="jac",
-                ftol=1e-14,
-                xtol=1e-14,
-                gtol=None,
-                max_nfev=steps,
-            ).x
+        return least_squares(self.linearize, start, steps, (self.low, self.high))
 
     def solve_projected(self, start: Array, steps: int) -> Array:
         """Variable projection: the linear constants are solved for at every step, which widens the valley."""
@@ -91,15 +72,29 @@ class _Problem:
         def linearize(others: Array) -> tuple[Array, Array]:
             values, basis = project(others)
             errors, jacobian = self.linearize(values)
-            slopes = np.nan_to_num(jacobian[:, ~self.linear], posinf=0, neginf=0)
-            return errors, slopes - basis @ np.linalg.lstsq(basis, slopes)[0]
+            derivatives = np.nan_to_num(jacobian[:, ~self.linear], posinf=0, neginf=0)
+            return errors, derivatives - basis @ np.linalg.lstsq(basis, derivatives)[0]
 
         with np.errstate(all="ignore"):
             return self.solve(project(least_squares(linearize, start[~self.linear], steps))[0], steps)
 
 
+def bounds_of(names: list[str], bounds: Bounds) -> tuple[Array, Array]:
+    """The lowest and the highest value of each constant."""
+    ends = np.array([bounds.get(name, (None, None)) for name in names], dtype=float).reshape(-1, 2)
+    low, high = np.where(np.isnan(ends), [-math.inf, math.inf], ends).T
+    return low, high
+
+
 def fit_model(
-    template: Node, inputs: Columns, target: Array, start: Mapping[str, float], bounds: Bounds, seed: int, clock: Clock
+    template: Node,
+    inputs: Columns,
+    target: Array,
+    start: Mapping[str, float],
+    bounds: Bounds,
+    seed: int,
+    clock: Clock,
+    weights: Array | None = None,
 ) -> Node:
     """`template` with a named, fitted constant for each symbol that is not among the `inputs`.
 
@@ -108,9 +103,11 @@ def fit_model(
     names = [name for name in symbols(template) if name not in inputs]
     if not names:
         return template
+    if weights is not None:
+        weighted = template * symbol(_WEIGHT), {**inputs, _WEIGHT: weights}, target * weights
+        return fit_model(*weighted, start, bounds, seed, clock).args[0]
     fitted = Constants(substitute(template, {name: Node("constant", name=name) for name in names}))
-    ends = np.array([bounds.get(name, (None, None)) for name in names], dtype=float)
-    low, high = np.where(np.isnan(ends), [-math.inf, math.inf], ends).T
+    low, high = bounds_of(names, bounds)
     linear = linear_constants(template, names)
     rng = np.random.default_rng(seed)
     rows = np.sort(rng.permutation(len(target))[:TRIAL_ROWS])

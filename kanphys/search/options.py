@@ -27,6 +27,9 @@ class FitOptions(DataOptions):
         Option("A column's stated uncertainty: a value, a share such as 2%, or another column.", "COL=SIGMA"),
         pairs("y=0.1"),
     ] = {}
+    noise: Annotated[
+        Literal["auto", "constant"], Option("constant: ordinary least squares, whatever the residuals show.")
+    ] = "auto"
     per: Annotated[
         str | None, Option("One form for all groups of this column, each with its own constants.", "COL")
     ] = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.clock import Stopped
-from kanphys.formula.tree import Node, complexity
+from kanphys.formula.tree import Node
 from kanphys.search.kan.picture import KanSummary
 
 
@@ -46,15 +46,6 @@ class Proposed:
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A formula with its constants fitted and rounded for print, and its description `length` [nats]."""
-
-    formula: Node
-    rmse: float
-    length: float
-
-
-@dataclass(frozen=True)
 class Network:
     """A trained KAN: its picture, its prediction from the inputs, and the `variables` that the target depends on."""
 
@@ -65,20 +56,8 @@ class Network:
 
 @dataclass(frozen=True)
 class Discovery:
-    """The `front` grows in size and accuracy, and holds `chosen`. `outliers` index the rows that were left out."""
+    """The formulas that a search proposes, its favourite first. It chooses none."""
 
-    front: list[Candidate]
-    chosen: Candidate
+    proposals: list[Proposed]
     stopped: Stopped
     network: Network | None = None
-    outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    proposals: list[Proposed] = field(default_factory=list)
-
-
-def front_of(chosen: Candidate, others: list[Candidate]) -> list[Candidate]:
-    """The `chosen` formula, and the `others` that beat every smaller one."""
-    front: list[Candidate] = []
-    for each in sorted([chosen, *others], key=lambda each: (complexity(each.formula), each is not chosen, each.rmse)):
-        if each is chosen or not front or each.rmse < 0.995 * min(known.rmse for known in front):
-            front.append(each)
-    return front

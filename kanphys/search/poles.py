@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from kanphys.arrays import Array, Indices
-from kanphys.estimate.residuals import REFERENCE_ROWS, neighbours
+from kanphys.estimate.neighbours import REFERENCE_ROWS, even_sample, nearest
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, symbols, walk
 
@@ -30,7 +30,7 @@ def is_regular(formula: Node, inputs: Mapping[str, Array]) -> bool:
     def bounded(places: Array) -> bool:
         return bool(np.all(np.abs(at(formula, places) - values.mean()) <= limit))
 
-    rows = np.arange(0, len(points), -(-len(points) // REFERENCE_ROWS))
+    rows = even_sample(len(points), REFERENCE_ROWS)
     if not bounded((points[rows] + points[_beside(points, rows)]) / 2):
         return False
     for divisor in set(_divisors(formula)):
@@ -38,8 +38,8 @@ def is_regular(formula: Node, inputs: Mapping[str, Array]) -> bool:
         below, above = points[signs < 0], points[signs > 0]
         if len(below) and len(above):
             # Close in on the zero from the rows nearest to it. The formula may survive it, as sin(x)/x does.
-            nearest = np.argsort(-signs[signs < 0])[:8], np.argsort(signs[signs > 0])[:8]
-            low, high = np.broadcast_arrays(below[nearest[0], None], above[None, nearest[1]])
+            closest = np.argsort(-signs[signs < 0])[:8], np.argsort(signs[signs > 0])[:8]
+            low, high = np.broadcast_arrays(below[closest[0], None], above[None, closest[1]])
             low, high = low.reshape(-1, len(names)), high.reshape(-1, len(names))
             for _ in range(HALVINGS):
                 middle = 0.487 * low + 0.513 * high
@@ -52,7 +52,7 @@ def is_regular(formula: Node, inputs: Mapping[str, Array]) -> bool:
 
 def _beside(points: Array, rows: Indices) -> Indices:
     if points.shape[1] > 1:
-        return neighbours(points, rows, 1)[:, 0]
+        return nearest(points, rows, 1)[:, 0]
     # On a line the nearest row never lies across a gap, and the next one does.
     order = rows[np.argsort(points[rows, 0])]
     return order[np.minimum(np.searchsorted(points[order, 0], points[rows, 0], "right"), len(order) - 1)]

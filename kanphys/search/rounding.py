@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.candidate import Candidate
 from kanphys.estimate.least_squares import triangular
+from kanphys.estimate.model import Observations
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node
 from kanphys.search.constants import Columns, Constants
@@ -26,9 +28,9 @@ def round_constants(
     errors, jacobian = linearize(values)
     if not len(values) or not np.isfinite(errors).all():
         return formula
-    spread = float(np.std(target if weights is None else (weights * target)[weights > 0]))
+    spread = float(np.std(target)) if weights is None else _rms((weights * Observations(target).magnitude)[weights > 0])
     with np.errstate(all="ignore"):
-        allowed = max(PRINT_ERROR * spread * math.sqrt(len(errors) / len(values)), NOISE_SHARE * _rms(errors))
+        allowed = _allowed(errors, spread, len(values))
         leverage = np.linalg.norm(triangular(jacobian, errors)[:, :-1], axis=0)
     unrounded = evaluate(formula, inputs)
 
@@ -38,7 +40,7 @@ def round_constants(
             moved = moved if weights is None else (weights * moved)[weights > 0]
             return bool(np.linalg.norm(moved) <= allowed * len(trial))
 
-    # The slopes say what a rounding costs. They mislead near a pole or the edge of a root, so check the outcome.
+    # The derivatives say what a rounding costs. They mislead near a pole or the edge of a root, so check the outcome.
     for margin in (allowed, allowed / 30, allowed / 1e3, allowed / 1e6):
         rounded = np.array([_shortest(*each, margin, digits) for each in zip(values, leverage, strict=True)])
         if keeps_the_fit(rounded):
@@ -62,3 +64,18 @@ def _shortest(value: float, leverage: float, allowed: float, fewest: int) -> flo
         if abs((rounded := float(f"{value:.{digits}g}")) - value) * leverage <= allowed:
             return rounded
     return value
+
+
+def shortest(candidate: Candidate) -> Array:
+    """The values of a `candidate` that is no single formula, each with the digits that it needs, and at least four."""
+    weights = candidate.scatter.weights
+    allowed = _allowed(
+        weights * candidate.residuals, _rms(weights * candidate.observations.magnitude), len(candidate.values)
+    )
+    leverage = np.linalg.norm(np.nan_to_num(candidate.jacobian) * weights[:, None], axis=0)
+    return np.array([_shortest(*pair, allowed, 4) for pair in zip(candidate.values, leverage, strict=True)])
+
+
+def _allowed(errors: Array, spread: float, constants: int) -> float:
+    """How far the rounding of one constant may move the vector of predictions."""
+    return max(PRINT_ERROR * spread * math.sqrt(len(errors) / max(constants, 1)), NOISE_SHARE * _rms(errors))

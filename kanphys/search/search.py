@@ -15,7 +15,6 @@ from kanphys.cores import available_cores
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, constant, symbols, walk
-from kanphys.search.choice import choose
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
@@ -26,7 +25,7 @@ from kanphys.search.kan.matching import Matcher
 from kanphys.search.kan.stage import fewest_variables, network_of, readings
 from kanphys.search.language import Jump, Language, language_for
 from kanphys.search.options import FitOptions
-from kanphys.search.outcome import Candidate, Discovery, Network, Proposed, Samples
+from kanphys.search.outcome import Discovery, Network, Proposed, Samples
 from kanphys.search.poles import is_regular
 from kanphys.search.printing import to_node
 from kanphys.search.rounding import round_constants
@@ -56,24 +55,23 @@ TIMED_PATIENCE = 2.0
 HOPELESS_RATIO, HOPELESS_GENERATION = 1.2, 40
 
 
-def search(samples: Samples, options: FitOptions, clock: Clock, rival: Candidate | float | None = None) -> Discovery:
-    """Propose formulas for `samples`. The search gives up early if it stays well behind a `rival`'s RMSE."""
+def search(samples: Samples, options: FitOptions, clock: Clock, rival_rmse: float | None = None) -> Discovery:
+    """Propose formulas for `samples`. The search gives up early if it stays well behind a rival law's RMSE."""
     placement(options.device)  # which refuses a GPU that is not there
     rng = np.random.default_rng(options.seed)
     few = samples.at_most(SEARCH_ROWS, rng)
     language = language_for(few, options)
     if not language.atoms:
-        return choose([Proposed(constant(float(samples.target.mean())), 0.0)], samples, "converged", None, rng)
+        return Discovery([], "converged")
     executor = ThreadPoolExecutor(options.threads or available_cores())
     try:
         with threadpool_limits(1), np.errstate(all="ignore"):
             space, workers = space_for(few, language), Workers(executor, rng)
             run = _Search(space, workers, options, load_kernel(space, clock))
-            rival_rmse = rival.rmse if isinstance(rival, Candidate) else rival
             stopped = run.kan_alone() if options.engine == "kan" else run.all_stages(rival_rmse)
             run.clock.report(Progress("choosing", run.best()))
             run.polish(3)
-            return choose(run.proposals(samples), samples, stopped, run.network(), rng)
+            return Discovery(run.proposals(samples), stopped, run.network())
     finally:
         executor.shutdown(cancel_futures=True)
 

@@ -1,7 +1,7 @@
 """Constants set to whole numbers, simple fractions and multiples of π, where their standard errors allow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
@@ -9,11 +9,9 @@ from functools import reduce
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.estimate.uncertainty import uncertainty
-from kanphys.formula.tree import PI, Node, constant, constants, number, replace_constants, rewrite
-from kanphys.search.constants import fit_constants
+from kanphys.formula.tree import PI, Node, constant, constants, number, rewrite
+from kanphys.search.constants import Constants
 from kanphys.search.printing import fraction_node
-from kanphys.search.rounding import round_constants
 
 SIGMAS = 2.0
 # A match counts only if simple values lie this many standard errors apart, so that it is no coincidence.
@@ -21,20 +19,26 @@ SPACING = 25
 _SETTLED = "settled"
 
 
-def with_simple_constants(formula: Node, inputs: Mapping[str, Array], target: Array, independent: bool) -> Node:
-    """Set one constant at a time, refit the others, and round those that remain."""
+def with_simple_constants(formula: Node, refit: Callable[[Node], tuple[Node, Array]]) -> Node:
+    """Set one constant at a time. `refit` gives a formula with its constants fitted, and their standard errors."""
+    formula, stderr = refit(formula)
     for _ in constants(formula):
-        values = constants(formula)
-        errors = np.maximum(uncertainty(formula, inputs, target, None, independent).stderr, 1e-11 * np.abs(values))
-        matches = [_simple(value, error) for value, error in zip(values, errors, strict=True)]
-        found = [place for place, match in enumerate(matches) if match]
-        if not found:
+        fitted = Constants(formula)
+        errors = np.maximum(stderr, 1e-11 * np.abs(fitted.values))
+        matches = {
+            place: match
+            for place, pair in enumerate(zip(fitted.values, errors, strict=True))
+            if (match := _simple(*pair))
+        }
+        if not matches:
             break
-        best = min(found, key=lambda place: errors[place] / abs(values[place]))
-        nodes = [matches[best] or PI if place == best else constant(value) for place, value in enumerate(values)]
-        formula = fit_constants(replace_constants(formula, nodes), inputs, target)
-    formula = round_constants(formula, inputs, target)
-    # A round value is still a measured one, with a unit and a standard error.
+        best = min(matches, key=lambda place: errors[place] / abs(fitted.values[place]))
+        formula, stderr = refit(fitted.replaced(best, matches[best]))
+    return formula
+
+
+def as_printed(formula: Node) -> Node:
+    """Without the ones that simple constants left. A round value is still a measured one, with a standard error."""
     formula = rewrite(formula, _regrouped)
     return rewrite(formula, lambda node: constant(node.value) if node.name == _SETTLED and node.is_numeric else node)
 

@@ -1,15 +1,20 @@
-"""Quantities that a user states beside a table, such as a borehole's depth: `--known "H=150+-0.5 m"`."""
+"""What a user knows beside a table: quantities, as in `--known "H=150+-0.5 m"`, and uncertainties (`--sigma`)."""
 
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
+from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
-from kanphys.formula.units import standard
+from kanphys.formula.units import as_difference, factor_between, standard, unit_powers
 from kanphys.tables.names import safe_symbol
+from kanphys.tables.table import Table
 
+PERCENT = ("%", "percent")
 _NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _QUANTITY = re.compile(rf"\s*\(?\s*({_NUMBER})\s*(?:(?:\+/?-|±)\s*({_NUMBER})\s*(%?))?\s*\)?\s*(|1/.+|[^\s\d,.+±-].*)")
 
@@ -36,3 +41,33 @@ def _known(name: str, text: str) -> Known:
     return Known(
         value=value, stderr=stderr * abs(value) / 100 if match[3] else stderr, unit=standard(unit) if unit else None
     )
+
+
+@dataclass(frozen=True)
+class Sigma:
+    """A column's stated uncertainty: `absolute` for each row, or a `share` of its value."""
+
+    absolute: Array | None = None
+    share: float = 0.0
+
+    def at(self, values: Array) -> Array:
+        return np.abs(self.share * values) if self.absolute is None else self.absolute
+
+
+def read_sigma(text: str, name: str, unit: str | None, values: Array, table: Table, rows: Indices) -> Sigma:
+    """The uncertainty `text` of the variable `name`, whose `values` are in `unit`, on these `rows` of `table`."""
+    option, match = f"--sigma {name}={text[:80]}", re.fullmatch(rf"\s*±?\s*({_NUMBER})\s*([^\s\d,.].*)?", text[:200])
+    if match is None or table.find(text):
+        column = table.column(text)
+        sizes, given = table.checked(column)[rows], table.unit_of(column)
+    else:
+        sizes, given = np.full(len(rows), float(match[1])), standard(match[2].strip()) if match[2] else None
+    if len(bad := np.flatnonzero(~((sizes > 0) & np.isfinite(sizes)))):
+        place = "" if match else f", and row {table.frame.index[rows[bad[0]]]} has none. Leave it out with --where"
+        raise InputError(f"{option}: an uncertainty must be a number above 0{place}")
+    if given in PERCENT and (match or unit not in PERCENT):
+        return Sigma(share=float(sizes[0]) / 100) if match else Sigma(sizes / 100 * np.abs(values[rows]))
+    factor = factor_between(*(as_difference(unit_powers(each)) for each in (given, unit))) if given and unit else 1.0
+    if factor is None:
+        raise InputError(f"{option} is in {given}, but {name} is in {unit}. Correct one with --unit")
+    return Sigma(factor * sizes)

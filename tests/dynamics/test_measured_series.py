@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from kanphys.search.sensitivity import Series
 from scipy import signal
 from series_samples import ROWS, first_order, noise, outdoor, quick_fit, room
 
@@ -10,7 +11,6 @@ from kanphys.estimate.uncertainty import uncertainty_from
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import constant, lag, symbol
 from kanphys.search.constants import Constants
-from kanphys.search.sensitivity import Series
 from kanphys.tables.time.steps import row_steps
 
 RNG = np.random.default_rng

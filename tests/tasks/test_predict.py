@@ -5,8 +5,8 @@ from scipy import signal, stats
 
 import kanphys
 from kanphys import InputError
+from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.formula.tree import constant, lag, symbol
-from kanphys.search.sensitivity import Series
 from kanphys.tables.time.steps import row_steps
 
 RNG = np.random.default_rng(0)
@@ -70,13 +70,13 @@ def test_a_dynamic_law_runs_free_in_the_order_of_time_and_never_reads_its_target
     assert not band["outside"].iloc[150:].any()
 
 
-def test_the_slopes_of_a_free_run_match_its_closed_form():
+def test_the_derivatives_of_a_free_run_match_its_closed_form():
     law = constant(0.9) * lag("y", 1) + constant(0.5) * symbol("u")
     series = Series("y", {"u": DRIVE - 2}, row_steps({"u": DRIVE - 2}, np.arange(len(DRIVE)) > 0))
     by_feedback = signal.lfilter([0, 0.5], [1, -1.8, 0.81], DRIVE - 2)
     by_drive = signal.lfilter([1], [1, -0.9], DRIVE - 2)
-    slopes = series.slopes(law)(np.arange(len(DRIVE)))
-    assert slopes == pytest.approx(np.column_stack([by_feedback, by_drive]), abs=1e-4)
+    model, values = series.model(SeriesLaw(law), np.arange(len(DRIVE)))
+    assert model(values)[1] == pytest.approx(np.column_stack([by_feedback, by_drive]), abs=1e-4)
 
 
 def test_after_a_missing_value_a_dynamic_law_starts_from_the_steady_state(dynamic):

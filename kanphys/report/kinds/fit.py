@@ -7,10 +7,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kanphys.formula.parse import parse
-from kanphys.formula.text import number_text, to_text
+from kanphys.formula.text import to_text
 from kanphys.formula.tree import symbol
 from kanphys.report.document import Cell, Math, Table, Unit, fact_table
-from kanphys.report.facts import dynamics_facts, fit_facts, kan_facts, r2_text, reference_facts, standard_error
+from kanphys.report.facts import (
+    DERIVED_DIGITS,
+    dynamics_facts,
+    fit_facts,
+    group_rows,
+    kan_facts,
+    r2_text,
+    reference_facts,
+    rounded,
+    standard_error,
+)
 from kanphys.report.kinds import solve
 from kanphys.tasks.fit.law import Constant, Law
 from kanphys.tasks.fit.result import FitResult
@@ -36,6 +46,15 @@ def tables(result: FitResult) -> list[Table]:
     if result.constants:
         form = Math(parse(result.template), result.target)
         found.append(replace(_constant_table("Constants", result.constants), lead=form))
+    if result.groups:
+        headers, rows = group_rows(result)
+        found.append(Table("Each group's own constants", tuple(headers), [[*row] for row in rows]))
+    if result.derived:
+        found.append(_constant_table("Derived", result.derived, DERIVED_DIGITS))
+    if result.rivals:
+        rivals: list[list[Cell]] = [[f"{each.weight:.2f}", Math(each.tree(), result.target)] for each in result.rivals]
+        note = "The data cannot tell these from the chosen formula. The bands of predictions cover them too."
+        found.append(Table("Rivals", ("weight", "formula"), rivals, notes=[note]))
     if result.solver:
         found += solve.tables(result.solver)
     if result.dynamics:
@@ -73,9 +92,9 @@ def front_table(result: FitResult) -> Table:
     return Table("Size against accuracy", headers, rows, numeric=(2, 3, 4), marked=result.chosen - 1, notes=notes)
 
 
-def _constant_table(title: str, constants: Sequence[Constant]) -> Table:
+def _constant_table(title: str, constants: Sequence[Constant], digits: int = 17) -> Table:
     rows: list[list[Cell]] = [
-        [Math(symbol(each.name)), number_text(each.value), standard_error(each), Unit(each.unit or "")]
+        [Math(symbol(each.name)), rounded(each.value, digits), standard_error(each), Unit(each.unit or "")]
         for each in constants
     ]
     return Table(title, ("name", "value", "standard error", "unit"), rows, wide=3, numeric=(1, 2))

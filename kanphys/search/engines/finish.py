@@ -1,31 +1,30 @@
-"""From an engine's drafts to a front: constants refitted on the training rows, and the shortest description chosen."""
+"""From an engine's drafts to proposals: constants refitted, and those that a draft can do without left out."""
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from kanphys.clock import Clock
-from kanphys.estimate.length import description_length
-from kanphys.estimate.residuals import Patterns, Residuals
-from kanphys.estimate.uncertainty import uncertainty
+from kanphys.estimate.candidate import Candidate, estimate, estimate_like
+from kanphys.estimate.costs import formula_cost
+from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.select import choose
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, constants, number, rewrite, symbol, symbols, walk
-from kanphys.search.choice import CHOSEN_ROWS, candidate_for, constant_law, simplified, spread_over, subset
-from kanphys.search.constants import fit_constants
+from kanphys.search.constants import Constants, fit_constants
 from kanphys.search.engines.folding import folded
 from kanphys.search.engines.vocabulary import Vocabulary
-from kanphys.search.outcome import Candidate, Samples, front_of
+from kanphys.search.outcome import Proposed, Samples
 from kanphys.search.poles import is_regular
 from kanphys.search.rounding import round_constants
 
 # Drafts are fitted and compared on this many rows, and only the chosen one on all.
 TRIAL_ROWS = 2000
 SIGMAS = 2.0
-# Errors that keep a pattern count as at least this many rows. With fewer, a plane beats a far closer curve.
-LEAST_WORTH = 100
 # Below this share of the target's spread an error is the arithmetic's.
 ROUNDING = 1e-10
 
@@ -33,7 +32,7 @@ ROUNDING = 1e-10
 def some_rows(samples: Samples, count: int, rng: np.random.Generator) -> Samples:
     """About `count` rows, with the ends of each input's range: there a root or a logarithm fails first."""
     ends = [end for column in samples.inputs.values() for end in (column.argmin(), column.argmax())]
-    return subset(samples, np.union1d(rng.permutation(len(samples.target))[:count], ends))
+    return samples.at(np.union1d(rng.permutation(len(samples.target))[:count], ends))
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Finisher:
         """`draft` fitted, less the constants that it can do without. None if it has a pole among the rows."""
         drafts = dict.fromkeys([draft, rewrite(draft, self._on_bare_input)])
         trials = [fitted for each in drafts if (fitted := self._fitted(each, 100) or self._fitted(each, 0))]
-        fitted = min(trials, key=lambda each: self._length(each, len(self.few.target), ROUNDING), default=None)
+        fitted = self._best(trials) if trials else None
         while fitted and not self.clock.stopped() and (shorter := self._shorter(fitted)):
             fitted = shorter
         # Fitting may have turned a sign, or moved a phase by a whole period.
@@ -71,18 +70,9 @@ class Finisher:
     def is_exact(self, fitted: Fitted) -> bool:
         return bool(fitted.rmse <= EXACT * np.std(self.few.target))
 
-    def choose(self, found: Sequence[Fitted], rng: np.random.Generator) -> tuple[list[Candidate], Candidate]:
-        """The front, and the formula with the shortest description."""
-        few, mean = self.few, constant(float(self.samples.target.mean()))
-        found = [*found, Fitted(mean, mean, float(np.std(few.target)))]
-        worth = Patterns().worth(Residuals.of(min(found, key=lambda each: each.rmse).formula, few))
-        worth = max(worth, min(LEAST_WORTH, len(few.target)))
-        found.sort(key=lambda each: self._length(each, worth, EXACT))
-        best = next(each for each in found if is_regular(each.formula, self.samples.inputs))
-        many = spread_over(self.samples, CHOSEN_ROWS, rng)
-        chosen = candidate_for(self._printed(best, many), many, worth)
-        others = [candidate_for(self.rounded(each.formula, few), few, worth) for each in found if each is not best]
-        return front_of(chosen, [*others, constant_law(few)]), chosen
+    def proposals(self, found: Sequence[Fitted]) -> list[Proposed]:
+        regular = (fitted.formula for fitted in found if is_regular(fitted.formula, self.samples.inputs))
+        return [Proposed(_with_ties_only(formula), formula_cost(formula)) for formula in regular]
 
     def _on_bare_input(self, node: Node) -> Node:
         """f(x) for a defined f(a·x + b): it was most likely written for the input as it is."""
@@ -106,36 +96,36 @@ class Finisher:
 
     def _shorter(self, fitted: Fitted) -> Fitted | None:
         """The draft with one constant set to 0 or 1, if the rows cannot tell it from that."""
-        named, rows = _named(fitted.formula), len(self.few.target)
-        # On exact data the standard errors would be 0, and a constant of 1e-17 would count.
-        jitter = ROUNDING * np.std(self.few.target) * (-1) ** np.arange(rows)
-        errors = uncertainty(
-            fitted.formula, self.few.inputs, self.few.target + jitter, None, self.few.independent
-        ).stderr
+        named, candidate = _named(fitted.formula), self._candidate(fitted)
         with np.errstate(all="ignore"):
             doubts = [
                 (abs(node.value - plain) / error, name, plain)
-                for (name, node), error in zip(named.items(), errors, strict=True)
+                for (name, node), error in zip(named.items(), candidate.stderr, strict=True)
                 for plain in (0, 1)
             ]
         for _, name, plain in sorted(doubt for doubt in doubts if doubt[0] < SIGMAS):
             trial = self._fitted(_with_constants(fitted.draft, {name: number(plain)}), 10)
-            fewer = trial is not None and len(_named(trial.formula)) < len(named)
-            if trial and fewer and self._length(trial, rows, ROUNDING) < self._length(fitted, rows, ROUNDING):
+            if trial and len(_named(trial.formula)) < len(named) and self._best([fitted, trial]) is trial:
                 return trial
             if self.clock.stopped():
                 break
         return None
 
-    def _length(self, fitted: Fitted, rows: float, floor: float) -> float:
-        spread = float(np.std(self.few.target)) or 1.0
-        return description_length(fitted.formula, max(fitted.rmse, floor * spread), spread, rows)
+    def _best(self, trials: Sequence[Fitted]) -> Fitted:
+        """The one with the shortest description."""
+        reference = self._candidate(trials[0])
+        return choose([estimate_like(self._proposal(trial), reference, 0) for trial in trials], reference).choice.form
 
-    def _printed(self, fitted: Fitted, samples: Samples) -> Node:
-        if len(constants(fitted.formula)) == len(_named(fitted.formula)):
-            return simplified(_unnamed(fitted.formula), samples)
-        refitted = fit_constants(fitted.formula, samples.inputs, samples.target)
-        return self.rounded(refitted if is_regular(refitted, samples.inputs) else fitted.formula, samples)
+    def _candidate(self, fitted: Fitted) -> Candidate[Fitted]:
+        # On exact data the standard errors would be 0, and a constant of 1e-17 would count.
+        jitter = ROUNDING * np.std(self.few.target) * (-1) ** np.arange(len(self.few.target))
+        return estimate(self._proposal(fitted), Observations(self.few.target + jitter), "plain", steps=0)
+
+    def _proposal(self, fitted: Fitted) -> Proposal[Fitted]:
+        free = Constants(fitted.formula)
+        return Proposal(
+            fitted, partial(free.linearize, inputs=self.few.inputs), free.values, formula_cost(fitted.formula)
+        )
 
     def rounded(self, formula: Node, samples: Samples) -> Node:
         return _unnamed(round_constants(formula, samples.inputs, samples.target))
@@ -151,3 +141,15 @@ def _with_constants(draft: Node, nodes: dict[str, Node]) -> Node:
 
 def _unnamed(formula: Node) -> Node:
     return rewrite(formula, lambda node: constant(node.value) if node.op == "constant" else node)
+
+
+def _with_ties_only(formula: Node) -> Node:
+    """Only the constants that stand in several places keep a name, which is no symbol's."""
+    names = [node.name for node in walk(formula) if node.op == "constant"]
+
+    def renamed(node: Node) -> Node:
+        return (
+            replace(node, name=f" {node.name}" if names.count(node.name) > 1 else "") if node.op == "constant" else node
+        )
+
+    return rewrite(formula, renamed)

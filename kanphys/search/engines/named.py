@@ -45,13 +45,11 @@ def named_engine(options: FitOptions, pysr_python: str | Path | None, warnings: 
 
 
 def _search(python: str | None, warnings: list[str], samples: Samples, options: FitOptions, clock: Clock) -> Discovery:
-    from kanphys.search.choice import constant_law
     from kanphys.search.engines.vocabulary import vocabulary_for
 
     vocabulary = vocabulary_for(samples, options)
     if not vocabulary.variables:
-        only = constant_law(samples)
-        return Discovery([only], only, "converged")
+        return Discovery([], "converged")
     if python is None:
         from kanphys.search.engines import pykan_search
 

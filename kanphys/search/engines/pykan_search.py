@@ -66,10 +66,9 @@ def search(
     found = [each.fitted for each in attempts if each.fitted]
     if not found:
         warnings.append("no network of pykan gave a formula that is defined on all rows. Try another --seed")
-    front, chosen = finisher.choose(found, rng)
     best = min(attempts, key=lambda each: each.fitted.rmse if each.fitted else np.inf, default=None)
     stopped = "converged" if any(map(finisher.is_exact, found)) else clock.stopped(2 * RESERVE) or "budget"
-    return Discovery(front, chosen, stopped, _network(best, scaled, finisher) if best else None)
+    return Discovery(finisher.proposals(found), stopped, _network(best, scaled, finisher) if best else None)
 
 
 def _scaling(samples: Samples, vocabulary: Vocabulary, warnings: list[str]) -> _Scaled:

@@ -55,7 +55,7 @@ def search(
     if not found:
         raise WorkError("PySR gave no formula that is defined on all rows. Try another --seed or fewer --operators")
     ended: Stopped = "converged" if any(map(finisher.is_exact, found)) else "budget"
-    return Discovery(*finisher.choose(found, rng), stopped or ended, first.network)
+    return Discovery(finisher.proposals(found), stopped or ended, first.network)
 
 
 def _drafts(formulas: Sequence[Node], vocabulary: Vocabulary) -> list[Node]:

@@ -13,8 +13,8 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.estimate.costs import formula_cost
-from kanphys.estimate.neighbours import effective_sample_size, shared_part
-from kanphys.estimate.noise import _isolated as isolated
+from kanphys.estimate.neighbours import effective_sample_size, pairs_of, shared_part
+from kanphys.estimate.noise import isolated
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
 from kanphys.search.gp.coding import decode, encode
@@ -207,7 +207,7 @@ class Archive:
     def _pattern_of(self, formula: Node) -> float:
         residuals = self.residuals(evaluate(formula, self.space.samples.inputs))
         along_time = 0.0 if self.space.samples.independent else shared_part(residuals)
-        return max(shared_part(residuals, self._points(formula)), along_time)
+        return max(shared_part(residuals, pairs_of(self._points(formula))), along_time)
 
     def _is_pattern(self, pattern: float, surely: bool = False) -> bool:
         return pattern > min(PATTERN_SIGMAS / len(self.left_out) ** 0.5, SURE_PATTERN if surely else PATTERN)

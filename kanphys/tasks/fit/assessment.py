@@ -6,27 +6,35 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.estimate import baselines
-from kanphys.estimate.residuals import neighbours
-from kanphys.estimate.verdict import EXACT, has_pattern, judge
+from kanphys.estimate.neighbours import nearest
+from kanphys.estimate.verdict import SPARE_POINTS, Verdict, distinct_points, exceeds_stated_noise, verdict_on
 from kanphys.tables.metrics import score
 from kanphys.tables.names import listed
 from kanphys.tables.prepare import Dataset
-from kanphys.tasks.fit.result import Baseline, Sample, Verdict
-from kanphys.tasks.fit.scoring import Scored
+from kanphys.tasks.fit.regression import some_of
+from kanphys.tasks.fit.result import Baseline, Sample
+from kanphys.tasks.fit.scoring import Scored, far_off
 
 # The baselines learn from at most this many cells, rows times inputs, so that they cost a fraction of a second.
-BASELINE_CELLS = 20_000
-BASELINE_ROWS = 4000
-SAMPLE_ROWS = 1500
-SAMPLE_CELLS = 12_000
+BASELINE_CELLS, BASELINE_ROWS = 20_000, 4000
+# Boosted trees beat a law if they leave less than this share of its unexplained variance, on so many held-out rows.
+BEATEN_SHARE, BEATEN_ROWS = 0.6, 50
+# An input cannot be told from others that explain this share of its variance: a variance inflation of 20.
+COLLINEAR = 0.95
+# A result keeps at most so many rows and cells for its plots.
+SAMPLE_ROWS, SAMPLE_CELLS = 1500, 12_000
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """`outliers` are the rows that the search left out, and the held-out rows that are as far off."""
+    """`outliers` are the rows that the fit left out, and the other rows that are as far off.
+
+    `confounded` maps each input that the law lacks, and that moves with some of its inputs, to those.
+    """
 
     verdict: Verdict
     outliers: Indices
+    confounded: dict[str, list[str]]
     warnings: list[str]
 
 
@@ -51,30 +59,31 @@ def baseline_scores(dataset: Dataset, seed: int) -> dict[str, Baseline]:
     }
 
 
-def assess(chosen: Scored, dataset: Dataset, rows: Indices, rejected: Indices, boosting: float | None) -> Assessment:
-    """Judge a law that was fitted to `rows`, after the training rows `rejected` were left out."""
-    measured = dataset.values[dataset.target]
-    errors = measured - chosen.predicted
-    rows, test = rows[chosen.settled[rows]], dataset.test[chosen.settled[dataset.test]]
-    far = _far_off(errors, rows, test, len(rejected) / len(dataset.train), float(np.std(measured[rows])))
-    test, outliers = np.setdiff1d(test, far, assume_unique=True), np.union1d(rejected, far)
-    r2 = score(measured[test], chosen.predicted[test]).r2
+def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched: bool) -> Assessment:
+    measured, law, fit = dataset.values[dataset.target], chosen.law, chosen.fit
+    unfitted = np.setdiff1d(np.flatnonzero(chosen.settled), chosen.rows, assume_unique=True)
+    far = unfitted[far_off(fit, measured[unfitted], chosen.predicted[unfitted])]
+    outliers = np.union1d(chosen.outliers, far)
+    kept = ~np.isin(chosen.held_out, outliers)
+    held, unseen = measured[chosen.held_out[kept]], chosen.unseen[kept]
+    r2 = score(held, unseen).r2
 
-    orders = [chosen.predicted[rows], *(dataset.values[name][rows] for name in dataset.inputs)]
-    beaten = r2 is not None and boosting is not None and len(test) >= 50 and 1 - boosting < 0.6 * (1 - r2)
-    verdict = judge(
-        measured[rows], errors[rows], measured[test], errors[test], beaten or has_pattern(errors[rows], orders)
+    beaten = (
+        r2 is not None and boosting is not None and len(held) >= BEATEN_ROWS and 1 - boosting < BEATEN_SHARE * (1 - r2)
     )
-    doubted = _look_real(outliers, errors, dataset, chosen.law.variables())
-    if doubted and verdict in ("exact", "good"):
+    doubted = _look_real(outliers, measured - chosen.predicted, dataset, law.variables())
+    verdict = verdict_on(fit, held, unseen, beaten or doubted) if law.variables() or law.groups else "no-law"
+    if doubted and verdict == "exact":
         verdict = "approximate"
-    if not chosen.law.variables():
-        verdict = "no-law"
 
     warnings = []
     if len(outliers):
         places = listed(map(str, np.sort(dataset.file_rows[outliers])), 10)
-        without = f". Without the {len(far):,} among the held-out rows, their R² is {r2:.6g}" if len(far) and r2 else ""
+        without = (
+            f". Without the {np.sum(~kept):,} among the held-out rows, their R² is {r2:.6g}"
+            if r2 and not kept.all()
+            else ""
+        )
         warnings.append(f"outliers were left out of the fit in {len(outliers):,} of the rows: {places}{without}")
     if doubted:
         warnings.append("those rows agree with the rows beside them, so the formula may be what is wrong there")
@@ -82,27 +91,49 @@ def assess(chosen: Scored, dataset: Dataset, rows: Indices, rejected: Indices, b
         warnings.append(f'no law was found: no formula tried explains "{dataset.target}" better than a constant')
     elif verdict == "fails-held-out":
         warnings.append(_failure(chosen))
-    elif beaten:
+    elif beaten and verdict != "exact":
         warnings.append(f"boosted trees reach a held-out R² of {boosting:.4g}, so the formula misses some structure")
-    if loose := [each.name for each in chosen.law.constants if each.stderr is None]:
+    if verdict == "approximate" and (points := distinct_points(fit)) < len(law.constants) + SPARE_POINTS:
+        warnings.append(f"the inputs take only {points} distinct values, which cannot test the form of the formula")
+    if exceeds_stated_noise(fit):
+        warnings.append(
+            f"the rows scatter {fit.noise.excess:.2g} times as much as stated, and the intervals allow for that"
+        )
+    if law.noise and law.noise.group in dataset.groupings and dataset.groups is None:
+        warnings.append(f'rows with the same "{law.noise.group}" share an offset. --per gives each its own constants')
+    if loose := [each.name for each in law.constants if each.stderr is None]:
         warnings.append(f"the data do not determine {listed(loose)}: other values fit as well")
-    return Assessment(verdict, outliers, warnings)
+    confounded = _confounded(chosen, dataset) if is_searched and verdict != "exact" else {}
+    for name, others in confounded.items():
+        warnings.append(
+            f"{name} cannot be told apart from {listed(others)} in these rows, so it may act in their place"
+        )
+    return Assessment(verdict, outliers, confounded, warnings)
 
 
-def _far_off(errors: Array, rows: Indices, test: Indices, share: float, spread: float) -> Indices:
-    """The held-out outliers. If they are far commoner than the training rows' `share`, it is the law that fails."""
-    far = test[np.abs(errors[test]) > max(1.5 * np.abs(errors[rows]).max(initial=0), EXACT * spread)]
-    return far if share > 0 and len(far) <= 3 * share * len(test) + 3 else test[:0]
+def _confounded(chosen: Scored, dataset: Dataset) -> dict[str, list[str]]:
+    rows = some_of(chosen.rows, BASELINE_ROWS)
+    columns = {name: dataset.values[name][rows] for name in dataset.inputs if name not in dataset.features}
+    scaled = {name: (column - column.mean()) / column.std() for name, column in columns.items() if column.std()}
+    used = [name for name in chosen.law.variables() if name in scaled]
+    if not used or len(rows) < 2 * len(used) + 4:
+        return {}
+    basis, found = np.column_stack([scaled[name] for name in used]), {}
+    for name in (name for name in scaled if name not in used):
+        weights = np.linalg.lstsq(basis, scaled[name])[0]
+        if np.var(basis @ weights) > COLLINEAR:
+            found[name] = [other for other, weight in zip(used, weights, strict=True) if abs(weight) > 1 - COLLINEAR]
+    return found
 
 
 def _look_real(outliers: Indices, errors: Array, dataset: Dataset, names: list[str]) -> bool:
     """Whether most `outliers` are far closer to a neighbour's reading than to the formula, as beside a jump."""
     if len(outliers) == 0 or not names or dataset.target in names:
         return False
-    rows, measured = outliers[:: 1 + len(outliers) // BASELINE_ROWS], dataset.values[dataset.target]
-    beside = neighbours(np.column_stack([dataset.values[name] for name in names]), rows, 2)
-    nearest = np.abs(measured[beside] - measured[rows, None]).min(axis=1)
-    return bool(np.mean(nearest < 0.05 * np.abs(errors[rows])) > 0.5)
+    rows, measured = some_of(outliers, BASELINE_ROWS), dataset.values[dataset.target]
+    beside = nearest(np.column_stack([dataset.values[name] for name in names]), rows, 2)
+    closest = np.abs(measured[beside] - measured[rows, None]).min(axis=1)
+    return bool(np.mean(closest < 0.05 * np.abs(errors[rows])) > 0.5)
 
 
 def _failure(chosen: Scored) -> str:

@@ -5,30 +5,29 @@ from dataclasses import replace
 from kanphys.arrays import Indices
 from kanphys.clock import Clock
 from kanphys.errors import InputError, WorkError
-from kanphys.formula.tree import Node
 from kanphys.pde.solution import SolveOptions, SolveResult
 from kanphys.search.options import FitOptions
-from kanphys.tables.prepare import Dataset
 from kanphys.tasks.cases.source import Source
+from kanphys.tasks.fit import written
+from kanphys.tasks.fit.choice import Entry
+from kanphys.tasks.fit.derived import Estimates
 from kanphys.tasks.fit.law import Law
+from kanphys.tasks.fit.regression import Regression
 from kanphys.tasks.fit.result import Reference
 from kanphys.tasks.fit.scoring import scored
-from kanphys.tasks.fit.written import fit_written, same_function
 
 
 def fit_reference(
-    template: Node, found: Law, dataset: Dataset, rows: Indices, options: FitOptions, clock: Clock, warnings: list[str]
-) -> Reference | None:
-    """The reference law on the `rows` that `found` was fitted to. A failure is only a warning."""
-    try:
-        entry = fit_written(template, dataset, rows, options, clock)
-    except (InputError, WorkError) as error:
-        warnings.append(f"the reference law could not be fitted: {error}")
-        return None
-    law = scored(entry, dataset, rows).law
-    return Reference(
-        **dict(law), same_function=same_function(entry.exact or entry.formula, found.tree(), dataset, rows)
+    reference: written.Written, found: Entry, regression: Regression, rows: Indices, options: FitOptions, clock: Clock
+) -> tuple[Reference, Estimates]:
+    """The reference law on the `rows` that the law `found` was fitted to."""
+    regression = regression.keeping_all_rows()
+    entry = written.fitted(
+        written.started(reference, regression, rows, options, clock), reference, regression, rows, options
     )
+    law = scored(entry, regression, rows).law
+    same = written.same_function(entry.unrounded or entry.law, found.law, regression, rows)
+    return Reference(**dict(law), same_function=same), Estimates.of(law, entry)
 
 
 def add_exact_factors(laws: list[Law], source: Source) -> None:

@@ -1,120 +1,207 @@
 """The searches for a static and for a dynamic law, joined into one front with one choice."""
 
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from kanphys.arrays import Indices
-from kanphys.clock import Clock, Stopped
-from kanphys.dynamics.search import DynamicCandidate, DynamicLaws, beats, search_dynamic
-from kanphys.dynamics.spikes import Repair
+from kanphys.clock import Clock, Progress, Stopped
+from kanphys.dynamics.choice import DynamicLaws, search_dynamic
+from kanphys.dynamics.propose import field_time
 from kanphys.errors import InputError
+from kanphys.estimate.select import FRONT_GAIN, select
 from kanphys.estimate.verdict import EXACT, has_pattern
-from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import symbols
+from kanphys.formula.tree import complexity, longest_lag, symbols
 from kanphys.search.engines.named import Engine
 from kanphys.search.options import FitOptions
-from kanphys.search.outcome import Candidate, Discovery, Network, Samples, front_of
-from kanphys.tables.prepare import Dataset
-from kanphys.tasks.fit.scoring import Entry, with_features_expanded
+from kanphys.search.outcome import Discovery, Network, Samples
+from kanphys.tables.groupings import Grouping
+from kanphys.tables.prepare import MIN_ROWS_FOR_A_SEARCH
+from kanphys.tasks.fit import groups
+from kanphys.tasks.fit.choice import Choice, Entry, choose
+from kanphys.tasks.fit.regression import Regression, some_of
+from kanphys.tasks.fit.scoring import with_features_expanded
+from kanphys.tasks.fit.series import repaired
 
+# In a table that is no series, change points are sought if the law has at most so many inputs.
 CHANGE_POINT_INPUTS = 2
+# A static and a dynamic law are compared on so many rows.
+COMPARED_ROWS = 30_000
+# With --per, forms are sought in at most so many groups, and in no more once they add up to so many rows.
+SEARCHED_GROUPS, SEARCHED_ROWS = 3, 100
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The `front` in growing size, and the index of the `chosen` entry. `outliers` are rows of the data set.
+    """The `regression` is the one that the chosen law was fitted in: with stated errors, or repaired inputs."""
 
-    `repair` holds the inputs without their spikes, if the chosen law was fitted to those.
-    """
-
-    front: list[Entry]
-    chosen: int
+    choice: Choice
+    regression: Regression
     stopped: Stopped
     network: Network | None = None
-    outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    repair: Repair | None = None
 
 
-def find_laws(dataset: Dataset, options: FitOptions, clock: Clock, engine: Engine | None = None) -> Finding:
+def find_laws(regression: Regression, options: FitOptions, clock: Clock, engine: Engine | None = None) -> Finding:
     """Search the training rows. Dynamic laws go first: they are quick, and tell the static search what to beat.
 
     Another project's `engine` searches alone, so that the result is its own.
     """
-    dynamic = search_dynamic(dataset, options, clock) if dataset.timeline and not engine else None
+    dataset = regression.dataset
+    # The lags of a target that is itself made of lags would only give its definition back.
+    is_made_of_lags = dataset.target in dataset.features and longest_lag(dataset.features[dataset.target]) > 0
+    may_be_dynamic = not engine and not (is_made_of_lags and options.form == "auto")
+    is_timed = dataset.timeline is not None or field_time(dataset) is not None
+    dynamic = search_dynamic(dataset, options, clock) if is_timed and may_be_dynamic else None
     if options.form not in ("auto", "static"):
-        if dataset.timeline is None:
+        if not is_timed:
             raise InputError(f"--form {options.form} needs a time series. Give --time or --step")
         if dynamic is None:
             fix = "Use fewer --lags" if options.lags else "Add rows"
             raise InputError(f"the training rows allow no law of --form {options.form}. {fix}, or leave out --form")
-        front = _front(dynamic.best, [*dynamic.front], dataset)
-        return Finding(*front, clock.stopped() or "converged", None, dynamic.outliers, dynamic.repair)
+        return Finding(_choice_of(dynamic), _on_steps_of(dynamic, regression), clock.stopped() or "converged")
 
-    static = _static_laws(dataset, options, clock, dynamic.best if dynamic else None, engine)
-    if dataset.timeline is None and not engine and not clock.stopped():
-        dynamic = _change_points(dataset, options, clock, static)
-    laws = [*(dynamic.front if dynamic else ()), *static.front]
-    if dynamic and beats(dynamic, static, dataset):
-        front = _front(dynamic.best, laws, dataset)
-        return Finding(*front, static.stopped, static.network, dynamic.outliers, dynamic.repair)
+    found = _search(regression, dataset.train, options, clock, dynamic.best.error if dynamic else None, engine)
+    clock.report(Progress("choosing"))
+    static, regression = choose(found.proposals, regression, options.seed)
+    if dataset.timeline is None and dynamic is None and may_be_dynamic and not clock.stopped():
+        dynamic = _change_points(static.chosen, regression, options, clock)
+    if dynamic is None:
+        return Finding(static, regression, found.stopped, found.network)
+    on_steps = _on_steps_of(dynamic, regression)
+    choice = _joined(static, _choice_of(dynamic), on_steps)
+    return Finding(choice, regression if choice.chosen is static.chosen else on_steps, found.stopped, found.network)
+
+
+def find_form(
+    regression: Regression, per: Grouping, options: FitOptions, clock: Clock, engine: Engine | None
+) -> Finding:
+    """One form for all groups, from among those that suit the largest few."""
+    parts = [
+        rows
+        for rows in islice(groups.searched_groups(regression, per), SEARCHED_GROUPS)
+        if len(rows) >= MIN_ROWS_FOR_A_SEARCH
+    ]
+    parts = parts[: 1 + int(np.searchsorted(np.cumsum([len(rows) for rows in parts]), SEARCHED_ROWS))]
+    found = []
+    for done, rows in enumerate(parts):
+        left = (len(parts) - done - 1) / (len(parts) - done)
+        own = clock if clock.limit is None else replace(clock, limit=clock.limit - left * max(clock.remaining(), 0))
+        found.append(_search(regression, rows, options, own, None, engine))
+    clock.report(Progress("choosing"))
+    forms = groups.choose_form([form for each in found for form in each.proposals], regression, per, options.seed)
     return Finding(
-        *_front(static.chosen, laws, dataset), static.stopped, static.network, dataset.train[static.outliers]
+        Choice(forms[0], sorted(forms, key=lambda entry: complexity(entry.law.formula))),
+        regression,
+        found[-1].stopped if found else "converged",
     )
 
 
-def _change_points(dataset: Dataset, options: FitOptions, clock: Clock, static: Discovery) -> DynamicLaws | None:
-    """A law in the few inputs that matter in a table that is no series, if it beats the `static` one.
-
-    Enough change points mimic any curve, so they must leave nothing but noise.
-    """
-    names, target = tuple(symbols(static.chosen.formula)) or dataset.inputs, dataset.values[dataset.target]
-    floor = EXACT * np.std(target[dataset.train])
-    is_settled = static.chosen.rmse <= floor and len(static.outliers) == 0
-    if is_settled or len(names) > CHANGE_POINT_INPUTS or options.engine == "kan":
-        return None
-    found = search_dynamic(replace(dataset, inputs=names), options, clock)
-    if found is None or not beats(found, static, dataset):
-        return None
-    # Shuffled, as only a pattern in the inputs speaks against the form.
-    rows = np.random.default_rng(options.seed).permutation(dataset.train)
-    predicted = evaluate(found.best.formula, dataset.values)[rows]
-    orders = [predicted, *(dataset.values[name][rows] for name in names)]
-    return None if found.best.rmse > floor and has_pattern(target[rows] - predicted, orders) else found
-
-
-def _static_laws(
-    dataset: Dataset, options: FitOptions, clock: Clock, rival: Candidate | None, engine: Engine | None
+def _search(
+    regression: Regression,
+    rows: Indices,
+    options: FitOptions,
+    clock: Clock,
+    to_beat: float | None,
+    engine: Engine | None,
 ) -> Discovery:
     from kanphys.search.search import search
 
-    target = dataset.values[dataset.target][dataset.train]
+    dataset, observations = regression.dataset, regression.observations(rows)
     samples = Samples(
-        inputs={name: dataset.values[name][dataset.train] for name in dataset.inputs},
-        target=target,
+        inputs={name: observations.inputs[name] for name in dataset.inputs},
+        target=observations.measured,
         units={name: unit for name, unit in dataset.units.items() if name in dataset.inputs},
         target_unit=dataset.units.get(dataset.target),
         independent=dataset.timeline is None,
+        sigma=observations.stated(np.maximum(np.abs(observations.measured), 1e-3 * observations.magnitude)),
     )
     if engine:
         return engine.search(samples, options, clock)
-    if rival is not None and rival.rmse <= EXACT * np.std(target):
+    if to_beat is not None and to_beat <= EXACT * observations.spread:
         # Only a shorter exact law can still win, as exp(-t) does over its own recursion. A brief look finds those.
         brief = options if options.engine == "kan" else options.model_copy(update={"engine": "gp", "generations": 2})
-        return replace(search(samples, brief, clock, rival), stopped="converged")
-    return search(samples, options, clock, rival)
+        return replace(search(samples, brief, clock, to_beat), stopped="converged")
+    return search(samples, options, clock, to_beat)
 
 
-def _front(chosen: Candidate, laws: list[Candidate], dataset: Dataset) -> tuple[list[Entry], int]:
-    """The `laws` that beat every smaller one, in the table's own names, and where the `chosen` one is among them."""
-    first, *others = (
-        replace(each, formula=with_features_expanded(each.formula, dataset.features)) for each in (chosen, *laws)
+def _change_points(static: Entry, regression: Regression, options: FitOptions, clock: Clock) -> DynamicLaws | None:
+    """A law in the few inputs that matter in a table that is no series.
+
+    Enough change points mimic any curve, so they must leave nothing but noise.
+    """
+    dataset = regression.dataset
+    names, floor = (
+        tuple(symbols(static.law.formula)) or dataset.inputs,
+        EXACT * np.std(regression.measured[dataset.train]),
     )
-    front = front_of(first, [each for each in others if each.formula != first.formula])
-    return [_entry(each) for each in front], [each is first for each in front].index(True)
+    if (
+        _error(static, regression, dataset.train) <= floor
+        or len(names) > CHANGE_POINT_INPUTS
+        or options.engine == "kan"
+    ):
+        return None
+    found = search_dynamic(replace(dataset, inputs=names), options, clock)
+    if found is None or found.best.error <= floor:
+        return found
+    # Shuffled, as only a pattern in the inputs speaks against the form.
+    rows = np.random.default_rng(options.seed).permutation(dataset.train)
+    predicted = regression.series.run(found.best.law)[0][rows]
+    orders = [predicted, *(dataset.values[name][rows] for name in names)]
+    return None if has_pattern(regression.measured[rows] - predicted, orders) else found
 
 
-def _entry(law: Candidate) -> Entry:
-    if not isinstance(law, DynamicCandidate):
-        return Entry(law.formula)
-    return Entry(law.formula, None, law.printed.covariance, law.printed.start, law.printed.settling)
+def _choice_of(dynamic: DynamicLaws) -> Choice:
+    chosen = Entry(dynamic.best.law, dynamic.best.cost)
+    front = [chosen if each is dynamic.best else Entry(each.law, each.cost) for each in dynamic.front]
+    return Choice(chosen, front, [(Entry(each.law, each.cost), each.weight) for each in dynamic.rivals])
+
+
+def _on_steps_of(dynamic: DynamicLaws, regression: Regression) -> Regression:
+    return replace(regression, dataset=repaired(regression.dataset, dynamic))
+
+
+def _joined(static: Choice, dynamic: Choice, regression: Regression) -> Choice:
+    """The better of the two choices, on the rows where both have settled, and one front."""
+    dataset = regression.dataset
+    predicted, settled = regression.series.run(dynamic.chosen.law)
+    rows = some_of(dataset.train[(settled & np.isfinite(predicted))[dataset.train]], COMPARED_ROWS)
+    if len(rows) < MIN_ROWS_FOR_A_SEARCH:
+        return static
+    winner, loser, weight = *sorted((static, dynamic), key=lambda choice: choice.chosen.cost), 0.0
+    # Both errors are those of printed constants. Below that level the cheaper formula wins.
+    if max(_error(choice.chosen, regression, rows) for choice in (static, dynamic)) > EXACT * np.std(
+        regression.measured[rows]
+    ):
+        proposals = [regression.proposal(choice.chosen.law, rows, choice.chosen.cost) for choice in (winner, loser)]
+        selection = select(proposals, regression.observations(rows), regression.treatment, steps=0)
+        winner, loser = (winner, loser) if selection.choice.proposal is proposals[0] else (loser, winner)
+        weight = sum(share for _, share in selection.rivals)
+    rivals = [
+        *((rival, share * (1 - weight)) for rival, share in winner.rivals),
+        *[(loser.chosen, weight)] * (weight > 0),
+    ]
+    front = _pareto_front(winner.chosen, [*static.front, *dynamic.front], regression, rows)
+    return Choice(winner.chosen, front, sorted(rivals, key=lambda pair: -pair[1]))
+
+
+def _pareto_front(chosen: Entry, entries: Sequence[Entry], regression: Regression, rows: Indices) -> list[Entry]:
+    """The `chosen` entry, and those that beat every smaller one."""
+    errors = [_error(entry, regression, rows) for entry in entries]
+    sizes = [complexity(with_features_expanded(entry.law.formula, regression.dataset.features)) for entry in entries]
+    front, lowest = [], math.inf
+    for place in sorted(range(len(entries)), key=lambda at: (sizes[at], entries[at] is not chosen, errors[at])):
+        if entries[place] is chosen or errors[place] < FRONT_GAIN * lowest:
+            front.append(entries[place])
+            lowest = min(lowest, errors[place])
+    return front
+
+
+def _error(entry: Entry, regression: Regression, rows: Indices) -> float:
+    """The root mean square, on those of `rows` where the law has settled."""
+    predicted, settled = regression.series.run(entry.law)
+    errors = (regression.measured - predicted)[rows[settled[rows]]]
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.sqrt(errors @ errors / len(errors)), nan=math.inf))

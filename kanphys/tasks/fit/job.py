@@ -9,6 +9,7 @@ from kanphys.arrays import Indices
 from kanphys.clock import Clock, Progress
 from kanphys.errors import InputError, WorkError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
+from kanphys.formula.units import describe
 from kanphys.search.engines.named import named_engine
 from kanphys.search.kan.picture import KanSummary
 from kanphys.search.options import FitOptions
@@ -17,17 +18,22 @@ from kanphys.tables.metrics import score
 from kanphys.tables.prepare import Dataset, prepare
 from kanphys.tables.summary import in_a_line
 from kanphys.tasks.cases.source import Source, load_source
-from kanphys.tasks.fit import beside, written
+from kanphys.tasks.fit import beside, derived, groups, written
 from kanphys.tasks.fit.assessment import assess, baseline_scores, plot_sample
-from kanphys.tasks.fit.finding import Finding, find_laws
+from kanphys.tasks.fit.choice import CHOSEN_ROWS, COMPARED_ROWS, Choice, Entry
+from kanphys.tasks.fit.finding import Finding, find_form, find_laws
+from kanphys.tasks.fit.law import Law, Rival
+from kanphys.tasks.fit.regression import Regression
 from kanphys.tasks.fit.result import DataSummary, FitResult, Scores, Split
-from kanphys.tasks.fit.scoring import Entry, Scored, scored, series_of, template_of
-from kanphys.tasks.fit.series_notes import repaired, series_notes
+from kanphys.tasks.fit.scoring import Scored, scored, with_features_expanded
+from kanphys.tasks.fit.series import series_notes
 from kanphys.versions import versions
 
 LISTED_OUTLIERS = 1000
-# What scoring, printing and the exit take after the search, and what a reference law adds [s].
+# What choosing, scoring, printing and the exit take after the search, and what a reference law adds [s].
 FINISH_SECONDS, FINISH_SECONDS_PER_ROW, REFERENCE_SECONDS = 0.6, 3e-6, 0.5
+# With --per, the other forms on the front are fitted to all groups too, unless rows times groups exceed this.
+FRONT_CELLS = 20_000
 
 
 def fit(source: str | Path, options: FitOptions, clock: Clock, pysr_python: str | Path | None = None) -> FitResult:
@@ -39,40 +45,56 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     """Fit a source that has been read. `pysr_python` is the program that `--engine pysr` runs."""
     options = source.options
     clock = replace(clock, limit=clock.limit or options.time_limit)
-    dataset = prepare(source.table, options)
+    dataset = prepare(source.table, options, for_law=True)
     model, reference = _written_formulas(source, dataset)
+    quantities = derived.read_derived(
+        options, dataset, source.table, [name for each in (model, reference) if each for name in each.names]
+    )
     engine = named_engine(options, pysr_python, dataset.warnings)
     baselines = baseline_scores(dataset, options.seed)
+    regression = Regression(dataset, "plain" if options.noise == "constant" else "keep" if model else "infer")
     if model:
-        finding = _fit_model(model, dataset, options, clock)
+        finding = _fit_model(model, regression, options, clock)
+    elif dataset.per:
+        finding = find_form(regression, dataset.per, options, _for_search(source, dataset, clock), engine)
     else:
-        finding = find_laws(dataset, options, _for_search(source, dataset, clock), engine)
+        finding = find_laws(regression, options, _for_search(source, dataset, clock), engine)
 
     clock.report(Progress("scoring"))
-    dataset = repaired(dataset, finding.repair)
-    rows, best = np.setdiff1d(dataset.train, finding.outliers, assume_unique=True), finding.front[finding.chosen]
-    chosen = scored(best, dataset, rows)
+    regression, best = finding.regression, finding.choice.chosen
+    dataset = regression.dataset
+    chosen = _scored(best, regression, dataset.train, options, None if model else CHOSEN_ROWS)
     if chosen.train.rmse is None:
         raise WorkError(
             f"{chosen.law.formula} is undefined on some training rows, or never settles. Try --where or --start"
         )
-    laws = [chosen.law if entry is best else scored(entry, dataset, rows).law for entry in finding.front]
-    assessment = assess(chosen, dataset, rows, finding.outliers, baselines["boosting"].r2 if baselines else None)
-    warnings = [*dataset.warnings, *series_notes(chosen, dataset), *assessment.warnings]
-    if held := written.at_bounds(best.formula, options):
+    assessment = assess(chosen, dataset, baselines["boosting"].r2 if baselines else None, is_searched=not model)
+    rows = np.setdiff1d(dataset.train, assessment.outliers, assume_unique=True)
+    front, rivals = _front_and_rivals(finding.choice, chosen.law, regression, rows, options)
+    place = [law is chosen.law for law in front].index(True)
+    warnings = [*dataset.warnings, *series_notes(chosen.law.dynamics, chosen.settled, dataset), *assessment.warnings]
+    if held := written.at_bounds(best.law.formula, options):
         warnings.append(f"{', '.join(held)} ended at a bound, where a standard error says little")
-    textbook = (
-        beside.fit_reference(reference, chosen.law, dataset, rows, options, clock, warnings) if reference else None
-    )
+    textbook, references = None, []
+    if reference:
+        try:
+            expanded = replace(best, law=replace(best.law, formula=chosen.fit.form.formula))
+            textbook, estimates = beside.fit_reference(reference, expanded, regression, rows, options, clock)
+            references.append(estimates)
+        except (InputError, WorkError) as error:
+            warnings.append(f"the reference law could not be fitted: {error}")
     if options.refit and len(dataset.test):
-        chosen = _refitted(best, chosen, dataset, assessment.outliers, options)
+        rows = np.setdiff1d(np.flatnonzero(chosen.settled & np.isfinite(chosen.predicted)), assessment.outliers)
+        best, chosen = _refitted(best, chosen, model, regression, rows, options)
         warnings.append("the constants were refitted on all rows; the scores and the front are from before that")
-    beside.add_exact_factors([chosen.law, *laws], source)
+    known = dataset.known | derived.means_of(quantities, dataset, source.table, rows)
+    law, values = derived.derive_for(chosen.law, best, references, quantities, known, warnings)
+    beside.add_exact_factors([law, *front], source)
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
-    inputs = _input_columns(dataset, best.formula)
+    inputs = _input_columns(dataset, best.law.formula)
     return FitResult(
-        **dict(chosen.law),
+        **dict(law),
         name=source.name,
         target=dataset.target,
         inputs=inputs,
@@ -81,8 +103,12 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
         verdict=assessment.verdict,
         metrics=Scores(train=chosen.train, test=chosen.test),
         split=Split(method=dataset.split_method, train_rows=len(dataset.train), test_rows=len(dataset.test)),
-        front=laws,
-        chosen=finding.chosen + 1,
+        front=front,
+        chosen=place + 1,
+        rivals=rivals,
+        confounded=assessment.confounded,
+        derived=values,
+        is_positive=_is_positive(dataset),
         kan=_scored_network(finding.network, dataset) if finding.network else None,
         data=DataSummary(
             rows=dataset.rows,
@@ -107,7 +133,7 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     )
 
 
-def _written_formulas(source: Source, dataset: Dataset) -> tuple[Node | None, Node | None]:
+def _written_formulas(source: Source, dataset: Dataset) -> tuple[written.Written | None, written.Written | None]:
     """The --model and the --reference, read before the search so that a slip in them costs no time."""
     options = source.options
     model = reference = None
@@ -121,10 +147,17 @@ def _written_formulas(source: Source, dataset: Dataset) -> tuple[Node | None, No
             if not source.case or source.case.fit.get("reference") != options.reference:
                 raise
             dataset.warnings.append(f"the case's reference law was left out: {error}")
-    templates = [each for each in (model, reference) if each]
-    written.check_starts(options, [name for each in templates for name in written.constant_names(each, dataset)])
-    if any(map(longest_lag, [*templates, *dataset.features.values()])) and not dataset.steps.follows.any():
+    formulas = [each for each in (model, reference) if each]
+    written.check_starts(options, [name for each in formulas for name in each.names])
+    has_lags = any(map(longest_lag, [*(each.typed for each in formulas), *dataset.features.values()]))
+    if has_lags and not dataset.steps.follows.any():
         raise InputError("lag needs a time series. Give --time or --step, and --group if it holds several")
+    if dataset.per and (
+        has_lags or reference or options.form not in ("auto", "static") or set(dataset.sigma) - {dataset.target}
+    ):
+        raise InputError(
+            "--per fits static laws, with no lag, --form, --reference or --sigma of an input. Leave one out"
+        )
     return model, reference
 
 
@@ -138,28 +171,74 @@ def _for_search(source: Source, dataset: Dataset, clock: Clock) -> Clock:
     return replace(clock, limit=share * clock.limit - reserve)
 
 
-def _fit_model(template: Node, dataset: Dataset, options: FitOptions, clock: Clock) -> Finding:
+def _fit_model(model: written.Written, regression: Regression, options: FitOptions, clock: Clock) -> Finding:
     clock.report(Progress("fitting the model"))
-    entry = written.fit_written(template, dataset, dataset.train, options, clock)
-    return Finding([entry], 0, clock.stopped() or "converged")
+    rows = regression.dataset.train
+    law = written.started(model, regression, rows, options, clock)
+    regression = regression.with_input_errors(law, rows)
+    entry = written.fitted(law, model, regression, rows, options)
+    return Finding(Choice(entry, [entry]), regression, clock.stopped() or "converged")
 
 
-def _refitted(entry: Entry, before: Scored, dataset: Dataset, outliers: Indices, options: FitOptions) -> Scored:
-    """The law with constants from all rows. It keeps the scores from `before`, as no rows are left to test it."""
-    rows = np.setdiff1d(np.flatnonzero(before.settled & np.isfinite(before.predicted)), outliers, assume_unique=True)
-    refitted = written.for_print(*series_of(dataset).refit(entry.formula, rows, entry.start), dataset, rows)
-    if options.model and written.at_bounds(refitted.formula, options):
-        refitted = written.fit_written(template_of(entry.formula), dataset, rows, options, Clock())
-    after = scored(refitted, dataset, rows)
+def _scored(entry: Entry, regression: Regression, rows: Indices, options: FitOptions, most: int | None) -> Scored:
+    per = regression.dataset.per
+    return (
+        groups.fit_groups(entry, regression, per, rows, options.bounds)
+        if per
+        else scored(entry, regression, rows, most)
+    )
+
+
+def _front_and_rivals(
+    choice: Choice, chosen: Law, regression: Regression, rows: Indices, options: FitOptions
+) -> tuple[list[Law], list[Rival]]:
+    """The other laws, on the `rows` that are no outliers of the `chosen` one."""
+    per, regression = regression.dataset.per, regression.keeping_all_rows()
+
+    def law(entry: Entry) -> Law:
+        return chosen if entry is choice.chosen else _scored(entry, regression, rows, options, COMPARED_ROWS).law
+
+    front = [choice.chosen] if per and len(rows) * len(per.names) > FRONT_CELLS else choice.front
+    return [law(entry) for entry in front], [
+        Rival(**dict(law(entry)), weight=weight) for entry, weight in choice.rivals
+    ]
+
+
+def _refitted(
+    entry: Entry,
+    before: Scored,
+    model: written.Written | None,
+    regression: Regression,
+    rows: Indices,
+    options: FitOptions,
+) -> tuple[Entry, Scored]:
+    """The law with constants from all `rows`. It keeps the scores from `before`, as no rows are left to test it."""
+    regression = regression.keeping_all_rows()
+    if model:
+        entry = written.fitted(entry.unrounded or entry.law, model, regression, rows, options)
+    elif not regression.dataset.per:
+        law = replace(entry.law, formula=with_features_expanded(entry.law.formula, regression.dataset.features))
+        entry = written.for_print(regression.fit(law, rows), regression, rows)
+    after = _scored(entry, regression, rows, options, None)
     law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
-    return replace(after, law=law, train=before.train, test=before.test)
+    return entry, replace(after, law=law, train=before.train, test=before.test)
+
+
+def _is_positive(dataset: Dataset) -> bool:
+    unit = dataset.units.get(dataset.target)
+    return bool(dataset.values[dataset.target][dataset.train].min() > 0 and not (unit and describe(unit).offset))
 
 
 def _input_columns(dataset: Dataset, chosen: Node) -> list[str]:
     """The inputs, with each feature replaced by the columns that it is made of."""
-    formulas = [dataset.features.get(name, symbol(name)) for name in dataset.inputs]
+    formulas = [symbol(name) for name in dataset.inputs]
     return list(
-        dict.fromkeys(name for formula in (*formulas, chosen) for name in symbols(formula) if name != dataset.target)
+        dict.fromkeys(
+            name
+            for formula in (*formulas, chosen)
+            for name in symbols(with_features_expanded(formula, dataset.features))
+            if name != dataset.target
+        )
     )
 
 

@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING, Self
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from kanphys.dynamics.response import Dynamics
+from kanphys.errors import InputError, suggestion
+from kanphys.estimate.noise import Noise
 from kanphys.formula.latex import to_latex
 from kanphys.formula.parse import parse
-from kanphys.formula.tree import Node, substitute, symbols
+from kanphys.formula.text import to_text
+from kanphys.formula.tree import Node, constant, substitute, symbols
 from kanphys.records import Figure, Symbol
 
 if TYPE_CHECKING:
     from sympy import Expr
+
+Matrix = list[list[FiniteFloat]]
 
 
 class Constant(BaseModel):
@@ -25,11 +30,22 @@ class Constant(BaseModel):
     high: Figure = None
 
 
+class Group(BaseModel):
+    """The `constants` that are one group's own. `covariance` is that of all the template's, in their order."""
+
+    constants: list[Constant]
+    covariance: Matrix
+    derived: list[Constant] = []
+
+
 class Law(BaseModel):
     """`formula` is the model. `template` is the same text with the names of `constants` for their values.
 
-    `r2` is on the held-out rows. `covariance` is that of the constants, and `sigma` the standard deviation
-    of one residual, in the target's unit, estimated with `dof` degrees of freedom.
+    `r2` is on the held-out rows. `covariance` is that of the constants. Where it is too ill-conditioned to give a band,
+    `covariance_root` holds R, with RᵀR the covariance. `sigma` is the standard deviation of the residuals, in the
+    target's unit, and `noise` their form, estimated with `dof` degrees of freedom.
+
+    In a law with `groups`, the constants that differ between them keep their names in `formula` too.
     """
 
     formula: str
@@ -40,19 +56,50 @@ class Law(BaseModel):
     r2_train: Figure
     constants: list[Constant]
     template: str
-    covariance: list[list[FiniteFloat]]
+    covariance: Matrix
+    covariance_root: Matrix | None = None
     sigma: Figure
     dof: FiniteFloat = Field(ge=0)
+    noise: Noise | None = None
     dynamics: Dynamics | None = None
+    groups: dict[str, Group] = {}
 
     @model_validator(mode="after")
     def _fits_its_constants(self) -> Self:
-        if {len(self.covariance), *map(len, self.covariance)} != {len(self.constants)}:
+        names, own = [each.name for each in self.constants], self.own_names()
+        square = [
+            (self.covariance, len(names)),
+            *((each.covariance, len(names + own)) for each in self.groups.values()),
+        ]
+        if any({len(matrix), *map(len, matrix)} != {size} for matrix, size in square):
             raise ValueError("the covariance needs one row and one column for each constant")
-        names = [each.name for each in self.constants]
-        if [name for name in symbols(parse(self.template)) if name in names] != names:
-            raise ValueError("the template must hold the constants, in their order")
+        if any(len(row) != len(names) for row in self.covariance_root or ()):
+            raise ValueError("the covariance's root needs one column for each constant")
+        written = symbols(parse(self.template))
+        for held in (names, *([each.name for each in group.constants] for group in self.groups.values())):
+            if [name for name in written if name in held] != held or (held is not names and held != own):
+                raise ValueError("the template must hold the constants, in their order")
         return self
+
+    def own_names(self) -> list[str]:
+        """The constants that differ between the groups."""
+        return [each.name for group in list(self.groups.values())[:1] for each in group.constants]
+
+    def of_group(self, name: str) -> "Law":
+        """The law of one of the `groups`, with numbers for all its constants."""
+        if name not in self.groups:
+            raise InputError(f'the law has no group "{name}".{suggestion(name, self.groups)}')
+        group, order = self.groups[name], symbols(parse(self.template))
+        tree = substitute(self.tree(), {each.name: constant(each.value) for each in group.constants})
+        own = {
+            "formula": to_text(tree),
+            "latex": to_latex(tree),
+            "constants": sorted([*self.constants, *group.constants], key=lambda each: order.index(each.name)),
+            "covariance": group.covariance,
+            "covariance_root": None,
+            "groups": {},
+        }
+        return Law.model_construct(**{field: getattr(self, field) for field in Law.model_fields} | own)
 
     def tree(self) -> Node:
         """The formula as printed. No column is called `pi`, so that name is always π."""
@@ -65,7 +112,7 @@ class Law(BaseModel):
 
     def variables(self) -> list[str]:
         """The columns that the formula reads; the target is among them if the law has lags of it."""
-        return symbols(self.tree())
+        return [name for name in symbols(self.tree()) if name not in self.own_names()]
 
     def sympy(self) -> "Expr":
         """The formula as a SymPy expression."""
@@ -75,3 +122,9 @@ class Law(BaseModel):
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {to_latex(self.tree())}$"
+
+
+class Rival(Law):
+    """Another form that the data cannot tell from the chosen one. All `weight`s, the chosen one's too, add up to 1."""
+
+    weight: FiniteFloat

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from kanphys.errors import InputError
+from kanphys.estimate.verdict import Verdict
 from kanphys.formula.tree import Node, symbols, walk
 from kanphys.pde.solution import SolveResult
 from kanphys.records import Figure, Symbol
@@ -14,17 +15,7 @@ from kanphys.search.options import FitOptions
 from kanphys.tables.metrics import Metrics
 from kanphys.tables.recipe import Recipe
 from kanphys.tasks.cases.published import Published
-from kanphys.tasks.fit.law import Constant, Law
-
-Verdict = Literal["exact", "good", "approximate", "fails-held-out", "no-law"]
-
-VERDICTS: dict[Verdict, str] = {
-    "exact": "the formula reproduces the data",
-    "good": "what the formula leaves over looks like noise",
-    "approximate": "the residuals keep a pattern",
-    "fails-held-out": "the formula does not hold on the held-out rows",
-    "no-law": "no law was found",
-}
+from kanphys.tasks.fit.law import Constant, Law, Rival
 
 
 class Scores(BaseModel):
@@ -35,9 +26,16 @@ class Scores(BaseModel):
 
 
 class Split(BaseModel):
+    """Under the `method` of cross-validation all rows train, and each is predicted by constants fitted without it."""
+
     method: str
     train_rows: int
     test_rows: int
+
+    @property
+    def test_label(self) -> str | None:
+        """What the scores of the test are called, if there was one."""
+        return "cross-validated" if self.method == "cross-validation" else "held out" if self.test_rows else None
 
 
 class DataSummary(BaseModel):
@@ -102,6 +100,9 @@ class FitResult(Law, _Header):
 
     `name` is the case's or the file's. `symbols` maps each symbol to its header, and `ranges` each input
     to its lowest and highest fitted value. `solver` is AL-PKAN's solution of the case's PDE.
+
+    `confounded` maps each input that the law lacks, but that the rows cannot tell from some of its own, to those.
+    The target `is_positive` if it was so in every row, and is no temperature on a scale with an arbitrary zero.
     """
 
     verdict: Verdict
@@ -109,6 +110,10 @@ class FitResult(Law, _Header):
     split: Split
     front: list[Law] = Field(max_length=100)
     chosen: int
+    rivals: list[Rival] = Field(default=[], max_length=20)
+    confounded: dict[str, list[str]] = {}
+    derived: list[Constant] = []
+    is_positive: bool = False
     kan: KanSummary | None = None
     symbols: dict[str, str]
     data: DataSummary
@@ -126,8 +131,8 @@ class FitResult(Law, _Header):
         columns = {self.target, *self.inputs}
         if not columns <= set(self.symbols) or not set(self.inputs) <= set(self.ranges):
             raise ValueError('each column needs an entry in "symbols", and each input one in "ranges"')
-        for law in (self.pick(), *self.front):
-            if unknown := {*law.variables(), *symbols(law.named_tree())} - columns:
+        for law in (self.pick(), *self.front, *self.rivals):
+            if unknown := {*law.variables(), *symbols(law.named_tree())} - columns - set(law.own_names()):
                 raise ValueError(f'a formula uses "{min(unknown)}", which is not among the inputs')
             if _columns_read(law.tree()) != _columns_read(law.named_tree()):
                 raise ValueError("a formula and its template differ in their columns or lags")

@@ -1,56 +1,110 @@
 """Formulas that the user wrote: `--model` in place of the search, and `--reference` beside it."""
 
+import difflib
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kanphys.arrays import Indices
+from kanphys.arrays import Array, Indices
 from kanphys.clock import Clock
 from kanphys.dynamics.run import lags_of
+from kanphys.dynamics.series import SeriesLaw
 from kanphys.errors import InputError, suggestion
-from kanphys.formula.evaluate import evaluate
+from kanphys.estimate.candidate import estimate_like
+from kanphys.formula.constant_units import convert_model, parameter_units
 from kanphys.formula.limits import check_written
 from kanphys.formula.parse import parse, parse_macros
-from kanphys.formula.tree import Node, longest_lag, substitute, symbol, symbols, walk
-from kanphys.search.constants import Constants, fit_constants
-from kanphys.search.model import fit_model
+from kanphys.formula.tree import Node, longest_lag, number, substitute, symbol, symbols, walk
+from kanphys.search.constants import Constants
+from kanphys.search.model import bounds_of, fit_model
 from kanphys.search.options import FitOptions
 from kanphys.search.rounding import round_constants
+from kanphys.tables.known import Known
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.table import Table
-from kanphys.tasks.fit.scoring import Entry, series_of, with_features_expanded
+from kanphys.tasks.fit.choice import Entry
+from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
+from kanphys.tasks.fit.scoring import with_features_expanded
 
 MAX_CONSTANTS = 60
-# More digits than the noise asks for, so that the values can be compared with published ones.
-DIGITS = 6
+# More digits than the noise asks for, so that the values can be compared with published ones. A free run builds on
+# its own errors, and needs more still.
+DIGITS, FREE_RUN_DIGITS = 6, 10
 COMPARED_ROWS = 2000
+# A constant's name this like that of an unused column is taken for a slip. 0.8 is one letter in five.
+LIKENESS = 0.8
 
 
-def read_written(text: str, option: str, dataset: Dataset, table: Table, options: FitOptions) -> Node:
-    """The formula `text` in the table's symbols. Every other name in it is a constant to fit."""
-    written = parse(text, parse_macros(options.define), dataset.aliases)
-    named = substitute(written, {name: symbol(each) for name, each in dataset.aliases.items()})
+@dataclass(frozen=True)
+class Written:
+    """A formula as it was `typed`, in the table's symbols, and the `names` of its constants.
+
+    `converted` has the factors that the units of the `known` quantities need, and gives some constants their `units`.
+    """
+
+    typed: Node
+    converted: Node
+    names: list[str]
+    known: Mapping[str, Known] = field(default_factory=dict)
+    units: Mapping[str, str] | None = None
+
+    def template(self, raised: str | None = None) -> Node:
+        """With numbers for the known quantities, one of which may be `raised` by its standard error."""
+        numbers = {name: number(each.value + each.stderr * (name == raised)) for name, each in self.known.items()}
+        return substitute(self.converted, numbers)
+
+    def units_of(self, formula: Node, dataset: Dataset) -> dict[str, str | None] | None:
+        """Those of the constants of the fitted `formula`, if known quantities have a say in them."""
+        if not self.known:
+            return None
+        units = dataset.units | {name: each.unit or "1" for name, each in self.known.items()}
+        values = {name: node.value for name, node in _named_constants(formula).items()}
+        return parameter_units(self.typed, values, units, dataset.units.get(dataset.target), self.units)
+
+
+def read_written(text: str, option: str, dataset: Dataset, table: Table, options: FitOptions) -> Written:
+    """The formula `text`. Every name in it that is neither a column nor known is a constant to fit."""
+    parsed = parse(text, parse_macros(options.define), [*dataset.aliases, *dataset.known])
+    named = substitute(parsed, {name: symbol(each) for name, each in dataset.aliases.items()})
     check_written(substitute(named, dataset.features), option)
-    template = with_features_expanded(named, dataset.features)
-    names = constant_names(template, dataset)
+    typed = with_features_expanded(named, dataset.features)
+    names = [name for name in symbols(typed) if name not in dataset.values and name not in dataset.known]
     if unused := next((name for name in names if table.find(name)), None):
         raise InputError(f'{option} uses the column "{unused}", which is not an input. Add it to --inputs')
-    lagged = [node.args[0].name for node in walk(template) if node.op == "lag"]
-    if stray := next((name for name in lagged if name in names), None):
+    _check_spelling(names, symbols(typed), table, option, options)
+    lagged = [node.args[0].name for node in walk(typed) if node.op == "lag"]
+    if stray := next((name for name in lagged if name not in dataset.values), None):
         raise InputError(f'{option} has a lag of "{stray}", which is no column.{suggestion(stray, dataset.values)}')
-    if sum(node == symbol(dataset.target) for node in walk(template)) > lagged.count(dataset.target):
+    if sum(node == symbol(dataset.target) for node in walk(typed)) > lagged.count(dataset.target):
         raise InputError(f'{option} uses the target "{dataset.target}". Write only the right side of the equation')
     if len(names) > min(MAX_CONSTANTS, len(dataset.train)):
         raise InputError(
             f"{option} has {len(names)} constants, but {len(dataset.train):,} training rows allow at most "
             f"{min(MAX_CONSTANTS, len(dataset.train))}. Use fewer"
         )
-    return template
+    known = {name: dataset.known[name] for name in symbols(typed) if name in dataset.known}
+    if not known:
+        return Written(typed, typed, names)
+    units = dataset.units | {name: each.unit or "1" for name, each in known.items()}
+    converted = convert_model(typed, names, units, dataset.units.get(dataset.target))
+    return Written(typed, converted.formula, names, known, converted.units)
 
 
-def constant_names(template: Node, dataset: Dataset) -> list[str]:
-    return [name for name in symbols(template) if name not in dataset.values]
+def _check_spelling(names: list[str], used: list[str], table: Table, option: str, options: FitOptions) -> None:
+    """A misspelt column would become a constant, and the fit would look fine."""
+
+    def plain(name: str) -> str:
+        return name.replace("_", "").casefold()
+
+    unused = {plain(each.symbol): each.symbol for each in table.columns if each.is_numeric and each.symbol not in used}
+    for name in names:
+        close = difflib.get_close_matches(plain(name), unused, 1, LIKENESS if len(plain(name)) > 3 else 1.0)
+        if close and len(name) > 1 and name not in (*options.start, *options.bounds):
+            raise InputError(
+                f'{option} has "{name}", which is no column. Did you mean "{unused[close[0]]}"? '
+                f"If it is a constant to fit, give it another name or a --start"
+            )
 
 
 def check_starts(options: FitOptions, names: Collection[str]) -> None:
@@ -69,68 +123,77 @@ def check_starts(options: FitOptions, names: Collection[str]) -> None:
             raise InputError(f"--start {name}={options.start[name]:g} is outside its bounds, {low:g} to {high:g}")
 
 
-def fit_written(template: Node, dataset: Dataset, rows: Indices, options: FitOptions, clock: Clock) -> Entry:
-    """`template` with its constants fitted to `rows`."""
-    series = series_of(dataset)
+def started(written: Written, regression: Regression, rows: Indices, options: FitOptions, clock: Clock) -> SeriesLaw:
+    """`written` with constants near the best ones. With lags, each row is predicted from the measured past."""
+    series, template, dataset = regression.series, written.template(), regression.dataset
     rows = rows[series.reach(template)[rows] >= longest_lag(template)]
-    if len(rows) < max(len(constant_names(template, dataset)), 1):
+    if len(rows) < max(len(written.names), 1):
         raise InputError(f"too few rows have {longest_lag(template)} steps before them without a gap. Use shorter lags")
     static, columns = series.without_lags(template, rows)
-    target = dataset.values[dataset.target][rows]
-    fitted = fit_model(static, columns, target, options.start, options.bounds, options.seed, clock)
-    formula = substitute(template, _named_constants(fitted))
-    order = max((steps for name, steps in lags_of(formula) if name == dataset.target), default=0)
-    if order == 0:
-        return for_print(formula, [], dataset, rows)
-    # So far each row was predicted from the measured ones before it. The law has to run on its own.
-    start = np.interp(np.arange(-order, 0) + longest_lag(formula), series.steps.places[rows], target).tolist()
-    free, state = series.refit(formula, rows[series.run(formula, start)[1][rows]], start)
-    return (
-        for_print(formula, start, dataset, rows) if at_bounds(free, options) else for_print(free, state, dataset, rows)
+    observations = regression.observations(rows)
+    order = max((steps for name, steps in lags_of(template) if name == dataset.target), default=0)
+    steps = np.arange(-order, 0) + longest_lag(template)
+    state = tuple(np.interp(steps, series.steps.places[rows], observations.measured).tolist())
+
+    def law_with(weights: Array | None) -> SeriesLaw:
+        fitted = fit_model(
+            static, columns, observations.measured, options.start, options.bounds, options.seed, clock, weights
+        )
+        return SeriesLaw(substitute(template, _named_constants(fitted)), state)
+
+    laws = [law_with(None)]
+    if observations.is_wide and regression.treatment != "plain" and not order and not clock.stopped():
+        # Over decades, a fit with equal weights sees only the largest rows, and may end in another valley.
+        laws.append(law_with(1 / observations.magnitude))
+        laws.sort(key=lambda law: regression.fit(law, some_of(rows, COMPARED_ROWS), 0).scatter.misfit)
+    return laws[0]
+
+
+def fitted(law: SeriesLaw, written: Written, regression: Regression, rows: Indices, options: FitOptions) -> Entry:
+    """`law`, which is `written` with starting values, fitted to those of `rows` on which it has settled."""
+    rows = rows[regression.series.run(law)[1][rows]]
+    names = list(_named_constants(law.formula))
+    fit = regression.fit(law, rows, bounds=bounds_of([*names, *[""] * len(law.start)], options.bounds))
+    law = law_of(fit)
+
+    def shift(name: str) -> Array:
+        raised = replace(law, formula=substitute(written.template(name), _named_constants(law.formula)))
+        return estimate_like(regression.proposal(raised, rows), fit).values - fit.values
+
+    shifts = {name: shift(name) for name, each in written.known.items() if each.stderr}
+    return replace(
+        for_print(fit, regression, rows), units=written.units_of(law.formula, regression.dataset), shifts=shifts
     )
 
 
-def for_print(formula: Node, start: list[float], dataset: Dataset, rows: Indices) -> Entry:
-    """`formula`, which was fitted to `rows`, with its constants rounded."""
-    rows = rows[:: 1 + len(rows) // COMPARED_ROWS]
-    static, columns = series_of(dataset).without_lags(formula, rows)
-    # A free run builds on its own errors, which a look one step ahead does not show.
-    digits = 10 if dataset.target in symbols(formula) else DIGITS
-    rounded = round_constants(static, columns, dataset.values[dataset.target][rows], digits=digits)
-    return Entry(Constants(formula).at(Constants(rounded).values), exact=formula, start=start)
+def for_print(fit: Fitted, regression: Regression, rows: Indices) -> Entry:
+    """The law of `fit` to `rows`, with its constants rounded."""
+    law, some = law_of(fit), some_of(np.arange(len(rows)), COMPARED_ROWS)
+    static, columns = regression.series.without_lags(law.formula, rows[some])
+    digits = FREE_RUN_DIGITS if regression.dataset.target in symbols(law.formula) else DIGITS
+    rounded = round_constants(static, columns, fit.observations.measured[some], fit.scatter.weights[some], digits)
+    return Entry(law.at(np.r_[Constants(rounded).values, law.start]), unrounded=law)
 
 
 def at_bounds(formula: Node, options: FitOptions) -> list[str]:
     """The constants that are not strictly inside their bounds."""
-    ends = {
-        name: (node.value, *options.bounds.get(name, (None, None))) for name, node in _named_constants(formula).items()
-    }
-    return [
-        name
-        for name, (value, low, high) in ends.items()
-        if (low is not None and value <= low) or (high is not None and value >= high)
-    ]
+    named = _named_constants(formula)
+    low, high = bounds_of(list(named), options.bounds)
+    return [name for name, *ends in zip(named, low, high, strict=True) if not ends[0] < named[name].value < ends[1]]
 
 
-def same_function(reference: Node, formula: Node, dataset: Dataset, rows: Indices) -> bool:
-    """Whether `reference` can take the very shape of `formula`, and the data put it there within their noise."""
-    series = series_of(dataset)
-    if dataset.target in {*symbols(reference), *symbols(formula)}:
-        (ours, settled), (theirs, also) = series.run(formula), series.run(reference)
-        rows = rows[(settled & also)[rows]]
-        imitation = replace(series, values={**series.values, dataset.target: ours})
-        closest, ours, theirs = imitation.run(imitation.refit(reference, rows)[0])[0][rows], ours[rows], theirs[rows]
-    else:
-        rows = rows[series.steps.reach[rows] >= max(longest_lag(reference), longest_lag(formula))]
-        rows = rows[:: 1 + len(rows) // COMPARED_ROWS]
-        static, columns = series.without_lags(reference, rows)
-        ours, theirs = (
-            evaluate(*series.without_lags(each, rows)) + np.zeros(len(rows)) for each in (formula, reference)
-        )
-        closest = evaluate(fit_constants(static, columns, ours), columns)
-    measured = dataset.values[dataset.target][rows]
+def same_function(reference: SeriesLaw, found: SeriesLaw, regression: Regression, rows: Indices) -> bool:
+    """Whether `reference` can take the very shape of the law `found`, and the data put it there within their noise."""
+    reference, found = (replace(law, start=()) for law in (reference, found))
+    (ours, settled), (theirs, also) = regression.series.run(found), regression.series.run(reference)
+    rows = some_of(rows[(settled & also & np.isfinite(ours + theirs))[rows]], COMPARED_ROWS)
+    if len(rows) == 0:
+        return False
+    dataset, measured = regression.dataset, regression.measured[rows]
+    imitation = Regression(replace(dataset, values={**dataset.values, dataset.target: ours}, sigma={}), "plain")
+    closest, ours, theirs = imitation.fit(reference, rows).predicted, ours[rows], theirs[rows]
     with np.errstate(all="ignore"):
-        slack = 1e-4 * np.linalg.norm(measured - measured.mean()) if len(rows) else -1.0
+        slack = 1e-4 * np.linalg.norm(measured - measured.mean())
         noise = np.linalg.norm(measured - theirs) * np.sqrt(20 / max(len(rows), 20))
         return bool(np.linalg.norm(closest - ours) <= slack and np.linalg.norm(theirs - ours) <= slack + noise)
 

@@ -5,6 +5,7 @@ Example:
 """
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from kanphys.command import ROW_SUFFIXES, Session, command
@@ -50,6 +51,7 @@ class Predictive:
         elif isinstance(data, pd.DataFrame):
             frame.index = data.index[table.frame.index - 1]
         frame.attrs["warnings"] = prediction.warnings
+        frame.attrs["totals"] = prediction.totals and asdict(prediction.totals)
         return frame
 
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kanphys.arrays import Array, Mask
+from kanphys.dynamics.series import Series
 from kanphys.errors import InputError
-from kanphys.estimate.least_squares import BLOCK_ROWS
-from kanphys.estimate.uncertainty import coverage_factor
+from kanphys.estimate.verdict import VERDICTS
 from kanphys.formula.tree import longest_lag
-from kanphys.search.sensitivity import Series
-from kanphys.tables.recipe import apply
+from kanphys.tables.groupings import grouping_of
+from kanphys.tables.recipe import Derived, apply
 from kanphys.tables.table import Table
 from kanphys.tasks.fit.law import Law
-from kanphys.tasks.fit.result import VERDICTS, FitResult
+from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.predict.bands import Band, band_of, kept_positive, noise_of, reach_of_total
 
 if TYPE_CHECKING:
     from kanphys.pde.solution import SolveResult
@@ -24,6 +27,21 @@ if TYPE_CHECKING:
     from kanphys.walls.layered.solution import WallSolution
 
 LACKING, BEYOND = "lack an input, and have no prediction", "lie beyond the fitted range, and are marked outside"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over the `rows` that have both values. The `difference` is predicted minus measured: a meter's saving.
+
+    `low` and `high` bound it at 95 %.
+    """
+
+    measured: float
+    predicted: float
+    difference: float
+    low: float
+    high: float
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class Prediction:
     high: Array
     outside: Mask
     warnings: list[str] = field(default_factory=list)
+    totals: Totals | None = None
 
     def columns(self) -> dict[str, Array | Mask]:
         return {"predicted": self.predicted, "low": self.low, "high": self.high, "outside": self.outside}
@@ -63,32 +82,90 @@ def predict(
 
 
 def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
-    needed = [name for name in law.variables() if name != result.target]
-    tree = law.tree()
-    derived = apply(result.recipe, table, needed, lagged=longest_lag(tree) > 0, group=result.options.group, law=tree)
+    derived = _inputs(result, law, table)
     complete, beyond = np.ones(table.rows, dtype=bool), np.zeros(table.rows, dtype=bool)
     for name, column in derived.values.items():
         beyond |= _beyond(column, *result.ranges[name])
         complete &= np.isfinite(column)
-
-    rows = derived.rows
-    series = Series(result.target, {name: column[rows] for name, column in derived.values.items()}, derived.steps)
-    predicted, reach = np.full((2, table.rows), np.nan)
-    unsettled = np.zeros(table.rows, dtype=bool)
-    if len(rows):
-        predicted[rows], settled = series.run(law.tree(), (), law.dynamics.settled_share if law.dynamics else 1.0)
-        reach[rows], unsettled[rows] = _reach(law, series), ~settled
-    undefined = complete & ~np.isfinite(predicted)
+    measured = _measured(result, table)
+    whole, parts = _band_on(result, law, table, derived, np.isfinite(measured))
+    predicted, low, high = whole.predicted, whole.low, whole.high
+    groupless = complete & ~whole.settled & np.isnan(predicted) & bool(law.groups)
+    undefined = complete & ~np.isfinite(predicted) & ~groupless
+    unsettled = complete & ~whole.settled & ~groupless
     predicted[undefined] = np.nan
+    totals = _totals(law, parts, measured, predicted, table)
+
+    # The band covers the rivals too, so it widens where they part.
+    for rival in result.rivals if law is result else ():
+        with suppress(InputError):  # The table may lack a column that only a rival reads.
+            other = _band_on(result, rival, table, _inputs(result, rival, table), np.isfinite(measured))[0]
+            shown = np.isfinite(predicted + other.low + other.high) & other.settled
+            low, high = (
+                np.where(shown, np.minimum(low, other.low), low),
+                np.where(shown, np.maximum(high, other.high), high),
+            )
+    if result.is_positive:
+        low = np.where(beyond & (not noise_of(law).relative), low, kept_positive(predicted, low))
     warnings = _counted(
         (~complete, LACKING),
+        (groupless, "are of no group that the law was fitted to, and have no prediction"),
         (undefined, "lie where the formula is undefined"),
         (beyond, BEYOND),
         (unsettled, "follow the start or a gap, where the law starts from the steady state, and are marked outside"),
     )
-    outside = beyond | undefined | unsettled
-    warnings = [*_cautions(result, law, table), *derived.warnings, *warnings]
-    return Prediction(predicted, predicted - reach, predicted + reach, outside, warnings)
+    outside = beyond | undefined | unsettled | groupless
+    return Prediction(
+        predicted, low, high, outside, [*_cautions(result, law, table), *derived.warnings, *warnings], totals
+    )
+
+
+def _inputs(result: FitResult, law: Law, table: Table) -> Derived:
+    needed, tree = [name for name in law.variables() if name != result.target], law.tree()
+    return apply(result.recipe, table, needed, lagged=longest_lag(tree) > 0, group=result.options.group, law=tree)
+
+
+def _measured(result: FitResult, table: Table) -> Array:
+    """The target in the law's unit, or NaN if the table lacks it."""
+    with suppress(InputError):
+        if result.target in result.recipe.columns:
+            return apply(result.recipe, table, [result.target]).values[result.target]
+    return np.full(table.rows, np.nan)
+
+
+def _band_on(result: FitResult, law: Law, table: Table, derived: Derived, counted: Mask) -> tuple[Band, list[Band]]:
+    """The band on all rows of `table`, and on those of each group apart."""
+    rows, (predicted, low, high) = derived.rows, np.full((3, table.rows), np.nan)
+    parts = [(law, np.arange(len(rows)))]
+    if law.groups:
+        found = grouping_of(table, table.column(result.options.per or ""), rows)
+        parts = [
+            (law.of_group(name), np.flatnonzero(found.codes == code))
+            for code, name in enumerate(found.names)
+            if name in law.groups
+        ]
+    settled, bands = np.zeros(table.rows, dtype=bool), []
+    for own, members in (part for part in parts if len(part[1])):
+        at = rows[members]
+        steps = derived.steps.for_rows(members) if law.groups else derived.steps
+        band = band_of(
+            own,
+            Series(result.target, {name: column[at] for name, column in derived.values.items()}, steps),
+            counted[at],
+        )
+        predicted[at], low[at], high[at], settled[at] = band.predicted, band.low, band.high, band.settled
+        bands.append(band)
+    return Band(predicted, low, high, settled, math.nan), bands
+
+
+def _totals(law: Law, bands: list[Band], measured: Array, predicted: Array, table: Table) -> Totals | None:
+    rows = np.flatnonzero(np.isfinite(measured + predicted))
+    if len(rows) == 0:
+        return None
+    column = table.find(group) if (group := noise_of(law).group) else None
+    reach = reach_of_total(law, bands, predicted[rows], table.groups(column)[rows] if column else None)
+    was, expected = float(measured[rows].sum()), float(predicted[rows].sum())
+    return Totals(was, expected, expected - was, expected - was - reach, expected - was + reach, len(rows))
 
 
 def _by_network(result: TrainResult, table: Table) -> Prediction:
@@ -126,19 +203,6 @@ def _other_unit(result: FitResult | TrainResult, table: Table) -> list[str]:
         if unit and column.symbol == result.target and column.with_unit(unit).overridden:
             cautions.append(f'the predictions are in {unit}, as the fit was, unlike the column "{column.header}"')
     return cautions
-
-
-def _reach(law: Law, series: Series) -> Array:
-    """Half the width of the 95 % band: the scatter of the residuals, and the uncertainty of the constants."""
-    rows = np.arange(len(series.steps.places))
-    if law.sigma is None:
-        return np.full(len(rows), np.nan)
-    slopes_at = series.slopes(law.named_tree())
-    covariance = np.array(law.covariance).reshape(len(law.constants), len(law.constants))
-    with np.errstate(all="ignore"):
-        blocks = (np.nan_to_num(slopes_at(rows[first : first + BLOCK_ROWS])) for first in rows[::BLOCK_ROWS])
-        variance = np.concatenate([np.einsum("rc,rc->r", slopes @ covariance, slopes) for slopes in blocks])
-        return coverage_factor(law.dof) * np.hypot(law.sigma, np.sqrt(np.maximum(variance, 0)))
 
 
 def _counted(*findings: tuple[Mask, str]) -> list[str]:

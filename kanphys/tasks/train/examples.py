@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.arrays import Array, Mask
+from kanphys.dynamics.series import Series
 from kanphys.errors import InputError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
 from kanphys.formula.units import seconds_in
 from kanphys.predictor.modes import Drift, drift_of
 from kanphys.predictor.saved import MOST_INPUTS
-from kanphys.search.sensitivity import Series
 from kanphys.tables.prepare import MIN_ROWS, Dataset, digest
 from kanphys.tables.recipe import Derived, apply
 from kanphys.tables.split import held_out

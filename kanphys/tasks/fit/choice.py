@@ -1,0 +1,207 @@
+"""From the formulas that a search proposed to the chosen one, its rivals and the Pareto front, ready for print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+from kanphys.dynamics.series import SeriesLaw
+from kanphys.estimate.candidate import estimate_like
+from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
+from kanphys.estimate.select import Selection, select
+from kanphys.estimate.verdict import EXACT
+from kanphys.formula.tree import Node, complexity, constant, constants, rewrite, symbol, symbols, terms, total, walk
+from kanphys.search.outcome import Proposed
+from kanphys.search.poles import is_regular
+from kanphys.search.rounding import round_constants
+from kanphys.search.simple import as_printed, with_simple_constants
+from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
+
+# Formulas are compared on so many rows, and the chosen one is fitted to so many. More only cost time.
+COMPARED_ROWS, CHOSEN_ROWS = 4000, 200_000
+MAX_FRONT = 14
+# Textbook forms are tried on every subset of up to so many inputs, and on all of them.
+SUBSET_INPUTS = 4
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A `law` as it is printed, the `cost` of its structure [nats], and the same law `unrounded` where that is known.
+
+    For a written law, `units` holds those of its constants, and `shifts` their change with one standard error of
+    each known quantity.
+    """
+
+    law: SeriesLaw
+    cost: float = 0.0
+    unrounded: SeriesLaw | None = None
+    units: Mapping[str, str | None] | None = None
+    shifts: Mapping[str, Array] | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The `chosen` law, the `front` in growing size with the chosen one on it, and the `rivals` with their weights."""
+
+    chosen: Entry
+    front: list[Entry]
+    rivals: Sequence[tuple[Entry, float]] = ()
+
+
+def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> tuple[Choice, Regression]:
+    """Choose on the training rows. The regression comes back ready for the inputs' errors, if any are stated."""
+    dataset = regression.dataset
+    rows = some_of(dataset.train, COMPARED_ROWS, seed)
+    mean = Proposed(constant(float(regression.measured[rows].mean())), CONSTANT_COST)
+    proposed = [*proposed, *(textbook_forms(regression, rows) if dataset.is_small else ()), mean]
+    selection = _select(proposed, regression, rows)
+    regression = regression.with_input_errors(law_of(selection.choice), rows)
+    # The search knew less of the noise, so a term that it kept may not earn its place.
+    while selection.choice.relative_error > EXACT:
+        leader = Proposed(law_of(selection.choice).formula, selection.choice.proposal.cost)
+        others = [Proposed(law_of(each).formula, each.proposal.cost) for each, _ in selection.ranking[1:]]
+        selection = _select([leader, *_without_a_term(leader), *others], regression, rows)
+        if selection.choice.proposal.size >= complexity(leader.formula):
+            break
+
+    inputs = {name: dataset.values[name][dataset.train] for name in dataset.values}
+    best = next(each for each, _ in selection.ranking if is_regular(law_of(each).formula, inputs))
+    chosen = _finished(best, regression, some_of(dataset.train, CHOSEN_ROWS, seed))
+    others = [each for each in selection.front if each is not selection.choice and each is not best]
+    if len(others) >= MAX_FRONT:
+        others = [others[place] for place in np.unique(np.geomspace(1, len(others), MAX_FRONT).round().astype(int) - 1)]
+    front = [chosen, *(_rounded(each) for each in others if _is_regular(each))]
+    rivals = [(_rounded(each), weight) for each, weight in selection.rivals if each is not best and _is_regular(each)]
+    return Choice(chosen, sorted(front, key=lambda entry: complexity(entry.law.formula)), rivals), regression
+
+
+def textbook_forms(regression: Regression, rows: Indices) -> Iterator[Proposed]:
+    """Planes and power laws. Anyone tries them first, so they cost little more than saying which inputs they hold."""
+    dataset, measured = regression.dataset, regression.measured[rows]
+    names = [name for name in dataset.inputs if np.ptp(dataset.values[name][rows])]
+    sizes = range(1, len(names) + 1) if len(names) <= SUBSET_INPUTS else (1, len(names))
+    for subset in (subset for size in sizes if size + 3 <= len(rows) for subset in combinations(names, size)):
+        columns, cost = (
+            np.array([dataset.values[name][rows] for name in subset]),
+            CONSTANT_COST + SYMBOL_COST * len(subset),
+        )
+        offset, *slopes = _plane(columns, measured)
+        yield Proposed(
+            total(
+                [
+                    constant(offset),
+                    *(constant(slope) * symbol(name) for slope, name in zip(slopes, subset, strict=True)),
+                ]
+            ),
+            cost,
+        )
+        if columns.min() > 0 and measured.min() > 0:
+            level, *powers = _plane(np.log(columns), np.log(measured))
+            formula = constant(np.exp(np.clip(level, -300, 300)))
+            for power, name in zip(powers, subset, strict=True):
+                formula = formula * symbol(name) ** constant(power)
+            surcharge = formula_cost(formula) - formula_cost(rewrite(formula, _as_one))
+            yield Proposed(formula, cost + surcharge)
+
+
+def _as_one(node: Node) -> Node:
+    return constant(1) if node.op == "constant" else node
+
+
+def _plane(columns: Array, measured: Array) -> list[float]:
+    centres, scales = columns.mean(axis=1), np.ptp(columns, axis=1)
+    slopes = np.linalg.lstsq((columns.T - centres) / scales, measured - measured.mean())[0] / scales
+    return [float(measured.mean() - centres @ slopes), *slopes.tolist()]
+
+
+def _select(proposed: Sequence[Proposed], regression: Regression, rows: Indices) -> Selection[SeriesLaw]:
+    costs = {each.formula: each.cost for each in reversed(proposed)}
+    proposals = [
+        regression.proposal(SeriesLaw(_tied(formula)), rows, cost) for formula, cost in reversed(costs.items())
+    ]
+    return select(proposals, regression.observations(rows), regression.treatment)
+
+
+def _tied(formula: Node) -> Node:
+    """The copies of one jump's place under one name, so that they count once."""
+    places = [part for node in walk(formula) if node.op == "Heaviside" for part in walk(node) if part.op == "constant"]
+    names = {abs(place.value): f" jump {number}" for number, place in enumerate(places) if places.count(place) > 1}
+    return rewrite(
+        formula,
+        lambda node: replace(node, name=names[node.value]) if node.op == "constant" and node.value in names else node,
+    )
+
+
+def _without_a_term(proposed: Proposed) -> Iterator[Proposed]:
+    parts = terms(proposed.formula)
+    for place in range(len(parts) if len(parts) > 1 else 0):
+        formula = _sum([*parts[:place], *parts[place + 1 :]])
+        yield Proposed(formula, proposed.cost * formula_cost(formula) / formula_cost(proposed.formula))
+
+
+def _sum(parts: Sequence[Node]) -> Node:
+    """With a positive term first, and the others subtracted where their constant is negative."""
+    first, *rest = sorted(map(_signed, parts), key=lambda pair: pair[0])
+    formula = _negated(first[1]) if first[0] else first[1]
+    for is_negative, part in rest:
+        formula = formula - part if is_negative else formula + part
+    return formula
+
+
+def _signed(term: Node) -> tuple[bool, Node]:
+    """Whether `term` is negative, and its size."""
+    if term.op == "neg":
+        is_negative, size = _signed(term.args[0])
+        return not is_negative, size
+    if term.op in ("mul", "div"):
+        is_negative, size = _signed(term.args[0])
+        return is_negative, replace(term, args=(size, term.args[1]))
+    return term.is_numeric and term.value < 0, replace(term, value=abs(term.value)) if term.is_numeric else term
+
+
+def _negated(term: Node) -> Node:
+    if term.op in ("mul", "div"):
+        return replace(term, args=(_negated(term.args[0]), term.args[1]))
+    return replace(term, value=-term.value) if term.is_numeric and not term.name else -term
+
+
+def _finished(candidate: Fitted, regression: Regression, rows: Indices) -> Entry:
+    """Fitted to all `rows`, with simple constants where they are no coincidence, unless that brings a pole."""
+    formula = law_of(candidate).formula
+    if candidate.relative_error > EXACT:
+        # A search may have fixed an offset at 1, which under noise is a measurement like any other.
+        formula = _sum([_measured(term) for term in terms(formula)])
+    fitted = regression.fit(SeriesLaw(formula), rows)
+    if not _is_regular(fitted):
+        return _rounded(candidate)
+
+    def like(formula: Node, steps: int = 20) -> Fitted:
+        return estimate_like(regression.proposal(SeriesLaw(formula), rows), fitted, steps)
+
+    def refit(formula: Node) -> tuple[Node, Array]:
+        again = fitted if formula == law_of(fitted).formula else like(formula)
+        return law_of(again).formula, again.stderr
+
+    simple = like(with_simple_constants(law_of(fitted).formula, refit), 0)
+    rounded = _rounded(simple if _is_regular(simple) else fitted)
+    laws = [SeriesLaw(as_printed(law.formula)) for law in (rounded.law, rounded.unrounded or rounded.law)]
+    is_alike = len(constants(laws[0].formula)) == len(constants(laws[1].formula))
+    return Entry(laws[0], candidate.proposal.cost, laws[1] if is_alike else None)
+
+
+def _measured(term: Node) -> Node:
+    size = term.args[0] if term.op == "neg" else term
+    return term if size.op != "number" or size.name else constant(size.value if size is term else -size.value)
+
+
+def _rounded(candidate: Fitted) -> Entry:
+    law, observations = law_of(candidate), candidate.observations
+    formula = round_constants(law.formula, observations.inputs, observations.measured, candidate.scatter.weights)
+    return Entry(SeriesLaw(formula), candidate.proposal.cost, law)
+
+
+def _is_regular(candidate: Fitted) -> bool:
+    formula = law_of(candidate).formula
+    return candidate.is_defined and (not symbols(formula) or is_regular(formula, candidate.observations.inputs))

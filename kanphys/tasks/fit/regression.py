@@ -1,0 +1,130 @@
+"""A data set in the terms of the estimation core: its rows as observations, and a law as a proposal."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kanphys.arrays import Array, Indices
+from kanphys.dynamics.series import Series, SeriesLaw
+from kanphys.estimate.candidate import Candidate, Treatment, estimate
+from kanphys.estimate.costs import formula_cost
+from kanphys.estimate.model import Model, Observations, Proposal, by_differences
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import Node, complexity, longest_lag, symbols
+from kanphys.tables.prepare import Dataset
+
+Fitted = Candidate[SeriesLaw]
+
+# The target's own noise and the constants settle each other within so many rounds.
+INPUT_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class InputErrors:
+    """For errors in variables: the target's `own` noise at each row, and the `effective` one with the inputs' added."""
+
+    own: Array
+    effective: Array
+
+
+@dataclass(frozen=True)
+class Regression:
+    dataset: Dataset
+    treatment: Treatment = "infer"
+    input_errors: InputErrors | None = None
+
+    @cached_property
+    def series(self) -> Series:
+        return Series(self.dataset.target, self.dataset.values, self.dataset.steps)
+
+    @property
+    def measured(self) -> Array:
+        return self.dataset.values[self.dataset.target]
+
+    def keeping_all_rows(self) -> "Regression":
+        return replace(self, treatment="plain" if self.treatment == "plain" else "keep")
+
+    def observations(self, rows: Indices) -> Observations:
+        dataset = self.dataset
+        stated = dataset.sigma.get(dataset.target)
+        sigma, share = (stated.absolute, stated.share) if stated else (None, 0.0)
+        if self.input_errors:
+            sigma, share = self.input_errors.effective, 0.0
+        inputs = {name: column for name, column in dataset.values.items() if name != dataset.target}
+        return Observations(self.measured, inputs, dataset.timeline is not None, dataset.groupings, sigma, share).at(
+            rows
+        )
+
+    def proposal(
+        self, law: SeriesLaw, rows: Indices, cost: float | None = None, bounds: tuple[Array, Array] | None = None
+    ) -> Proposal[SeriesLaw]:
+        model, start = self.series.model(law, rows)
+        if self.input_errors and not longest_lag(law.formula):
+            model = self._orthogonal(law, rows, self.input_errors)
+        cost = formula_cost(law.formula) if cost is None else cost
+        return Proposal(law, model, start, cost, complexity(law.formula), tuple(symbols(law.formula)), bounds)
+
+    def fit(self, law: SeriesLaw, rows: Indices, steps: int = 50, bounds: tuple[Array, Array] | None = None) -> Fitted:
+        return estimate(self.proposal(law, rows, bounds=bounds), self.observations(rows), self.treatment, steps)
+
+    def with_input_errors(self, law: SeriesLaw, rows: Indices) -> "Regression":
+        """Ready for the stated errors of the inputs, with a `law` that fits `rows` about as well as any.
+
+        Unless it is stated too, the target's own noise is what the inputs' errors leave unexplained (Fuller, 1987).
+        """
+        dataset, regression = self.dataset, self
+        if not set(dataset.sigma) - {dataset.target} or longest_lag(law.formula):
+            return self
+        for _ in range(INPUT_ROUNDS):
+            predicted = self.series.run(law)[0]
+            passed_on = self._passed_on(law.formula, dataset.values, slice(None))
+            if stated := dataset.sigma.get(dataset.target):
+                own = stated.at(predicted)
+            else:
+                own = np.full(dataset.rows, _unexplained((self.measured - predicted)[rows], passed_on[rows]))
+            regression = replace(self, input_errors=InputErrors(own, np.hypot(own, passed_on)))
+            law = law_of(regression.fit(law, rows))
+        return regression
+
+    def _orthogonal(self, law: SeriesLaw, rows: Indices, errors: InputErrors) -> Model:
+        """Each residual over its effective variance, which moves with the constants (Orear, Am. J. Phys. 50, 1982).
+
+        That undoes the flattening of a slope by errors in its input.
+        """
+        columns = {name: column[rows] for name, column in self.dataset.values.items()}
+
+        def predict(values: Array) -> Array:
+            formula, measured = law.at(values).formula, columns[self.dataset.target]
+            scale = np.hypot(errors.own[rows], self._passed_on(formula, columns, rows))
+            return measured - (measured - evaluate(formula, columns)) * errors.effective[rows] / scale
+
+        return by_differences(predict)
+
+    def _passed_on(self, formula: Node, columns: Mapping[str, Array], rows: Indices | slice) -> Array:
+        """The standard deviation that the inputs' errors give `formula`."""
+        dataset = self.dataset
+        variance = np.zeros(len(columns[dataset.target]))
+        for name in set(dataset.sigma) & set(symbols(formula)):
+            step = 1e-2 * dataset.sigma[name].at(dataset.values[name])[rows]
+            above, below = (evaluate(formula, {**columns, name: columns[name] + nudge}) for nudge in (step, -step))
+            variance += np.nan_to_num((above - below) / 2e-2) ** 2
+        return np.sqrt(variance)
+
+
+def law_of(candidate: Fitted) -> SeriesLaw:
+    return candidate.form.at(candidate.values)
+
+
+def some_of(rows: Indices, most: int, seed: int = 0) -> Indices:
+    """At most `most` of the `rows`, drawn at random and kept in their order."""
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+def _unexplained(residuals: Array, passed_on: Array) -> float:
+    """The standard deviation that, added to what is `passed_on`, brings χ² to 1 a row."""
+    trials = np.sqrt(np.mean(residuals**2)) * np.geomspace(1e-3, 1, 400)
+    rows = some_of(np.arange(len(residuals)), 5000)
+    chi2 = np.mean(residuals[rows] ** 2 / (trials[:, None] ** 2 + passed_on[rows] ** 2), axis=1)
+    return float(np.interp(-1.0, -chi2, trials))
