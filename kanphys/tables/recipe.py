@@ -14,7 +14,6 @@ from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, symbols
 from kanphys.formula.units import convert, describe
 from kanphys.tables.table import Column, Table
-from kanphys.tables.time.made_time import Calendar, Counter, Stored
 from kanphys.tables.time.steps import (
     MAX_STEPS_PER_ROW,
     Steps,
@@ -25,7 +24,7 @@ from kanphys.tables.time.steps import (
     uneven_steps,
 )
 from kanphys.tables.time.timeline import STEP_TOLERANCE, usual_step
-from kanphys.tables.time.timing import Timing
+from kanphys.tables.time.timing import Calendar, Counter, Stored, Timing
 from kanphys.tables.variables import Variable, quantiles_within
 
 # Names such as dT, ΔT, delta_T, T_diff and temp_rise.
@@ -120,10 +119,10 @@ def apply(
     drawn = {name: _from_column(recipe, table, name, warnings, law) for name in needed if name not in made}
     values = {name: made[name] if name in made else drawn[name][0] for name in needed}
     within = {name: quantiles for name, (_, quantiles) in drawn.items()}
-    complete = np.logical_and.reduce([np.isfinite(each) for each in (np.zeros(table.rows), *values.values())])
+    complete = np.logical_and.reduce([np.isfinite(column) for column in (np.zeros(table.rows), *values.values())])
     if not lagged or recipe.time is None or recipe.step is None:
         rows = np.flatnonzero(complete)
-        steps = row_steps({name: each[rows] for name, each in values.items()}, np.diff(rows, prepend=-2) == 1)
+        steps = row_steps({name: column[rows] for name, column in values.items()}, np.diff(rows, prepend=-2) == 1)
         return Derived(values, rows, steps.with_quantiles(within, rows), warnings)
     if recipe.time not in made and _find(recipe, table, recipe.time) is None:
         warnings.append(f"{table.source} has no time column, so its rows are taken to be one step of the law apart")
@@ -139,7 +138,7 @@ def apply(
     lay = uneven_steps if uneven and np.any(spacings > 0) else even_steps
     if uneven:
         warnings.append(f"the law runs on its own step, with the inputs linear between the rows of {table.source}")
-    steps = lay(spacings, {name: each[rows] for name, each in values.items()}, recipe.step)
+    steps = lay(spacings, {name: column[rows] for name, column in values.items()}, recipe.step)
     return Derived(values, rows, steps.with_quantiles(within, rows), warnings)
 
 
@@ -191,7 +190,7 @@ def _find(recipe: Recipe, table: Table, symbol: str) -> Column | None:
         return exact
     # A fit that had both dt and dT must not take one for the other.
     close = table.find(source.name, loosely=True)
-    return None if close and any(close.name == each.name for each in recipe.columns.values()) else close
+    return None if close and any(close.name == other.name for other in recipe.columns.values()) else close
 
 
 def _from_column(
@@ -245,6 +244,8 @@ def _conversion(
             f"it may be a difference of temperatures, which converts to {wanted} otherwise than a temperature. "
             f'Give --unit "{column.name}=delta_{unit}" if it is, or else --unit "{column.name}={unit}"'
         )
+    if "delta_" in unit + wanted and not is_stated and (describe(unit).offset or describe(wanted).offset):
+        warnings.append(f'column "{column.header}" is converted from {unit} to {wanted} as a difference')
     return lambda values: convert(values, unit, wanted)
 
 
@@ -255,7 +256,7 @@ def _is_factor(law: Node, symbol: str) -> bool:
     """
     names = symbols(law)
     # Any values serve at which no other factor vanishes.
-    values = {name: np.full(2, 1.5 + np.sqrt(2 + at)) for at, name in enumerate(names)} | {symbol: np.array([0, 7.0])}
+    values = {name: np.full(2, 1.5 + np.sqrt(2 + at)) for at, name in enumerate(names)} | {symbol: np.array([0, 0.01])}
     with np.errstate(all="ignore"):
         at_zero, elsewhere = np.broadcast_to(evaluate(_without_lags(law), values), 2)
     return bool(np.isfinite(elsewhere) and elsewhere != 0 and (at_zero == 0 or not np.isfinite(at_zero)))

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kanphys.arrays import Array
 from kanphys.errors import InputError
 from kanphys.formula.units import is_energy, seconds_in
 from kanphys.tables.load import Data, combine, find_owners, read_tables
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.recipe import Recipe
+from kanphys.tables.resampling.natures import is_amount
 from kanphys.tables.resampling.resample import DAYS, place, with_days
-from kanphys.tables.resampling.series import UNQUESTIONED, time_column
+from kanphys.tables.resampling.series import LONG_ROW, STAMPS, UNQUESTIONED, time_column
 from kanphys.tables.selection import column_units, old_name
 from kanphys.tables.stack import parse_pattern
 from kanphys.tables.table import Table
@@ -43,20 +43,14 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
     step, notes = _step_of(fitted, recipe), list[str]()
     if step or given.with_ or given.resample:
         tables = [with_whole_dates(table) for table in tables]
-    options = options.model_copy(update={"stack": given.stack or _patterns_for(fitted, tables)})
-    fitted = fitted.model_copy(update={"stack": options.stack})
-    natures = {
-        old_name(name, tables[0], fitted): nature
-        for name, nature in fitted.treat.items()
-        if find_owners(name, tables, fitted)
-    }
-    options = options.model_copy(update={"treat": natures | given.treat})
+    fitted = fitted.model_copy(update={"stack": given.stack or _patterns_for(fitted, tables)})
+    options = options.model_copy(update={"stack": fitted.stack, "treat": _natures_for(fitted, given, tables)})
     if step:
         options = options.model_copy(update=_resampling(step, fitted, recipe, tables, given, notes))
     if recipe.revision == 1:
         tables = [_as_of_revision_1(table) for table in tables]
     table = combine(tables, options)
-    if DAYS in recipe.columns and not table.find(DAYS) and (time := time_column(table, given.time)):
+    if _has_days(fitted, recipe) and not table.find(DAYS) and (time := time_column(table, given.time)):
         table = with_days(place(table, time, (), fitted.group))
     if fitted.with_ and not given.with_:
         files = listed(PurePath(path).name for path in fitted.with_)
@@ -86,6 +80,19 @@ def _spelling_of(fitted: TableOptions, given: TableOptions, tables: list[Table])
 def _patterns_for(fitted: TableOptions, tables: list[Table]) -> tuple[str, ...]:
     """The fit's patterns of --stack that find columns. A table that is stacked already needs none."""
     return tuple(text for text in fitted.stack if any(map(parse_pattern(text).matches, tables)))
+
+
+def _natures_for(fitted: TableOptions, given: TableOptions, tables: list[Table]) -> dict[str, str]:
+    """The fit's --treat for the columns that are there. Its dates are not those of a joined file that comes alone."""
+    is_alone = fitted.with_ and not given.with_
+    inherited = {name: nature for name, nature in fitted.treat.items() if not (is_alone and nature in STAMPS)}
+    natures = {old_name(name, tables[0], fitted): nature for name, nature in inherited.items()}
+    return {name: nature for name, nature in natures.items() if find_owners(name, tables, fitted)} | given.treat
+
+
+def _has_days(fitted: TableOptions, recipe: Recipe) -> bool:
+    """Whether the fit took the length of its rows from their dates."""
+    return DAYS in recipe.columns and recipe.columns[DAYS].unit == "day" and bool(fitted.with_ or fitted.resample)
 
 
 def _as_of_revision_1(table: Table) -> Table:
@@ -119,7 +126,7 @@ def _step_of(fitted: DataOptions, recipe: Recipe) -> str | None:
     has_amounts = fitted.sum or any(is_energy(column.unit) for column in recipe.columns.values())
     if seconds < (1 - STEP_TOLERANCE) * DAY and not has_amounts:
         return None
-    if abs(seconds / MONTH - 1) < (STEP_TOLERANCE if DAYS in recipe.columns else _SAME_STEP):
+    if abs(seconds / MONTH - 1) < (STEP_TOLERANCE if _has_days(fitted, recipe) else _SAME_STEP):
         return "1month"
     return f"{seconds:.3f}s" if seconds < 60 else f"{seconds / 60:.0f}min"
 
@@ -156,13 +163,22 @@ def _resampling(
         notes.append(f"{table.source} shows no step, so each row is taken to stand for {step_text(seconds)}")
         return {}
     options = {"time": time_name, "step": row_step, "units": stated | given.units, "sum": (*summed, *given.sum)}
-    if not fitted.resample and time and _is_at_step(time.values * (seconds_in(time.unit) or 1.0), seconds):
+    if fitted.resample:
+        return options | {"resample": step}
+    own = np.nanmedian(np.diff(np.unique(time.values))) * (seconds_in(time.unit) or 1.0) if time else np.nan
+    if abs(own / seconds - 1) <= STEP_TOLERANCE or (own > LONG_ROW and _has_days(fitted, recipe)):
         return options | ({} if given.with_ else {"sum": ()})
-    return options | {"resample": step}
+    amounts = _amounts_of(fitted, recipe, table, notes) if recipe.revision > 1 and not given.sum else []
+    return options | {"resample": step, "sum": (*summed, *amounts, *given.sum)}
 
 
-def _is_at_step(times: Array, step: float) -> bool:
-    return bool(abs(np.nanmedian(np.diff(np.unique(times))) / step - 1) <= STEP_TOLERANCE)
+def _amounts_of(fitted: DataOptions, recipe: Recipe, table: Table, notes: list[str]) -> list[str]:
+    """The columns of `table` that were amounts over the fit's longer rows, and so have to be summed."""
+    present = {symbol: source for symbol, source in recipe.columns.items() if table.find(source.name)}
+    target = present.get(fitted.target or "")
+    if target and target.unit is None:
+        notes.append(f'"{target.name}" has no unit. If its rows add up to those of the fit, give --sum "{target.name}"')
+    return [source.name for source in present.values() if is_amount(source.unit)]
 
 
 def _check_step(stated: str, recipe: Recipe, table: Table) -> None:

@@ -80,7 +80,7 @@ def in_a_line(table: Table) -> str:
     """The size of `table`, its dates, and how it was read."""
     size = f"{table.rows:,} rows of {len(table.columns)} columns"
     if dates := next(
-        (each.cells for each in table.columns if each.cells.kind == "date" and not each.cells.problem), None
+        (column.cells for column in table.columns if column.cells.kind == "date" and not column.cells.problem), None
     ):
         size += f", {date_text(np.nanmin(dates.written))[:10]} to {date_text(np.nanmax(dates.written))[:10]}"
     return "; ".join([size, *table.facts])

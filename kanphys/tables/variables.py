@@ -55,7 +55,7 @@ class Variables:
         except InputError as error:
             derived = f". There are also: {', '.join(self.added)}" if self.added else ""
             raise InputError(f"{error}{derived}") from None
-        return next((new for new, each in self.added.items() if each.column is column), column.symbol)
+        return next((new for new, added in self.added.items() if added.column is column), column.symbol)
 
     def knows(self, name: str) -> bool:
         return name in self.added or self.table.find(name) is not None
@@ -88,7 +88,7 @@ class Variables:
             raise InputError(f'cannot read the feature "{feature[:80]}". Write it like "eta=x/sqrt(t)"')
         written = parse(match[2], macros, [*self.known, *(column.name for column in self.table.columns)])
         named = {name: self.symbol_of(name) for name in symbols(written) if name not in self.known}
-        formula = substitute(written, {name: self.get(each).formula or symbol(each) for name, each in named.items()})
+        formula = substitute(written, {name: self.get(part).formula or symbol(part) for name, part in named.items()})
         check_written(formula, f'the feature "{match[1]}"')
         if not named or any(part.op == "lag" and part.args[0].op != "symbol" for part in walk(formula)):
             raise InputError(f'the feature "{feature[:80]}" needs a column, and can lag nothing else. Change it')
@@ -114,7 +114,7 @@ class Variables:
     def _add(self, name: str, variable: Variable, entry: str, besides: Column | None = None) -> None:
         if safe_symbol(name) != name:
             raise InputError(f'in "{entry[:80]}", "{name}" cannot be a symbol. Use "{safe_symbol(name)}"')
-        if name in self.added or any(each.symbol == name and each is not besides for each in self.table.columns):
+        if name in self.added or any(other.symbol == name and other is not besides for other in self.table.columns):
             raise InputError(f'in "{entry[:80]}", the name "{name}" is taken. Use "{self.free_symbol(name)}"')
         self.added[name] = variable
 

@@ -17,6 +17,7 @@ from kanphys.errors import InputError
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import symbols
+from kanphys.formula.units import describe
 from kanphys.tables.table import Table
 from kanphys.tables.time.dates import parse_times
 from kanphys.tables.time.stamps import looks_like_time
@@ -115,6 +116,7 @@ def _holds(node: ast.expr, variables: Variables, *, wanted: bool) -> Mask:
         case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _COMPARISONS for op in ops):
             links = []
             for test, first, second in zip(ops, [left, *others], others, strict=False):
+                _check_units(first, second, variables)
                 a, b = _side(first, second, variables), _side(second, first, variables)
                 links.append((_COMPARISONS[type(test)](a, b) == wanted) & (a == a) & (b == b))
             return reduce(np.logical_and if wanted else np.logical_or, links)
@@ -127,10 +129,10 @@ def _side(node: ast.expr, other: ast.expr, variables: Variables) -> Any:
     name, quoted = (other, node) if _is_quoted(node) else (node, other)
     if not _is_quoted(quoted):
         formula = parse(ast.unparse(node))
-        columns = (table.find(each) for each in symbols(formula))
+        columns = (table.find(used) for used in symbols(formula))
         if any(column and column.cells.kind == "date" for column in columns):
             raise SyntaxError
-        return evaluate(formula, {each: variables.values(each) for each in symbols(formula)})
+        return evaluate(formula, {used: variables.values(used) for used in symbols(formula)})
     column = table.find(name.id) if isinstance(name, ast.Name) else None
     if column is None or column.cells.kind == "number":
         raise SyntaxError
@@ -144,6 +146,16 @@ def _side(node: ast.expr, other: ast.expr, variables: Variables) -> Any:
     if moment.utc_offset is not None and column.cells.utc_offset is not None:
         return moment.values[0] - moment.utc_offset if node is quoted else column.values - column.cells.utc_offset
     return moment.written[0] if node is quoted else column.cells.written
+
+
+def _check_units(first: ast.expr, second: ast.expr, variables: Variables) -> None:
+    """Two columns are compared by their numbers, so they must not be one quantity in two units."""
+    if isinstance(first, ast.Name) and isinstance(second, ast.Name) and "pi" not in (first.id, second.id):
+        one, other = variables.get(first.id).unit, variables.get(second.id).unit
+        if one and other and one != other and describe(one).dimensions == describe(other).dimensions:
+            raise InputError(
+                f"--where compares {first.id} in {one} with {second.id} in {other}. Write the conversion into it"
+            )
 
 
 def _is_quoted(node: ast.expr) -> bool:

@@ -13,9 +13,11 @@ import kanphys
 from kanphys.cli.main import run
 from kanphys.errors import InputError
 from kanphys.report.exports import cell_directions, export_text
+from kanphys.search.options import FitOptions
 from kanphys.tables.load import load_table
 from kanphys.tables.options import DataOptions
 from kanphys.tables.prepare import prepare
+from kanphys.tables.selection import select
 from kanphys.tables.time.timeline import date_text
 
 RANDOM = np.random.default_rng(0).random(40_000)
@@ -298,3 +300,12 @@ def test_a_law_of_the_first_revision_keeps_its_weather(house):
     law = kanphys.fit(power.iloc[::4].shift(freq="1h"), "P", with_="w.epw", **LAW)
     old = law.model_copy(update={"recipe": law.recipe.model_copy(update={"revision": 1})})
     np.testing.assert_allclose(old.predict(power, with_="w.epw")["predicted"], power["P"])
+
+
+@pytest.mark.parametrize("name", ["yerr", "y_err", "sigma_y", "u(y)"])
+def test_a_column_of_uncertainties_is_neither_target_nor_input(name):
+    columns = {"x": 1 + RANDOM[:20], "y": 2 + RANDOM[20:40], name: 0.1 * RANDOM[40:60]}
+    chosen = select(load(columns), FitOptions())
+    assert (chosen.target, chosen.inputs, list(chosen.sigma)) == ("y", ["x"], ["y"])
+    stress = select(load(columns | {name: 300 * RANDOM[40:60]}), FitOptions())
+    assert (stress.inputs, stress.sigma) == (["x", "y"], {})

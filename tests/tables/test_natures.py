@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 import kanphys
 from kanphys.errors import InputError
 from kanphys.tables.load import load_table
-from kanphys.tables.options import DataOptions
+from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.prepare import prepare
 from kanphys.tables.reload import kept
 from kanphys.tables.summary import summarize
+from kanphys.tasks.predict.table import table_for
 
 USE = np.round(0.5 + np.random.default_rng(0).random(24 * 10 + 1), 2)
 HOURS = pd.date_range("2024-01-01", periods=len(USE), freq="h", name="time")
@@ -260,3 +261,29 @@ def test_inspect_shows_what_each_column_is_taken_for():
     columns = {"T [degC]": USE, "P [kW]": USE, "E [kWh]": USE, "meter [kWh]": REGISTER, "wind_dir": 200 * USE, "on": 1}
     summary = summarize(load(pd.DataFrame(columns, HOURS), treat="on=held"))
     assert " ".join(column.nature for column in summary.columns[1:]) == "reading rate amount register direction held"
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [52000 + np.cumsum(USE - 0.95), 900 - np.cumsum(USE), np.arange(len(USE)) % 24 + 1.0],
+    ids=["a meter that runs both ways", "a tank", "a ramp"],
+)
+def test_what_is_plainly_neither_amounts_nor_a_register_is_a_question(readings):
+    with pytest.raises(InputError, match="E=register"):
+        by_days(readings)
+
+
+def test_a_period_includes_its_last_minute():
+    frame = pd.DataFrame({"from": HOURS, "to": HOURS + pd.Timedelta(minutes=59), "E": USE})
+    np.testing.assert_allclose(values(load(frame, resample="1d", sum="E"), "E")[:10], DAILY)
+
+
+def test_a_law_of_bills_sums_a_finer_meter_and_leaves_the_dates_of_the_weather_alone(weather):
+    bills = {"date": LAST, "gas [kWh]": LENGTHS * (64 - 3 * MEANS)}
+    options = DataOptions(with_=weather, treat="date=end")
+    assert prepare(load_table(bills, options), options).inputs == ("t", "days", "Te")
+    law = kanphys.fit(bills, "gas", with_=weather, treat="date=end", model="days*(a - H*Te)")
+    daily = (64 - 3 * OUTSIDE[:"2024-01"]).rename("gas [kWh]")
+    np.testing.assert_allclose(law.predict(weather)["predicted"][:-1], daily.resample("MS").sum())
+    table = table_for(law, daily.to_frame().rename_axis("day"), TableOptions(with_=weather))
+    np.testing.assert_allclose(values(table, "gas"), daily.resample("MS").sum())

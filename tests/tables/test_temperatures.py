@@ -68,3 +68,8 @@ def test_a_column_without_a_unit_beside_a_temperature_is_pointed_out():
     law = kanphys.fit(data, "Q", model="H*(Ti - Te)")
     for warnings in (law.warnings, selected(data, features="d=Ti-Te", target="Q").warnings):
         assert '"Te" has no unit, and is taken to be on the scale of "Ti [degF]"' in " ".join(warnings)
+
+
+def test_where_does_not_compare_two_scales():
+    with pytest.raises(InputError, match="A in degC with F in degF"):
+        selected({"A [degC]": X, "F [degF]": 32 + X, "y": X}, where="F > 0 and A > F")

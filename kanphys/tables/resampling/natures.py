@@ -21,8 +21,11 @@ UNCLEAR = "amount or register"
 _FALLS_OF_AMOUNTS, _DECLINE_OF_AMOUNTS = 0.5, 0.25
 # Amounts may rise for half a year of months, so a register shows itself by more rises, and by so many for each fall.
 _RISES_OF_A_REGISTER, _RISES_PER_FALL = 12, 8
+_TURNS_OF_A_REGISTER = 2
 # Amounts that are set, as a schedule's are, change a few times: in under this share of the rows, by over this share.
-_FEW_STEPS, _STEP_SHARE = 2, 0.1
+_FEW_STEPS, _SMALL = 2, 0.1
+# The mean step of values that creep, in standard deviations. That of independent amounts is 1.1.
+_CREEP = 0.2
 # A reading that is off by so many times the rise between its neighbours is a glitch.
 _GLITCH = 10
 # A register may be corrected downwards once, and for this share of its rises. One that often is may run both ways.
@@ -56,10 +59,15 @@ def nature_of(column: Column, series: Sequence[Indices], *, summed: bool) -> str
         return "direction"
     if amount_of_rate(unit):
         return "rate"
-    if not summed and not is_energy(unit) and not (unit and describe(unit).dimensions == {"length": 3}):
+    if not summed and not is_amount(unit):
         return "reading"
     found = {_amount_or_register(column.values[rows]) for rows in series} - {None}
     return UNCLEAR if len(found) > 1 else next(iter(found), None) or "amount"
+
+
+def is_amount(unit: str | None) -> bool:
+    """Whether `unit` is one of energy or of volume, which meters count."""
+    return is_energy(unit) or (unit is not None and describe(unit).dimensions == {"length": 3})
 
 
 def is_held(column: Column, time: Column) -> bool:
@@ -102,6 +110,7 @@ class Increases:
 
 
 def increases(times: Array, register: Array) -> Increases:
+    """The increases of a `register` that was read at `times` [s]."""
     kept = _sound_readings(register)
     readings, rises = register[kept], np.diff(register[kept])
     changes = np.flatnonzero(rises)
@@ -123,7 +132,7 @@ def _sound_readings(register: Array) -> Indices:
     if len(others := np.flatnonzero(values)) > 1:
         after = np.searchsorted(others, np.arange(len(values))).clip(1, len(others) - 1)
         low, high = values[others[after - 1]], values[others[after]]
-        rows = rows[(values != 0) | (high < low) | (high > 1.5 * low)]
+        rows = rows[(values != 0) | (high < low) | (high - low > low / 2)]
         values = register[rows]
     across = values[2:] - values[:-2]
     off = np.maximum(values[:-2] - values[1:-1], values[1:-1] - values[2:])
@@ -132,22 +141,34 @@ def _sound_readings(register: Array) -> Indices:
 
 def _amount_or_register(values: Array) -> str | None:
     """What `values` in the order of time are. None if they never change."""
-    nonzero = np.diff(values[np.isfinite(values) & (values != 0)])
-    if np.sum(nonzero < 0) >= _FALLS_OF_AMOUNTS * np.sum(nonzero > 0):
-        return "amount" if nonzero.any() else None
+    nonzero = values[np.isfinite(values) & (values != 0)]
+    steps = np.diff(nonzero)
+    if not steps.any():
+        return None
+    if np.sum(steps < 0) >= _FALLS_OF_AMOUNTS * np.sum(steps > 0):
+        return UNCLEAR if _creeps(nonzero) else "amount"
     readings = values[_sound_readings(values)]
     changes = np.diff(readings)
     rises, falls = changes[changes > 0], changes < 0
-    decline = -changes[falls & (readings[1:] >= readings[:-1] / 2)]
-    is_rare = len(rises) >= max(_RISES_OF_A_REGISTER, _RISES_PER_FALL * falls.sum())
-    is_stepped = (
-        len(rises) <= _FEW_STEPS
-        and _STEP_SHARE * len(changes) > len(rises)
-        and rises.sum() > _STEP_SHARE * readings.max()
-    )
-    if is_stepped or (not is_rare and decline.sum() >= _DECLINE_OF_AMOUNTS * rises.sum()):
-        return "amount"
-    return "register" if is_rare and len(decline) <= 1 + _STRAY_FALLS * len(rises) else UNCLEAR
+    declines = -changes[falls & (readings[1:] >= readings[:-1] / 2)]
+    if len(rises) >= max(_RISES_OF_A_REGISTER, _RISES_PER_FALL * falls.sum()):
+        # A smooth curve may rise throughout as well, but its rises do not go up and down.
+        bends = np.sign(np.round(np.diff(changes[~falls]) / rises.max(), 6))
+        is_ragged = np.count_nonzero(np.diff(bends[bends != 0])) >= _TURNS_OF_A_REGISTER
+        return "register" if is_ragged and len(declines) <= 1 + _STRAY_FALLS * len(rises) else UNCLEAR
+    is_set = len(rises) <= min(_FEW_STEPS, _SMALL * len(changes)) and rises.sum() > _SMALL * readings.max()
+    is_swinging = declines.sum() >= _DECLINE_OF_AMOUNTS * rises.sum() and not _creeps(readings)
+    return "amount" if is_set or is_swinging else UNCLEAR
+
+
+def _creeps(values: Array) -> bool:
+    """Whether `values` move by small steps near a high level, or from one end of their range to the other.
+
+    So do a meter that also runs backwards, and the level in a tank.
+    """
+    extent = np.ptp(values)
+    is_slow = np.abs(np.diff(values)).mean() < _CREEP * values.std()
+    return bool(is_slow and (extent < _SMALL * values.min() or abs(values[-1] - values[0]) > (1 - _SMALL) * extent))
 
 
 def _is_direction(column: Column, unit: str | None) -> bool:

@@ -91,6 +91,10 @@ def place(table: Table, time: Column, sums: Collection[str], group: str | None) 
         if column.symbol in sums:
             summed, cells = carrier.carried(column)
             table = table.without([column.symbol]).with_columns([_taken(summed, of_row)], [cells[of_row]], at)
+    if series[0].spans.step > LONG_ROW and time.nature != "instant" and not series[0].doubt:
+        table = replace(
+            table, facts=(*table.facts, f"periods dated at their {'end' if series[0].closing else 'start'}")
+        )
     stamps = np.concatenate([*(one.times for one in series), [np.nan]])
     return Placed(table, time, spans, of_row, stamps, _doubt(carrier))
 

@@ -234,8 +234,9 @@ def _stated_spans(table: Table, rows: Indices) -> Spans | None:
     if not starts or not ends or starts[0] is ends[0]:
         return None
     first, last = table.checked(starts[0])[rows], table.checked(ends[0])[rows]
-    if np.abs(np.median(first[1:] - last[:-1]) - DAY) <= HOUR:  # From the 1st to the 31st includes the 31st.
-        last = last + DAY
+    # From the 1st to the 31st includes the 31st, as 00:00 to 00:59 includes that minute.
+    if (pause := np.median(first[1:] - last[:-1])) in (1, 60, DAY):
+        last = last + pause
     last = np.minimum(last, np.append(first[1:], np.inf))
     return Spans(first, last) if np.all(last > first) else None
 

@@ -53,18 +53,20 @@ def in_order(
     chosen: Selection, time: str, needed: Mapping[str, Variable], groups: Array | None, stated_step: str | None
 ) -> Ordered:
     """The rows that have all `needed` variables. One that lacks only the target still drives a law with lags."""
-    features = {name: each.formula for name, each in needed.items() if each.formula and name != chosen.target}
+    features = {
+        name: variable.formula for name, variable in needed.items() if variable.formula and name != chosen.target
+    }
     features = {name: formula for name, formula in features.items() if longest_lag(formula)}
     apart = {chosen.target, *features} - {time}
-    inputs = {name: each.values for name, each in needed.items() if name not in apart}
-    driving = chosen.rows[np.logical_and.reduce([np.isfinite(each[chosen.rows]) for each in inputs.values()])]
+    inputs = {name: variable.values for name, variable in needed.items() if name not in apart}
+    driving = chosen.rows[np.logical_and.reduce([np.isfinite(column[chosen.rows]) for column in inputs.values()])]
     keys = [inputs[time]] if groups is None else [inputs[time], groups]
     driving = driving[np.lexsort([key[driving] for key in keys])]
     measured = np.isfinite(needed[chosen.target].values[driving])
     # The state from which a run starts can be estimated only where the target is known.
     driving, measured = driving[measured.argmax() :], measured[measured.argmax() :]
     spacings = spacings_of(inputs[time][driving], None if groups is None else groups[driving])
-    steps = steps_for(spacings, {name: each[driving] for name, each in inputs.items()})
+    steps = steps_for(spacings, {name: column[driving] for name, column in inputs.items()})
     lagged = {name: steps.at_rows(evaluate(formula, steps.values)) for name, formula in features.items()}
     for name, formula in features.items():
         measured &= (steps.reach >= longest_lag(formula)) & np.isfinite(lagged[name])

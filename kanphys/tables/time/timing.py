@@ -1,19 +1,22 @@
-"""Whether a table is a time series, and the variables that its time gives."""
+"""Whether a table is a time series, and the variables that its time gives, as a saved fit remembers them."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.formula.units import describe, seconds_in
-from kanphys.tables.table import Column, Table
-from kanphys.tables.time.made_time import Calendar, Counter
+from kanphys.tables.table import Cells, Column, Table
 from kanphys.tables.time.timeline import (
     DAY,
+    HOUR,
     STEP_TOLERANCE,
+    WEEK,
     Timeline,
     date_text,
     duration_seconds,
@@ -22,6 +25,7 @@ from kanphys.tables.time.timeline import (
     unit_for_step,
     usual_step,
 )
+from kanphys.tables.time.zones import known_zone
 from kanphys.tables.variables import Variable, Variables
 
 # Fewer rows may well increase by chance.
@@ -29,20 +33,88 @@ _MIN_ROWS_TO_TELL = 5
 _CALLED_TIME = re.compile(r"(time|timestamp|elapsed|zeit|temps|tiempo|tempo|tijd)(?![a-z])", re.IGNORECASE)
 
 
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Calendar(Stored):
+    """The variables that a column of dates gives, by their symbols.
+
+    `t` counts in `unit` from `origin` [s since 1970], which is on a clock `utc_offset` [s] ahead of UTC.
+    With `wall_clock`, `hour` and `weekend` follow summer time and `t` does not; `zone` has the rule for that.
+    """
+
+    column: str
+    origin: float
+    unit: str
+    utc_offset: float | None = None
+    t: str = "t"
+    hour: str = "hour"
+    weekend: str = "weekend"
+    wall_clock: bool = False
+    zone: Annotated[str, AfterValidator(known_zone)] | None = None
+
+    def variables(self, dates: Column) -> dict[str, Array]:
+        """`t`, the `hour` of the day, and `weekend`, which is 1 on Saturday and Sunday."""
+        seconds, written = self._clocks(dates.cells)
+        weekday = (written // DAY + 3) % 7  # 1970 began on a Thursday.
+        return {
+            self.t: (seconds - self.origin) / describe(self.unit).scale,
+            self.hour: written % DAY / HOUR,
+            self.weekend: weekday // 5,
+        }
+
+    def _clocks(self, dates: Cells) -> tuple[Array, Array]:
+        """The `dates` on the steady clock of `origin`, and on the clock by which people live."""
+        if self.utc_offset is not None and dates.utc_offset is not None:
+            shift = self.utc_offset - dates.utc_offset
+            # Offsets an hour apart are one place's summer and winter, unless one is merely UTC.
+            is_local = abs(shift) <= HOUR and (dates.ahead is not None or self.utc_offset * dates.utc_offset != 0)
+            return dates.values + shift, dates.written if self.wall_clock and is_local else dates.values + shift
+        if (zone := self.zone or dates.zone) and self.wall_clock:
+            from kanphys.tables.time.clocks import summer_time
+
+            standard = dates.values if dates.zone else dates.written - summer_time(dates.written, zone)
+            return standard + summer_time(np.array([self.origin]), zone), dates.written
+        if self.wall_clock:
+            return dates.values, dates.written
+        return (dates.written, dates.written) if dates.zone else (dates.values, dates.values)
+
+
+class Counter(Stored):
+    """The time `t` of a table that has no column for it: 0 in the first row, and then `step` more in each."""
+
+    t: str
+    step: float = Field(gt=0)
+    unit: str
+
+    def times(self, table: Table) -> Array:
+        return self.step * table.steps
+
+
 @dataclass(frozen=True)
 class Timing:
-    """The symbol of the `time`, if options or dates name it, and how it is made if it is no plain column."""
+    """The symbol of the `time`, if options or dates name it, and how it is made if it is no plain column.
+
+    Rows that `are_periods` of a week or more, as bills are, have no hour and no day of the week.
+    """
 
     time: str | None = None
     calendar: Calendar | None = None
     counter: Counter | None = None
     warnings: tuple[str, ...] = ()
+    are_periods: bool = False
 
     @property
     def made(self) -> list[str]:
         if self.calendar:
             return [self.calendar.t, self.calendar.hour, self.calendar.weekend]
         return [self.counter.t] if self.counter else []
+
+    @property
+    def inputs(self) -> list[str]:
+        """Those of the `made` variables that a search is offered."""
+        return self.made[:1] if self.are_periods else self.made
 
 
 def add_time(variables: Variables, time: str | None, step: str | None) -> Timing:
@@ -119,10 +191,11 @@ def _passes_midnight(hours: Array) -> bool:
 def _add_calendar(variables: Variables, dates: Column) -> Timing:
     seconds = variables.table.checked(dates)
     moments = np.unique(seconds[np.isfinite(seconds)])
+    step = float(np.median(np.diff(moments))) if len(moments) > 1 else DAY
     calendar = Calendar(
         column=dates.header,
         origin=np.nanmin(dates.cells.written) // DAY * DAY,
-        unit=unit_for_step(float(np.median(np.diff(moments))) if len(moments) > 1 else DAY),
+        unit=unit_for_step(step),
         utc_offset=dates.cells.utc_offset,
         zone=dates.cells.zone,
         wall_clock=True,
@@ -135,4 +208,4 @@ def _add_calendar(variables: Variables, dates: Column) -> Timing:
     }
     for name, values in calendar.variables(dates).items():
         variables.added[name] = Variable(*described[name], values)
-    return Timing(calendar.t, calendar, warnings=tuple(dates.warnings))
+    return Timing(calendar.t, calendar, warnings=tuple(dates.warnings), are_periods=step >= WEEK)
