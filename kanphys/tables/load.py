@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kanphys.errors import InputError
+from kanphys.tables.cells import Spelling, read_cells
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.read import from_frame, read_table
@@ -123,12 +124,24 @@ def _chosen_series(tables: list[Table], time_name: str, group: str | None, optio
     for name, condition in conditions_on_one_name(options.where) if options.where else ():
         for at, column in find_owners(name, tables, options)[:1]:
             time = time_column(tables[at], None if at else time_name)
-            if column.cells.kind == "text" or name == group or (time and tells_series_apart(tables[at], time, column)):
+            is_name = column.cells.kind == "text" and "'" in condition
+            if is_name or name == group or (time and tells_series_apart(tables[at], time, column)):
                 rows = np.flatnonzero(rows_by_column(condition, chosen[at], column.symbol))
                 if len(rows) == 0:
                     raise InputError(f'no row of {tables[at].source} meets --where "{options.where}". Loosen it')
-                chosen[at] = chosen[at].take(rows)
+                chosen[at] = _read_again(chosen[at].take(rows), column.symbol, options)
     return chosen
+
+
+def _read_again(table: Table, chosen_by: str, options: TableOptions) -> Table:
+    """`table` with the columns that hold only numbers now that other series, such as on and off, are gone."""
+    columns = list(table.columns)
+    for at, column in enumerate(columns):
+        if column.cells.problem and column.cells.kind in ("number", "text") and column.symbol != chosen_by:
+            cells = read_cells(table.frame.iloc[:, at], column.name, column.unit, Spelling(missing=options.missing))
+            if cells.kind == "number" and not cells.problem:
+                columns[at] = replace(column, cells=cells)
+    return replace(table, columns=tuple(columns))
 
 
 def _read(data: Data, options: TableOptions, source: str) -> Table:

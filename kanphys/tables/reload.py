@@ -18,7 +18,8 @@ from kanphys.tables.resampling.series import LONG_ROW, STAMPS, UNQUESTIONED, tim
 from kanphys.tables.selection import column_units, old_name
 from kanphys.tables.stack import parse_pattern
 from kanphys.tables.table import Table
-from kanphys.tables.time.date_parts import with_whole_dates
+from kanphys.tables.time.clocks import in_one_year
+from kanphys.tables.time.date_parts import with_hours_apart, with_whole_dates
 from kanphys.tables.time.timeline import DAY, HOUR, MONTH, STEP_TOLERANCE, duration_seconds, step_text, usual_step
 from kanphys.tables.time.timing import add_time
 from kanphys.tables.variables import Variables
@@ -43,6 +44,8 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
     step, notes = _step_of(fitted, recipe), list[str]()
     if step or given.with_ or given.resample:
         tables = [with_whole_dates(table) for table in tables]
+    elif recipe.revision == 1:
+        tables = [with_hours_apart(table) for table in tables]
     fitted = fitted.model_copy(update={"stack": given.stack or _patterns_for(fitted, tables)})
     options = options.model_copy(update={"stack": fitted.stack, "treat": _natures_for(fitted, given, tables)})
     if step:
@@ -98,17 +101,15 @@ def _has_days(fitted: TableOptions, recipe: Recipe) -> bool:
 def _as_of_revision_1(table: Table) -> Table:
     """`table` placed in time as a law of revision 1 knows it, whose constants make up for any other placing.
 
-    All columns cover their row's span, and the stamps of a weather file open theirs.
+    All columns cover their row's span, and the stamps of an EPW file open theirs, in a year that is none.
     """
-    columns, times = [], table.dates.values if table.dates else np.zeros(0)
+    is_epw, columns = table.site is not None and table.facts[0].startswith("EPW"), []
     for column in table.columns:
-        cells = replace(column.cells, covers="after" if table.site and column.is_numeric else None, shift=0.0)
-        if column is not table.dates:
-            columns.append(replace(column, cells=cells))
-            continue
-        if table.site and cells.ends_interval:
-            cells = replace(cells, values=times - (usual_step(times) or HOUR), ends_interval=False)
-        columns.append(replace(column, cells=cells, nature=UNQUESTIONED))
+        cells = replace(column.cells, covers="after" if is_epw and column.is_numeric else None, shift=0.0)
+        if is_epw and column is table.dates:
+            starts = in_one_year(cells.values - (usual_step(cells.values) or HOUR))
+            cells = replace(cells, values=starts, ends_interval=False, yearless=True)
+        columns.append(replace(column, cells=cells, nature=UNQUESTIONED if column is table.dates else None))
     return replace(table, columns=tuple(columns))
 
 

@@ -1,5 +1,7 @@
 """Show what was read from a table: columns, units, ranges, step, gaps and missing values.
 
+In a time series, a column's type is what --resample and --with take it for. --treat corrects it.
+
 -o writes the rows as they were read, to .csv or .xlsx.
 
 Example:
@@ -10,18 +12,22 @@ Example:
 from typing import TYPE_CHECKING, Annotated
 
 from kanphys.command import ROW_SUFFIXES, Session, command
-from kanphys.options import Argument
+from kanphys.options import Argument, Option
 from kanphys.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from kanphys.tables.summary import Summary
 
 
+class InspectOptions(TableOptions):
+    group: Annotated[str | None, Option("Resample the series of each value of this column apart.", "COL")] = None
+
+
 @command()
 def run(
     table: Annotated[str, Argument("A table, a built-in case or a case file.", "TABLE")],
     *,
-    options: TableOptions,
+    options: InspectOptions,
     session: Session,
 ) -> "Summary":
     from kanphys.tables.reload import kept

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from weather_files import epw_text
 
 import kanphys
 from kanphys.errors import InputError
@@ -287,3 +288,24 @@ def test_a_law_of_bills_sums_a_finer_meter_and_leaves_the_dates_of_the_weather_a
     np.testing.assert_allclose(law.predict(weather)["predicted"][:-1], daily.resample("MS").sum())
     table = table_for(law, daily.to_frame().rename_axis("day"), TableOptions(with_=weather))
     np.testing.assert_allclose(values(table, "gas"), daily.resample("MS").sum())
+
+
+def test_one_sensor_is_chosen_from_a_history_that_also_holds_switches(tmp_path):
+    states = {"sensor.T": ["20", "unavailable", "22", "24"], "switch.pump": ["on", "off"] * 12}
+    rows = [
+        f"{name},{state},2024-01-01T{at:02}:00:00Z,{at}" for name in states for at, state in enumerate(states[name])
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["entity_id,state,last_changed,battery", *rows]))
+    table = load(tmp_path / "a.csv", resample="1h", where="state > 0 and entity_id == 'sensor.T'")
+    np.testing.assert_array_equal(table.checked(table.column("state")), [20, np.nan, 22, 24])
+
+
+def test_a_weather_file_gives_its_temperature_at_a_time_and_its_sun_over_the_row(tmp_path):
+    (tmp_path / "w.epw").write_text(epw_text(np.arange(8760) / 100))
+    weather = load(tmp_path / "w.epw")
+    log = pd.DataFrame({"E": 1.0}, pd.date_range("2023-01-01 01:00", periods=48, freq="30min"))
+    table = load(log, with_=tmp_path / "w.epw")
+    np.testing.assert_allclose(values(table, "temp_air"), np.arange(48) / 200)
+    np.testing.assert_array_equal(values(table, "ghi"), np.repeat(values(weather, "ghi")[1:25], 2))
+    hours = load(log, with_=tmp_path / "w.epw", resample="1h")
+    np.testing.assert_allclose(values(hours, "temp_air"), (np.arange(24) + 0.5) / 100)
