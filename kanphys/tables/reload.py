@@ -90,7 +90,7 @@ def _natures_for(fitted: TableOptions, given: TableOptions, tables: list[Table])
     is_alone = fitted.with_ and not given.with_
     inherited = {name: nature for name, nature in fitted.treat.items() if not (is_alone and nature in STAMPS)}
     natures = {old_name(name, tables[0], fitted): nature for name, nature in inherited.items()}
-    return {name: nature for name, nature in natures.items() if find_owners(name, tables, fitted)} | given.treat
+    return {**{name: nature for name, nature in natures.items() if find_owners(name, tables, fitted)}, **given.treat}
 
 
 def _has_days(fitted: TableOptions, recipe: Recipe) -> bool:

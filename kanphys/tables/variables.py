@@ -127,7 +127,7 @@ def quantiles_within(column: Column | None) -> Array | None:
 
 def unitless_beside_temperatures(formula: Node, variables: Mapping[str, Variable]) -> list[str]:
     """A warning for each column without a unit that `formula` adds to, or takes from, a temperature."""
-    found = {}
+    found: dict[str, Variable] = {}
     for parts in _bare_sums(formula):
         added = [variables[name] for name in parts if name in variables]
         if scale := next((part for part in added if part.unit and describe(part.unit).offset), None):

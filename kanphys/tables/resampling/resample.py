@@ -81,8 +81,8 @@ def place(table: Table, time: Column, sums: Collection[str], group: str | None) 
     series = split_series(table, time, group) if sums else [series_of(table, time, rows) for rows in parts]
     of_row, before = np.full(table.rows, -1), 0
     for one, rows in zip(series, parts, strict=True):
-        at = np.searchsorted(one.times, seconds_at(table, time, rows))
-        of_row[rows], before = np.where(at < len(one.times), before + at, -1), before + len(one.times)
+        places = np.searchsorted(one.times, seconds_at(table, time, rows))
+        of_row[rows], before = np.where(places < len(one.times), before + places, -1), before + len(one.times)
     spans = [Spans(one.times, one.times + _INSTANT) if time.nature == "instant" else one.spans for one in series]
     last = spans[-1].ends[-1:]
     spans[-1] = _end_to_end([spans[-1], Spans(last, last)])  # An empty one, for the rows without a time.

@@ -53,10 +53,8 @@ def in_order(
     chosen: Selection, time: str, needed: Mapping[str, Variable], groups: Array | None, stated_step: str | None
 ) -> Ordered:
     """The rows that have all `needed` variables. One that lacks only the target still drives a law with lags."""
-    features = {
-        name: variable.formula for name, variable in needed.items() if variable.formula and name != chosen.target
-    }
-    features = {name: formula for name, formula in features.items() if longest_lag(formula)}
+    formulas = {name: variable.formula for name, variable in needed.items() if name != chosen.target}
+    features = {name: formula for name, formula in formulas.items() if formula and longest_lag(formula)}
     apart = {chosen.target, *features} - {time}
     inputs = {name: variable.values for name, variable in needed.items() if name not in apart}
     driving = chosen.rows[np.logical_and.reduce([np.isfinite(column[chosen.rows]) for column in inputs.values()])]
