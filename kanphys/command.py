@@ -54,6 +54,10 @@ class Session:
         """Before the work: refuse an output of another suffix, or one that is among the files in `inputs`."""
         check_outputs(self.outputs, suffixes, [Path(source) for source in inputs if isinstance(source, str | Path)])
 
+    def content(self, suffix: str) -> bytes:
+        content = self.contents[suffix.lower()]()
+        return content.encode() if isinstance(content, str) else content
+
     def offer_rows(self, rows: Callable[[], "DataFrame"]) -> None:
         """`rows` makes the table for an output with one of `ROW_SUFFIXES`."""
 

@@ -43,14 +43,14 @@ def deliver(result: Result, session: Session) -> None:
     finally:
         for path in session.outputs:
             if path not in saved:
-                content = session.contents.get(suffix := path.suffix.lower())
-                write_atomic(path, content() if content else render([result], suffix))
+                suffix = path.suffix.lower()
+                write_atomic(path, session.content(suffix) if suffix in session.contents else render([result], suffix))
 
 
 def write_contents(session: Session) -> None:
     """Write the outputs of a command that has no result to save."""
     for path in session.outputs:
-        write_atomic(path, session.contents[path.suffix.lower()]())
+        write_atomic(path, session.content(path.suffix))
 
 
 def print_json(kind: str, **fields: Any) -> None:

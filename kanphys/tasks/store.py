@@ -7,11 +7,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from kanphys import __version__
 from kanphys.errors import InputError, first_problem
-from kanphys.files import write_atomic
 from kanphys.tasks import command_named
 
 FORMAT = 1
@@ -20,17 +19,8 @@ MAX_BYTES = 64 * 2**20
 MAX_BRACKETS = 500_000
 
 
-def to_json(result: BaseModel) -> str:
-    """One JSON object on one line, with null for every figure that is not finite."""
-    return result.model_dump_json() + "\n"
-
-
-def save(result: BaseModel, path: Path) -> None:
-    write_atomic(path, to_json(result))
-
-
 def load(source: str | Path, kinds: Collection[str] | None = None) -> Any:
-    """The result in the file `source`, which has to be of one of `kinds`, if given; `-` reads the standard input."""
+    """The result that `save` or `-o result.json` wrote to `source`, of one of `kinds` if given; `-` is stdin."""
     if str(source) == "-":
         return from_json(sys.stdin.buffer.read(MAX_BYTES + 1), "the standard input", kinds)
     try:

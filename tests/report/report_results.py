@@ -13,7 +13,7 @@ from kanphys.tables.read import from_frame
 from kanphys.tasks.cases.source import Source
 from kanphys.tasks.fit.job import fit, fit_source
 from kanphys.tasks.solve.job import solve
-from kanphys.tasks.store import from_json, to_json
+from kanphys.tasks.store import from_json
 
 HOSTILE = ["=cmd()", "<script>document.title='run'</script>", r"\input{x} $a_{$ | % `"]
 
@@ -51,7 +51,7 @@ def hostile():
 def solved():
     """A fit with a solution of its PDE that is hardly trained, as it is read back from a file."""
     result = static().model_copy(update={"solver": solve("case2", SolveOptions(steps=1, threads=1), Clock())})
-    return from_json(to_json(result), "case2.json")
+    return from_json(result.to_json(), "case2.json")
 
 
 def everything():

@@ -11,14 +11,13 @@ import pytest
 from report_results import dynamic, static
 
 from kanphys.cli.main import run
-from kanphys.tasks.store import save, to_json
 
 
 @pytest.fixture(autouse=True)
 def saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save(static(), tmp_path / "case2.json")
-    save(dynamic(), tmp_path / "case3star.json")
+    static().save(tmp_path / "case2.json")
+    dynamic().save(tmp_path / "case3star.json")
 
 
 @pytest.mark.parametrize(("case", "pick"), [("case2", []), ("case3star", []), ("case3star", ["--pick", "1"])])
@@ -37,7 +36,7 @@ def test_the_exported_function_gives_the_numbers_of_predict(case, pick, capsys):
     [("latex", r"\begin{equation}"), ("python", "import"), ("excel", "="), ("c", "#include"), ("modelica", "package")],
 )
 def test_each_format_goes_to_stdout_from_stdin(to, start, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(to_json(static()).encode())))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(static().to_json().encode())))
     assert run(["export", "-", "--to", to]) == 0
     assert capsys.readouterr().out.startswith(start)
 
@@ -74,7 +73,7 @@ def test_bad_input_gets_one_message(arguments, message, capsys):
 
 @pytest.mark.parametrize("command", [["export", "--to", "c"], ["report"]])
 def test_a_cut_off_or_newer_result_is_named(command, tmp_path, capsys):
-    (tmp_path / "cut.json").write_text(to_json(static())[:900])
+    (tmp_path / "cut.json").write_text(static().to_json()[:900])
     (tmp_path / "new.json").write_text('{"format": 2}')
     assert [run([*command, name]) for name in ("cut.json", "new.json")] == [2, 2]
     first, second = capsys.readouterr().err.splitlines()

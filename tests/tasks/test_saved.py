@@ -41,7 +41,7 @@ def test_every_kind_has_a_saved_file():
 def test_a_saved_file_opens_whole(path):
     fields = json.loads(path.read_bytes())
     fields.pop("fingerprint", None)  # A batch's note to itself.
-    assert_holds(json.loads(store.to_json(kanphys.load(path))), fields)
+    assert_holds(json.loads(kanphys.load(path).to_json()), fields)
 
 
 @each([path for path in SAVED if path.with_suffix(".csv").exists()])
@@ -59,5 +59,5 @@ def test_the_saved_files_make_one_report(capsys):
 
 def test_the_manual_names_every_field():
     page = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
-    fields = {field for path in SAVED for field in json.loads(store.to_json(store.load(path)))}
+    fields = {field for path in SAVED for field in json.loads(store.load(path).to_json())}
     assert not [field for field in fields if f"`{field}`" not in page]

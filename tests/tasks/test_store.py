@@ -12,11 +12,11 @@ X = np.linspace(1, 2, 30)
 
 @pytest.fixture(scope="module")
 def text():
-    return store.to_json(kanphys.fit({"x": X, "y": np.exp(X)}, "y", model="a*b*x + c", test_fraction=0))
+    return kanphys.fit({"x": X, "y": np.exp(X)}, "y", model="a*b*x + c", test_fraction=0).to_json()
 
 
 def test_a_result_reads_back_unchanged_and_holds_no_nan(text):
-    assert store.to_json(store.from_json(text, "r.json")) == text
+    assert store.from_json(text, "r.json").to_json() == text
     fields = json.loads(text, parse_constant=pytest.fail)
     assert (fields["r2"], fields["constants"][0]["stderr"]) == (None, None)
 

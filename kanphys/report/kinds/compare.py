@@ -68,7 +68,10 @@ def _sparsity(rows: Sequence[Row], unit: str) -> list[Table]:
     found = {(row.model, row.split, row.fraction): row for row in rows}
     series = sorted(dict.fromkeys((row.model, row.split) for row in rows), key=_by_model(rows))
     grid = [
-        [*keys, *(_spread(row.r2, row.r2_std, row) if (row := found.get((*keys, each))) else "-" for each in fractions)]
+        [
+            *keys,
+            *(_spread(row.r2, row.r2_std, row) if (row := found.get((*keys, share))) else "-" for share in fractions),
+        ]
         for keys in series
     ]
     largest = [found[*keys, fractions[0]] for keys in series if (*keys, fractions[0]) in found]

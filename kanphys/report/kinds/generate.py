@@ -15,4 +15,4 @@ def deliver(source: Source, session: Session) -> None:
     if session.as_json:
         print_json("generate", case=source.name, rows=len(frame), columns=frame.to_dict("list"))
     elif not session.outputs:
-        sys.stdout.buffer.write(session.contents[".csv"]())
+        sys.stdout.buffer.write(session.content(".csv"))

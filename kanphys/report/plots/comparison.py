@@ -22,7 +22,7 @@ def comparison_panels(result: Comparison) -> list[Panel]:
     label = unit_label(name, result.data.unit)
     panels = []
     for (study, split), group in groupby(result.rows, key=lambda row: (row.study, row.split)):
-        rows, peaks = list(group), [each for each in result.peaks if each.split == split]
+        rows, peaks = list(group), [run for run in result.peaks if run.split == split]
         title, draw = {
             "sparsity": ("Sparse data", partial(_sparsity, rows)),
             "continual": ("Continual learning", partial(_continual, rows)),
@@ -83,9 +83,9 @@ def _limited(axes: Axes) -> str:
 
 def _extremes(peaks: Sequence[Peaks], label: str, figure: FigureBase) -> None:
     axes = figure.subplots()
-    for each in reversed(peaks):
-        measured, predicted = np.array(each.measured, dtype=float), np.array(each.predicted, dtype=float)
-        axes.scatter(measured, predicted, 9, COLOURS[each.model], alpha=0.6, linewidths=0, label=each.model)
+    for run in reversed(peaks):
+        measured, predicted = np.array(run.measured, dtype=float), np.array(run.predicted, dtype=float)
+        axes.scatter(measured, predicted, 9, COLOURS[run.model], alpha=0.6, linewidths=0, label=run.model)
         axes.plot(measured, measured, color=INK, linewidth=0.8)
     axes.locator_params(nbins=5)
     axes.set(xlabel=f"highest quarter of {label}", ylabel="predicted")

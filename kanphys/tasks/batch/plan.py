@@ -40,7 +40,7 @@ def plan(
     """`sources` may be patterns. `sweep` gives the values of each option of `fit` or parameter of the cases."""
     builtin = {name.replace("star", "*"): name for name in builtin_cases()}
     found = expand([builtin.get(source, source) for source in sources])
-    values = {name: list(dict.fromkeys(each)) for name, each in (sweep or {}).items()}
+    values = {name: list(dict.fromkeys(listed)) for name, listed in (sweep or {}).items()}
     if "seed" in values:
         raise InputError("seeds are not swept. Give --seeds N, and --seed for the first")
     if not 1 <= len(found) * seeds * math.prod(map(len, values.values())) <= MAX_RUNS:

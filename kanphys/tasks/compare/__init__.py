@@ -23,7 +23,8 @@ OwnTable = Annotated[
 def run(source: SourceArgument, *, options: CompareOptions, data: OwnTable = None, session: Session) -> Comparison:
     """Run the studies on a DataFrame, a mapping of columns, a table's file, a case file or a built-in case.
 
-    The options are those of `kanphys compare`, with underscores. It runs in this process unless `jobs` asks for more.
+    The options are those of `kanphys compare`, with underscores. It runs in this process unless `jobs` asks for more,
+    in which case a script needs the guard `if __name__ == "__main__":`.
     """
     from kanphys.tasks.compare.job import compare
     from kanphys.tasks.compare.subject import load_subject
