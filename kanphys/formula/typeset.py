@@ -13,7 +13,7 @@ _SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu 
 _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 GREEK = dict(zip(f"{_SMALL} {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
 
-_DIFFERENCE = re.compile(r"(?:d|[dD]elta_?|Δ_?)(?=[A-Z](?![A-Z]))|(?:Delta_?|Δ_?)(?=[^\W\d_])")
+_DIFFERENCE = re.compile(r"(?:d|[dD]elta_?|Δ_?)(?=[A-Z](?![A-Z]))|(?:Delta_?|Δ_?)(?=[^\W\d_])|d(?=p(?:_|$))")
 # Re, Nu and Temp are whole names, so only these endings are taken for subscripts.
 _SUBSCRIPTED = re.compile(r"(\D+)(\d+)|([A-Z])(in|out|amb|air|ext|int|max|min|ref|sol|sat|sky)|(T)([a-z])")
 

@@ -28,6 +28,7 @@ from kanphys.tasks.fit.result import FitResult
 LatexPart = Literal["equation", "front", "document"]
 
 EXAMPLE_ROWS = 200
+MAX_GROUPS = 1000
 
 _CODE: dict[str, Callable[[Sequence[Subject]], str]] = {
     "python": to_python,
@@ -38,40 +39,60 @@ _CODE: dict[str, Callable[[Sequence[Subject]], str]] = {
 }
 
 
-def subject_of(result: FitResult, pick: int | None = None) -> Subject:
-    """The chosen law, or formula `pick` of the front."""
-    subject = _as_fitted(result, result.pick(pick))
+def subjects_of(result: FitResult, pick: int | None = None) -> list[Subject]:
+    """The chosen law, or formula `pick` of the front. A law with groups gives one for each."""
+    law = result.pick(pick)
+    if len(law.groups) > MAX_GROUPS:
+        raise InputError(
+            f"the law has {len(law.groups):,} groups, and an export takes {MAX_GROUPS:,}. "
+            'Use predict, or the "groups" of the saved result'
+        )
+    subjects = [replace(_as_fitted(result, law.of_group(name)), group=name) for name in law.groups]
     # With nothing to drive it, a law stays in its steady state.
-    return subject if subject.inputs else replace(subject, formula=subject.steady)
+    return [
+        subject if subject.inputs else replace(subject, formula=subject.steady)
+        for subject in subjects or [_as_fitted(result, law)]
+    ]
 
 
 def _as_fitted(result: FitResult, law: Law) -> Subject:
     labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
-    step = law.dynamics.step_seconds if law.dynamics else None
-    return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, result.options.resample)
+    step, averaged = (law.dynamics.step_seconds, law.dynamics.averaged) if law.dynamics else (None, [])
+    resampled = result.options.resample
+    return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, averaged)
 
 
 def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
     """The laws of `results` as latex, python, excel (a formula for each), c, c-header, modelica or energyplus."""
     if to == "latex":
         return _latex(results, pick, part)
-    subjects = [subject_of(result, pick) for result in results]
+    subjects = [subject for result in results for subject in subjects_of(result, pick)]
     if to == "excel":
         return "".join(f"{cell_formula(subject)}\n" for subject in subjects)
     return _CODE[to](subjects)
 
 
 def export_workbook(results: Sequence[FitResult], pick: int | None = None) -> bytes:
-    subjects = [subject_of(result, pick) for result in results]
-    return to_workbook(subjects, [_example(*pair) for pair in zip(results, subjects, strict=True)])
+    sheets = [(result, subject) for result in results for subject in subjects_of(result, pick)]
+    return to_workbook([subject for _, subject in sheets], [_example(*sheet) for sheet in sheets])
+
+
+def export_warnings(results: Sequence[FitResult], pick: int | None = None) -> list[str]:
+    """What anyone has to know who uses these laws elsewhere."""
+    warnings = [f"{result.name} has the verdict {result.verdict}" for result in results if result.has_failed]
+    laws = [_as_fitted(result, result.pick(pick)) for result in results]
+    return warnings + [f"the law of {law.name} was averaged. {law.scope()[0]}" for law in laws if law.averaged]
 
 
 def cell_directions(result: FitResult, pick: int | None = None) -> str:
     """Where the cell formula expects its inputs."""
-    subject = subject_of(result, pick)
+    subject, *_ = subjects = subjects_of(result, pick)
     letters = column_letters(subject)
     places = [f"{subject.labels[name]} in column {letters[name]}" for name in subject.inputs]
-    rows = f" Each row stands for {one_line(subject.resampled)}." if subject.resampled else ""
+    period = None if subject.averaged else subject.resampled
+    rows = f" Each row stands for {one_line(period)}." if period else ""
+    if subject.group is not None:
+        rows += f" The formulas are those of the groups {one_line(', '.join(str(law.group) for law in subjects))}."
     return f"Put {', '.join([*places, f'the formula in {letters[subject.target]}2'])}, and fill it down.{rows}"
 
 
@@ -84,7 +105,8 @@ def _label(result: FitResult, name: str) -> str:
 def _article(result: FitResult, pick: int | None) -> Article:
     law = result.pick(pick)
     meanings = {name: re.sub(r"\s*\[[^\[\]]*\]$", "", header) for name, header in result.symbols.items()}
-    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants)
+    groups = {name: group.constants for name, group in law.groups.items()}
+    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants, groups)
 
 
 def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:

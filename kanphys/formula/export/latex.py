@@ -74,9 +74,7 @@ def _legend(article: Article) -> list[str]:
         clauses.append(f"$n$ counts {step}")
     sentences = [f"where {_listed(clauses)}."] if clauses else []
     sentences += [f"The law was fitted for {_listed(ranges)}."] if ranges else []
-    if law.resampled:
-        sentences.append(f"It holds for means or sums over {escape(law.resampled)}.")
-    return sentences
+    return [*sentences, *map(escape, law.scope())]
 
 
 def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:

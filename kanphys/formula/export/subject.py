@@ -1,6 +1,6 @@
 """What an exporter is given: a law with its names, units and fitted ranges."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kanphys.errors import InputError
@@ -14,7 +14,8 @@ class Subject:
 
     A law with lags advances by `step_seconds`. Before its first step each input is taken to have held its
     first value for ever, so the law starts from the steady state. One fitted to resampled rows holds for that
-    `resampled` step only. Of a law fitted to several groups, it is that of one `group`.
+    `resampled` step only, unless it was `averaged` over the single readings of some inputs within each row.
+    Of a law fitted to several groups, it is that of one `group`.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Subject:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     step_seconds: float | None = None
     resampled: str | None = None
+    averaged: Sequence[str] = ()
     group: str | None = None
 
     @property
@@ -67,9 +69,19 @@ class Subject:
         if self.memory:
             step = f"{number_text(self.step_seconds)} s" if self.step_seconds else "one row of the fitted table"
             lines.append(f"One step is {step}. The law starts from the steady state of its first inputs.")
-        elif self.resampled:
-            lines.append(f"It holds for means or sums over {one_line(self.resampled)}, not for single readings.")
-        return lines
+        return [*lines, *self.scope()]
+
+    def scope(self) -> list[str]:
+        """A sentence on the readings that the law takes, if it was not fitted to them as they came."""
+        period = one_line(self.resampled or "the time of a fitted row")
+        if self.averaged:
+            return [
+                f"It holds for single readings of {', '.join(self.averaged)}, not for their means: "
+                f"average its values over {period} to get {self.target}."
+            ]
+        if self.resampled and not self.memory:
+            return [f"It holds for means or sums over {period}, not for single readings."]
+        return []
 
     def _affine(self, node: Node) -> tuple[Node | None, Node | None]:
         """`node` as offset + slope · target, with None for a part that is zero."""

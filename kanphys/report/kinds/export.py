@@ -4,7 +4,7 @@ import sys
 
 from kanphys.command import Session
 from kanphys.files import signed, write_atomic
-from kanphys.report.exports import LatexPart, cell_directions, export_text, export_workbook
+from kanphys.report.exports import LatexPart, cell_directions, export_text, export_warnings, export_workbook
 from kanphys.report.output import print_json
 from kanphys.report.printable import warn
 from kanphys.tasks.export import MODEL_FILES, Export
@@ -19,7 +19,7 @@ def deliver(export: Export, session: Session) -> None:
     for path, content in contents.items():
         write_atomic(path, content)
     text = _text(export, export.to) if export.to and not contents else None
-    warn(f"{fit.name} has the verdict {fit.verdict}" for fit in fits if fit.has_failed)
+    warn(export_warnings(fits, pick))
     if session.as_json:
         print_json("export", to=export.to, text=text, files=[*map(str, contents)])
     elif text:

@@ -33,6 +33,7 @@ LONG = [
         ("λ", r"\lambda"),
         ("lambda_", r"\lambda"),
         ("dT", r"\Delta T"),
+        ("dp", r"\Delta p"),
         ("T0", "T_{0}"),
         ("Te", "T_{e}"),
         ("Re", r"\mathrm{Re}"),
