@@ -227,8 +227,10 @@ def _net_radiation(boundary: Boundary, air: str, options: BoundaryOptions) -> Ar
     """Sun gained less long-wave lost [W/m²], at the times for which the column `air` holds."""
     series, table = boundary.series, boundary.series.table
     step = float(np.median(np.diff(series.seconds)))
-    if table.site is None or table.dates is None or step > HOUR:
-        raise InputError("the sun cannot be placed in rows that are more than an hour apart. Leave out --resample")
+    if table.site is None or table.dates is None or table.is_resampled or step > HOUR:
+        raise InputError(
+            "the sun can be placed only in a weather file's own rows, an hour apart or less. Leave out --resample"
+        )
 
     def radiation(name: str) -> Array:
         return series.values(name, "W/m^2") if table.find(name) else np.full(len(series.rows), np.nan)

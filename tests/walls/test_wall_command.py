@@ -80,6 +80,8 @@ def test_sol_air_temperature_follows_pvlib_at_the_end_of_each_hour(tmp_path):
     expected = year.air[:-1] + 0.06 * (0.8 * (gain.to_numpy()[:-1] + gain.to_numpy()[1:]) / 2 - loss[:-1])
     assert table["sol_air [degC]"].to_numpy()[:-1] == pytest.approx(expected, abs=0.02)
     assert table["time"].iloc[0] == pd.Timestamp("2001-01-01 01:00")
+    with pytest.raises(kanphys.InputError, match="Leave out --resample"):
+        kanphys.wall("cavity-wall", tmp_path / "site.epw", inside=20, resample="1h")
 
 
 @pytest.mark.parametrize(("skipped", "guess"), [(0, "0.1"), (130, "5")])
@@ -197,3 +199,31 @@ def test_a_simulation_names_a_column_without_a_unit_and_readings_that_look_fault
     result = kanphys.wall("cavity-wall", {"t [h]": np.arange(48), "Te": outside}, outside="Te", inside="20C")
     assert '"Te" has no unit' in result.warnings[0]
     assert "-127 °C in row 31" in result.warnings[1]
+
+
+def weather_file(path, ends, comment=""):
+    """Beam radiation of 500 W/m² alone, at 45° N, 8° E, in the hours that close at `ends`."""
+    starts, rows = ends - pd.Timedelta("1h"), np.zeros((len(ends), 35))
+    rows[:, :4], rows[:, 14] = np.c_[starts.year, starts.month, starts.day, starts.hour + 1], 500
+    head = ["LOCATION,Site,-,-,-,0,45,8,1,250", *[""] * 4, "COMMENTS 1,", f"COMMENTS 2,{comment}", "DATA PERIODS,1,1"]
+    np.savetxt(path, rows, "%g", ",", header="\n".join(head), comments="")
+    return path
+
+
+def test_a_weather_file_keeps_its_own_years_across_new_year(tmp_path):
+    ends = pd.date_range("2022-12-30 01:00", periods=96, freq="h")
+    result = kanphys.wall("cavity-wall", weather_file(tmp_path / "site.epw", ends), inside=20)
+    assert list(result.table()["time"]) == list(ends)
+
+
+def test_the_time_offset_of_pvgis_moves_the_sun(tmp_path):
+    """Its radiation is an instant's, counted from the row's stamp in UTC."""
+    import pvlib
+
+    ends = pd.date_range("2021-06-01 01:00", periods=48, freq="h")
+    path = weather_file(tmp_path / "site.epw", ends, "Irradiance Time Offset (h):-0.8")
+    table = kanphys.wall("cavity-wall", path, inside=20, azimuth=90, absorptance=1).table()
+    sun = pvlib.solarposition.spa_python(ends.tz_localize("UTC") - pd.Timedelta(hours=0.8), 45, 8)
+    beam = 500 * pvlib.irradiance.aoi_projection(90, 90, sun.zenith, sun.azimuth).clip(lower=0).to_numpy()
+    expected = 0.06 * np.interp(np.arange(48), np.arange(48) + 0.2, beam)
+    assert table["sol_air [degC]"].to_numpy() == pytest.approx(expected, abs=0.01)
