@@ -16,7 +16,7 @@ from kanphys.tables.read import from_frame, read_table
 from kanphys.tables.resampling.join import join
 from kanphys.tables.resampling.natures import NATURES
 from kanphys.tables.resampling.resample import place, resample, with_days
-from kanphys.tables.resampling.series import STAMPS, tells_series_apart, time_column, with_time
+from kanphys.tables.resampling.series import STAMPS, series_key, time_column, with_time
 from kanphys.tables.selection import column_units, old_name
 from kanphys.tables.stack import parse_pattern, stack
 from kanphys.tables.table import Column, Table
@@ -125,7 +125,7 @@ def _chosen_series(tables: list[Table], time_name: str, group: str | None, optio
         for at, column in find_owners(name, tables, options)[:1]:
             time = time_column(tables[at], None if at else time_name)
             is_name = column.cells.kind == "text" and "'" in condition
-            if is_name or name == group or (time and tells_series_apart(tables[at], time, column)):
+            if is_name or name == group or (time and series_key(tables[at], time, column)):
                 rows = np.flatnonzero(rows_by_column(condition, chosen[at], column.symbol))
                 if len(rows) == 0:
                     raise InputError(f'no row of {tables[at].source} meets --where "{options.where}". Loosen it')

@@ -17,7 +17,7 @@ from kanphys.tables.options import DataOptions
 from kanphys.tables.recipe import Recipe, recipe_of
 from kanphys.tables.selection import Selection, select
 from kanphys.tables.table import Table
-from kanphys.tables.time.ordering import groups_of, in_order, time_symbol
+from kanphys.tables.time.series import groups_of, in_order, time_symbol
 from kanphys.tables.time.steps import Steps, row_steps
 from kanphys.tables.time.timeline import Timeline
 from kanphys.tables.variables import Variable

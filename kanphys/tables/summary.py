@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from kanphys.arrays import Indices
 from kanphys.errors import InputError
 from kanphys.tables.resampling.natures import label, nature_of
 from kanphys.tables.resampling.series import rows_by, series_key, time_column
@@ -67,9 +68,12 @@ def summarize(table: Table, time: str | None = None, step: str | None = None) ->
     warnings = list(table.notes)
     columns = [_column(table, column, warnings) for column in table.columns]
     unreadable = any(column.cells.kind == "date" and column.cells.problem for column in table.columns)
-    series = None if unreadable and not time else _time(table, time, step)
+    clock = None if unreadable and not time else time_column(table, time)
+    key = table.column(table.stacked_by) if table.stacked_by else clock and series_key(table, clock)
+    parts = rows_by(table, key)
+    series = None if unreadable and not time else _time(table, time, step, parts, key)
     if series:
-        for summary, nature in zip(columns, _natures(table, time), strict=True):
+        for summary, nature in zip(columns, _natures(table, clock, parts), strict=True):
             summary.nature = nature
     return Summary(
         source=table.source, rows=table.rows, read=list(table.facts), columns=columns, time=series, warnings=warnings
@@ -104,10 +108,8 @@ def _column(table: Table, column: Column, warnings: list[str]) -> ColumnSummary:
     return summary
 
 
-def _natures(table: Table, time_name: str | None) -> list[str | None]:
+def _natures(table: Table, time: Column | None, parts: list[Indices]) -> list[str | None]:
     """What each column was taken for when it was resampled or joined, or else would be."""
-    time = time_column(table, time_name)
-    parts = rows_by(table, time and series_key(table, time))
     ordered = [rows[np.argsort(time.values[rows], kind="stable")] for rows in parts] if time else parts
     natures: list[str | None] = []
     for column in table.columns:
@@ -118,16 +120,15 @@ def _natures(table: Table, time_name: str | None) -> list[str | None]:
     return natures
 
 
-def _time(table: Table, time: str | None, step: str | None) -> TimeSummary | None:
+def _time(
+    table: Table, time: str | None, step: str | None, parts: list[Indices], key: Column | None
+) -> TimeSummary | None:
     variables = Variables(table)
     timing, rows = add_time(variables, time, step), np.arange(table.rows)
     name = timing.time or increasing_time(variables, rows) or time_by_name(variables, rows)
     if name is None:
         return None
     variable = variables.get(name)
-    column = time_column(table, time)
-    key = table.column(table.stacked_by) if table.stacked_by else column and series_key(table, column)
-    parts = rows_by(table, key)
     rows = max(parts, key=len)
     order = rows[np.argsort(variable.values[rows], kind="stable")[: np.isfinite(variable.values[rows]).sum()]]
     timeline = timeline_of(name, variable, order, step)

@@ -309,3 +309,10 @@ def test_a_weather_file_gives_its_temperature_at_a_time_and_its_sun_over_the_row
     np.testing.assert_array_equal(values(table, "ghi"), np.repeat(values(weather, "ghi")[1:25], 2))
     hours = load(log, with_=tmp_path / "w.epw", resample="1h")
     np.testing.assert_allclose(values(hours, "temp_air"), (np.arange(24) + 0.5) / 100)
+
+
+def test_a_sensor_that_joins_a_long_history_late_is_kept_apart():
+    times = pd.date_range("2024-01-01", periods=1440 * 20, freq="min")
+    late = pd.DataFrame({"time": times[-2880:] + pd.Timedelta(seconds=7), "what": "B", "T": 3.0})
+    frame = pd.concat([pd.DataFrame({"time": times, "what": "A", "T": 20.0}), late])
+    assert values(load(frame, resample="1d"), "T").tolist() == [20] * 20 + [3] * 2

@@ -74,14 +74,18 @@ class Placed:
 
 def place(table: Table, time: Column, sums: Collection[str], group: str | None) -> Placed:
     """`table` with the span of each row, over which its `sums` are taken. Rows that share a time share their span."""
-    parts = rows_by(table, (table.find(group, loosely=True) if group else None) or series_key(table, time))
+    key = (table.find(group, loosely=True) if group else None) or series_key(table, time)
     # Series of bills each have their own periods, and registers their own increases. Other series share theirs.
-    if not sums and (usual_step(np.sort(seconds_at(table, time, max(parts, key=len)))) or np.inf) <= LONG_ROW:
-        parts = rows_by(table, None)
+    if key and not sums:
+        labels = table.frame.iloc[:, [column.symbol for column in table.columns].index(key.symbol)]
+        first = np.sort(seconds_at(table, time, np.flatnonzero(labels.isin(labels.iloc[:1]))))
+        key = None if (usual_step(first) or np.inf) <= LONG_ROW else key
+    parts = rows_by(table, key)
     series = split_series(table, time, group) if sums else [series_of(table, time, rows) for rows in parts]
     of_row, before = np.full(table.rows, -1), 0
     for one, rows in zip(series, parts, strict=True):
-        places = np.searchsorted(one.times, seconds_at(table, time, rows))
+        is_in_order = np.array_equal(one.rows, rows)
+        places = np.arange(len(rows)) if is_in_order else np.searchsorted(one.times, seconds_at(table, time, rows))
         of_row[rows], before = np.where(places < len(one.times), before + places, -1), before + len(one.times)
     spans = [Spans(one.times, one.times + _INSTANT) if time.nature == "instant" else one.spans for one in series]
     last = spans[-1].ends[-1:]

@@ -37,13 +37,26 @@ LONG_ROW = GAP_STEPS * DAY
 _STRAY_REPEATS = 0.05
 # Periods have an even step if this share of them is equally long. Bills often share a length by chance.
 _EVEN_SHARE = 0.8
-# So many rows of a column are enough to rule out that it holds ids.
-_ROWS_TO_RULE_OUT = 1000
+# A long table shows its series in so many stretches of so many rows. To search all would cost more than resampling.
+_WINDOWS, _WINDOW_ROWS = 20, 1000
 
 _START = {"start", "starts", "starting", "begin", "beginning", "from", "von", "beginn", "debut", "début"}
 _END = {"end", "ends", "ending", "to", "until", "bis", "ende", "fin"}
 _ID = {"id", "no", "nr", "serial"}
-_SOURCE = {"entity", "sensor", "meter", "device", "channel", "tag", "point", "station", "site", "room", "building"}
+_SOURCE = {
+    "name",
+    "entity",
+    "sensor",
+    "meter",
+    "device",
+    "channel",
+    "tag",
+    "point",
+    "station",
+    "site",
+    "room",
+    "building",
+}
 
 
 @dataclass(frozen=True)
@@ -115,33 +128,46 @@ def split_series(table: Table, time: Column, group: str | None) -> list[Series]:
     return [series_of(table, time, rows) for rows in parts]
 
 
-def series_key(table: Table, time: Column) -> Column | None:
-    """The column of names or ids that tells apart several series in `table`, if it holds several."""
-    columns = sorted(table.columns, key=lambda column: column.is_numeric)
-    return next((column for column in columns if column is not time and tells_series_apart(table, time, column)), None)
+def series_key(table: Table, time: Column, among: Column | None = None) -> Column | None:
+    """The column of names or ids that tells apart several series in `table`, if it holds several.
+
+    With `among`, only that column is considered.
+    """
+    columns = sorted([among] if among else table.columns, key=lambda column: column.is_numeric)
+    candidates = [column for column in columns if column is not time and _may_hold_ids(column)]
+    if not candidates:
+        return None
+    order = np.argsort(time.values, kind="stable")
+    if table.rows > _WINDOWS * _WINDOW_ROWS:
+        order = order[np.linspace(0, table.rows - _WINDOW_ROWS, _WINDOWS, dtype=int)[:, None] + np.arange(_WINDOW_ROWS)]
+    sample = table.take(np.sort(order.ravel()))
+    sampled = {column.symbol: column for column in sample.columns}
+    keys = (key for key in candidates if _tells_apart(sample, sampled[time.symbol], sampled[key.symbol], table.rows))
+    return next(keys, None)
 
 
-def tells_series_apart(table: Table, time: Column, column: Column) -> bool:
+def _may_hold_ids(column: Column) -> bool:
+    first = column.values[:_WINDOW_ROWS]
+    is_whole = column.cells.kind == "number" and not column.unit and bool(np.all(first == np.round(first)))
+    return is_whole or column.cells.kind == "text"
+
+
+def _tells_apart(table: Table, time: Column, column: Column, all_rows: int) -> bool:
     """Whether the values of `column` name series that run side by side, rather than the states of one series."""
-    is_text, first = column.cells.kind == "text", column.values[:_ROWS_TO_RULE_OUT]
-    if not is_text and (column.cells.kind != "number" or column.unit or np.any(first != np.round(first))):
-        return False
-    last_word = "".join(words_of(column.name)[-1:])
-    is_named = last_word in _ID or (is_text and last_word in _SOURCE | {"name"})
-    if not is_named and _is_steady(time.values):
-        return False
+    is_text, last_word = column.cells.kind == "text", "".join(words_of(column.name)[-1:])
     codes = _codes(table, column)
     count, order = codes.max() + 1, np.argsort(time.values, kind="stable")
-    if not 2 <= count <= table.rows / 2 or np.count_nonzero(np.diff(codes[order])) < count:
+    if not 2 <= count <= all_rows / 2 or np.count_nonzero(np.diff(codes[order])) < count:
         return False  # One follows another, as when a meter is replaced.
     parts = rows_by(table, column)
     if _repeats(table, time, [order]):
         return not _repeats(table, time, parts)
+    is_named = last_word in _ID or (is_text and last_word in _SOURCE)
     if is_named or np.count_nonzero(np.diff(codes)) < count:  # The file has one after another.
         return True
     # Sensors that are read in turn each keep a step, and their rows come in bursts.
-    steps = [usual_step(np.sort(time.values[rows])) or 0.0 for rows in parts]
-    return is_text and 2 * count * np.nanquantile(np.diff(time.values[order]), 0.25) < min(steps)
+    shortest_step = 2 * count * np.nanquantile(np.diff(time.values[order]), 0.25) if is_text else np.inf
+    return all((usual_step(np.sort(time.values[rows])) or 0.0) > shortest_step for rows in parts)
 
 
 def rows_by(table: Table, key: Column | None) -> list[Indices]:
@@ -189,12 +215,6 @@ def left_out(table: Table, series: list[Series]) -> list[str]:
 
 def _codes(table: Table, column: Column) -> Indices:
     return pd.factorize(column.values, use_na_sentinel=False)[0] if column.is_numeric else table.groups(column)
-
-
-def _is_steady(times: Array) -> bool:
-    """Whether `times` rise by one step, apart from gaps."""
-    waits = np.diff(times)
-    return bool(len(waits) and waits.min() > 0 and np.mean(waits < GAP_STEPS * waits.min()) > 1 - _STRAY_REPEATS)
 
 
 def _repeats(table: Table, time: Column, parts: list[Indices]) -> bool:

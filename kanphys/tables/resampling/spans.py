@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -53,7 +53,7 @@ def spans_of(times: Array, *, closing: bool) -> Spans:
     if np.ptp(waits) == 0:
         return Spans(times, np.append(times[1:], times[-1] + waits[0]))
     step, others = usual_step(times), _RUN_OF_A_NEW_STEP - 1
-    shortest = sliding_window_view(np.pad(waits, others), _RUN_OF_A_NEW_STEP).min(axis=1)
+    shortest = reduce(np.minimum, sliding_window_view(np.pad(waits, others), _RUN_OF_A_NEW_STEP).T)
     usual = np.maximum(np.maximum(shortest[:-others], shortest[others:]), step or np.median(waits))
     longest = GAP_STEPS * (usual if step else np.maximum(usual, 2 * np.quantile(waits, 0.75)))
     ends = np.where(waits <= longest, times[1:], times[:-1] + usual)
