@@ -91,7 +91,18 @@ def test_a_conductivity_is_estimated_whatever_the_start(tmp_path, skipped, guess
     found = result.parameters["brick.conductivity"]
     assert abs(found.value - 0.84) < 3 * found.stderr < 0.02 * 0.84
     assert any("not steady" in warning for warning in result.warnings) == bool(skipped)
+    assert not any("drifts" in warning for warning in result.warnings)
     assert result.sensors["A"].rmse == pytest.approx(0.05, rel=0.2)
+
+
+@pytest.mark.parametrize("column", ["A", "Te"])
+def test_a_drifting_sensor_is_named_and_the_error_covers_the_truth(tmp_path, column):
+    frame, depths = sensed()
+    frame[column] += np.linspace(0, 1, len(frame))
+    result = kanphys.wall(changed(tmp_path, ("0.84", "{ guess = 2 }")), frame, sensors=depths, **SIDES)
+    found = result.parameters["brick.conductivity"]
+    assert abs(found.value - 0.84) < min(2 * found.stderr, 0.02)
+    assert any("a sensor drifts" in warning for warning in result.warnings)
 
 
 def test_density_and_specific_heat_show_only_as_a_product(tmp_path):

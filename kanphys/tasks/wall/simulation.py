@@ -163,6 +163,11 @@ def _estimated(
         )
     if poor := [f"{name} by {sensor.rmse:.2g} K" for name, sensor in seen.items() if sensor.rmse > _POOR_FIT]:
         warnings.append(f"the wall misses {', '.join(poor)}. Check the depths, the layers and which side is which")
+    if found.fit.drift:
+        warnings.append(
+            "a sensor drifts, so the estimates are not to be trusted. They take the sensors to have been right at "
+            "the start. Check them against each other"
+        )
     if not found.steady_start and not options.periodic:
         warnings.append(
             "the wall was not steady at the start. The estimates allow for that; the simulated flow does not"

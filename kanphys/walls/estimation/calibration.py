@@ -27,6 +27,8 @@ Model = Callable[[Array, Complex], Complex]
 _NUDGE = 1e-6
 # Beyond so many standard deviations a parameter is no longer physical, and would only overflow.
 _MOST_SIGMAS = 7.0
+# A drift is believed if it raises the evidence by so many nats. At 2, one sound wall in 50 is suspected.
+_DRIFT_EVIDENCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,14 @@ class Calibration:
         for _ in range(rounds):
             self = replace(self, noise=revised(self.noise, self.linearised(), self.readings)).fitted()
         return self
+
+    def with_drift(self, drift: float) -> "Calibration | None":
+        """The fit with probes that may drift by about so much, if the readings speak for that."""
+        evidence, drifting = self.log_evidence(), replace(self, drift=drift)
+        if drifting.log_evidence() <= evidence:
+            return None
+        drifting = drifting.fitted().settled(2)
+        return drifting if drifting.log_evidence() > evidence + _DRIFT_EVIDENCE else None
 
     def residuals(self) -> Array:
         """The whitened misfit of each probe, then the past's and the parameters' distance from their priors."""

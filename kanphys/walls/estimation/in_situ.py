@@ -37,9 +37,8 @@ _BLOCKS = (48, 500)
 # here, for only the few slowest waves of the residuals show the noise that matters.
 _RISE = coverage_factor(10) ** 2 / 2
 _PROFILE_STEPS = 15
-# A failing sensor may drift by this share of the flux. That is believed if it raises the evidence by so many nats.
-# At 2 nats, one in 50 simulated walls with sound sensors is suspected.
-_DRIFT, _DRIFT_EVIDENCE = 0.1, 4.0
+# A failing plate may drift by this share of the flux. A thermometer's drift looks the same.
+_DRIFT = 0.1
 
 # Each plate's sign, and a fit with those.
 _Signed = tuple[tuple[int, ...], Calibration]
@@ -66,7 +65,7 @@ def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dyna
     """From the `fluxes` of the inner plate and perhaps the outer one, between the air or the `surface`s."""
     fits = _local_optima(_hourly(boundary, fluxes), surface)
     steady = _profiled(fits)
-    if (drifting := _with_drift(steady.fit)) is None:
+    if (drifting := steady.fit.with_drift(_DRIFT * _size(steady.fit.readings))) is None:
         return steady
     found = _profiled([(steady.signs, drifting)])
     # The sensor may have been off at the start too, by as much as it has drifted on average.
@@ -74,15 +73,6 @@ def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dyna
     low = min(found.low, steady.low, found.resistance / ratio)
     high = max(found.high, steady.high, found.resistance * ratio)
     return replace(found, low=low, high=high, doubtful=steady.doubtful, uncorrected=steady.resistance)
-
-
-def _with_drift(fit: Calibration) -> Calibration | None:
-    """The fit with a drift of each plate, if the readings speak for one. A thermometer's drift looks the same."""
-    evidence, drifting = fit.log_evidence(), replace(fit, drift=_DRIFT * _size(fit.readings))
-    if drifting.log_evidence() <= evidence:
-        return None
-    drifting = drifting.fitted().settled(2)
-    return drifting if drifting.log_evidence() > evidence + _DRIFT_EVIDENCE else None
 
 
 def _size(readings: Readings) -> float:

@@ -22,6 +22,8 @@ _UNDETERMINED = 0.5
 _BLOCKS = 400
 _NOISE, _LEAST_NOISE = 0.1, 1e-3
 _MOST_SIDED = 3
+# A failing thermometer may drift by this much [K].
+_DRIFT = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Estimates:
 def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, depths: Sequence[float]) -> Estimates:
     """The properties with a guess, from `sensors` (sensor, row) [°C] at `depths` [m].
 
-    The evidence decides whether the wall was steady at the start, and on which side of a cavity a sensor is.
+    The evidence decides whether the wall was steady at the start, on which side of a cavity a sensor is,
+    and whether one drifts.
     """
     sides, parts = np.column_stack([boundary.outside, boundary.inside]), stretches(boundary.seconds, boundary.measured)
     unsteady, steady = (
@@ -67,8 +70,12 @@ def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, dept
     from_rest = Calibration(fit.model, steady, fit.noise, fit.parameters).fitted()
     # Both are judged under the noise of the freer fit, or slow noise could pass for an unsteady start.
     fit = max(fit, from_rest, key=Calibration.log_evidence)
-    covariance = _SPREAD**2 * np.linalg.inv(fit.linearised().precision(fit.noise))[:count, :count]
-    return Estimates(_values(spec, fit.parameters), covariance, places, fit is from_rest, fit)
+    final = fit.with_drift(_DRIFT) or fit
+    # A sensor that drifts may have been off at the start too, so the correction is as uncertain as it is large.
+    correction = final.parameters - fit.parameters
+    covariance = np.linalg.inv(final.linearised().precision(final.noise))[:count, :count]
+    covariance = _SPREAD**2 * (covariance + np.outer(correction, correction))
+    return Estimates(_values(spec, final.parameters), covariance, places, fit is from_rest, final)
 
 
 def _placements(wall: Wall, depths: Sequence[float]) -> list[tuple[float, ...]]:
