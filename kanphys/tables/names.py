@@ -59,7 +59,7 @@ def safe_symbol(name: str) -> str:
 def unique(symbol: str, taken: Collection[str]) -> str:
     """`symbol`, numbered if it is `taken`."""
     candidates = (f"{symbol.rstrip('_')}_{number}" for number in range(2, len(taken) + 3))
-    return next(each for each in candidates if each not in taken) if symbol in taken else symbol
+    return next(name for name in candidates if name not in taken) if symbol in taken else symbol
 
 
 def symbols_for(names: Sequence[str]) -> list[str]:

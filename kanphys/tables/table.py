@@ -26,6 +26,9 @@ MAX_HEADER_LENGTH = 500
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_SHEET_CELLS = 30_000_000
 
+# The note on times such as 12:30, until an option gives their unit.
+HOURS_OR_MINUTES = 'may count hours or minutes, so it has no unit. State it with --unit, as "h" or "min"'
+
 # `index` is a row counter, and `clock` a time of day in hours.
 Kind = Literal["number", "index", "date", "clock", "text", "empty"]
 # A value holds at the instant of its stamp, or is a mean or sum over the step before or after it.
@@ -118,7 +121,8 @@ class Column:
     @property
     def warnings(self) -> list[str]:
         """What a job that uses the column has to say about how it was read."""
-        return [f'column "{self.header}" {self.cells.note}'] if self.cells.note else []
+        is_settled = self.cells.note == HOURS_OR_MINUTES and self.unit
+        return [f'column "{self.header}" {self.cells.note}'] if self.cells.note and not is_settled else []
 
     def with_unit(self, unit: str) -> Column:
         """The column in a `unit` of standard spelling, whatever the file says."""
@@ -240,7 +244,9 @@ class Table:
     def with_units(self, units: Mapping[str, str]) -> Table:
         """The table with the `units` of some columns stated or corrected."""
         stated = {self.column(name).symbol: standard(unit) for name, unit in units.items()}
-        columns = tuple(each.with_unit(stated[each.symbol]) if each.symbol in stated else each for each in self.columns)
+        columns = tuple(
+            column.with_unit(stated[column.symbol]) if column.symbol in stated else column for column in self.columns
+        )
         return replace(self, columns=columns)
 
 

@@ -45,7 +45,9 @@ def as_read(table: Table) -> pd.DataFrame:
 def with_columns(table: Table, added: Mapping[str, np.ndarray], rows: Indices | slice = slice(None)) -> pd.DataFrame:
     """The table's `rows`, followed by the `added` columns. One of its own with such a name gets a number."""
     taken = {*added, *(column.name for column in table.columns)}
-    headers = [_header(each, unique(each.name, taken) if _header(each) in added else None) for each in table.columns]
+    headers = [
+        _header(column, unique(column.name, taken) if _header(column) in added else None) for column in table.columns
+    ]
     return table.frame.iloc[rows].set_axis(headers, axis=1).assign(**added)
 
 

@@ -252,6 +252,7 @@ def test_written_text_stays_text(tmp_path):
         ("roof_winter.csv", 15600, "u-Value (Roof)", None, 0.151),
         ("wall_hangzhou.xlsx", 8760, "Outdoor_temp", None, 6),
         ("weather_pvgis.epw", 8760, "temp_air", "degC", 2.04),
+        ("nist/BoxBOD.dat", 6, "x", None, 1),
         ("nist/Misra1a.dat", 14, "x", None, 77.6),
     ],
 )
@@ -430,3 +431,21 @@ def test_ids_go_back_out_as_written():
 )
 def test_names_and_units_in_a_header(header, name, unit):
     assert split_headers([header]) == [(name, unit)]
+
+
+@pytest.mark.parametrize(
+    "below", ["Slope,1.5\nIntercept,0.3\n", "Results\nSlope,1.5\n", "Source: our lab, 2024\nAs measured\n"]
+)
+def test_a_table_ends_where_its_block_ends(tmp_path, below):
+    rows = [line.split(",") for line in ("x [m],T [°C]\n" + ROWS + "\n" + below).splitlines()]
+    pd.DataFrame(dict(enumerate(row)) for row in rows).to_excel(tmp_path / "a.xlsx", header=False, index=False)
+    for table in (read("\n".join(map(",".join, rows))), read_table(tmp_path / "a.xlsx")):
+        assert_is_the_table(table)
+        assert "the table ends with row 4" in table.facts
+
+
+def test_parts_of_a_date_under_a_wide_title_are_no_units():
+    table = read("Source,Site,Zone,Height\nmade,12,-7,200\nYear,Month,Day,T\n" + "2017,1,1,2.5\n" * 9)
+    assert [(column.name, column.unit) for column in table.columns] == [
+        (name, None) for name in ("Year", "Month", "Day", "T")
+    ]

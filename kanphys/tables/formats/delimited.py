@@ -42,8 +42,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb2312", "latin_1"]
 # Read as Windows-1252, another code page gives rare signs, or accents in a row.
 _GARBLED = re.compile(r"[^\0-\x7f\xa0°²³µ·±×€£–—‘’“”„äöüÄÖÜßéÉèêàâçñáíóúãõôåøæÅØÆ]|[À-ÿ]{3}")
 _SAMPLE_BYTES = 4_000_000
-# Empty lines, and then a line in which no cell is a number.
-_BEFORE_WORDS = re.compile(rb'\n(?:[ \t,;|"\r]*\n)++(?![ "]*[-+.]?\d)(?![^\n]*[\t,;|][ "]*[-+]?[\d.]+["\t,;|\r\n])')
+# These spare most gaps between rows of data a closer look.
+_GAP = re.compile(rb'\n(?:[ \t,;|"\r]*+\n)++(?=([ "]*+[-+.]?\d)?)')
+_OPENS_WITH_DIGIT = re.compile(rb'[ "]*+[-+.]?\d')
+_LATER_NUMBER = re.compile(rb'[\t,;|][ "]?[-+]?[\d.]++(?:["\t,;|\r]|$)')
 # Between spaces, a date with its time is one cell, as is Deg C, and a unit in brackets stays with the name before it.
 _CELL = re.compile(
     r'"[^"]*"|\d+[-/.]\d+[-/.]\d+ +\d\d?:\d\d\S*(?: [AP]M(?!\S))?|[Dd]eg [CFK](?!\S)'
@@ -174,11 +176,16 @@ def _breaks(content: bytes, separator: str, options: TableOptions) -> Iterator[i
     if content.startswith(b"#1") and (declared := list(re.finditer(DECLARATION.pattern.encode(), content))):
         yield from (match.start() for match in declared)
         return
-    for gap in _BEFORE_WORDS.finditer(content):
+    opening = None
+    for gap in (gap for gap in _GAP.finditer(content) if gap[1] is None):
         start, stop = content.rfind(b"\n", 0, gap.start()) + 1, content.find(b"\n", gap.end())
         lines = content[start : gap.start()], content[gap.end() : stop if stop > 0 else None]
+        # A block that opens like the last one goes on with its table.
+        if lines[1] == opening or (_LATER_NUMBER.search(lines[1]) and not _OPENS_WITH_DIGIT.match(lines[0])):
+            continue
         before, after = (_split_rows([line.decode().replace("\r", "")], separator)[0][0] for line in lines)
         if is_break(before, after, options.missing):
+            opening = lines[1]
             yield gap.end()
 
 
@@ -254,9 +261,10 @@ def _types(sample: list[Row], width: int) -> dict[str, Any]:
 def _marked_rows(cells: pd.DataFrame, read: Callable[..., pd.DataFrame]) -> list[int]:
     """The rows without values that are not blank, but hold markers such as NaN."""
     empty = cells.index[cells.isna().all(axis=1)]
-    if empty.empty:
+    if empty.empty or len(empty) == len(cells):
         return []
-    first = read(usecols=[0], dtype="string", nrows=empty[-1] + 1, index_col=False)[0].reindex(empty)
+    last = max(empty[-1], cells.index.difference(empty)[0])  # pandas cannot read blank lines alone.
+    first = read(usecols=[0], dtype="string", nrows=last + 1, index_col=False)[0].reindex(empty)
     return empty[first.fillna("").str.strip() != ""].tolist()
 
 

@@ -16,7 +16,7 @@ from kanphys.tables.formats.rows import data_rows, without_design_days, without_
 from kanphys.tables.names import split_headers, symbols_for, tidy
 from kanphys.tables.numbers import Marks
 from kanphys.tables.options import PLAIN, TableOptions
-from kanphys.tables.table import MAX_HEADER_LENGTH, Cells, Column, Table
+from kanphys.tables.table import HOURS_OR_MINUTES, MAX_HEADER_LENGTH, Cells, Column, Table
 from kanphys.tables.time.clocks import steady
 from kanphys.tables.time.date_parts import with_times_of_day
 from kanphys.tables.time.dates import stated_order
@@ -173,8 +173,7 @@ def _as_duration(column: Column, written: pd.Series) -> Cells:
     # A stopwatch starts at 0, and has no reason to stop in the last hour of a day.
     last = np.nanmax(cells.values)
     if last > 24 or (np.nanmin(cells.values) == 0 and last < 23):
-        note = f'may count hours or minutes, so it has no unit. Give --unit "{column.name}=h" or "{column.name}=min"'
-        return replace(cells, kind="number", unit=None, note=note)
+        return replace(cells, kind="number", unit=None, note=HOURS_OR_MINUTES)
     return cells
 
 
@@ -184,6 +183,7 @@ def _layout_facts(grid: Grid, frame: pd.DataFrame) -> list[str]:
         "decimal commas": grid.marks.decimal == ",",
         "a row of units": grid.layout.units,
         f"data from row {first}": first > 2,
+        f"the table ends with row {frame.index[-1]}": any(map(any, grid.footer)),
         f"{passed:,} empty or comment row{'s' * (passed != 1)} passed over": passed,
     }
     return [fact for fact, holds in facts.items() if holds]

@@ -14,6 +14,8 @@ Row = list[str]
 SAMPLE_ROWS = 400
 # A sheet or a block with fewer numbers holds facts about a table, and no warning names it.
 MIN_NUMBERS = 10
+# So does a block in which a smaller share of the rows is free of words where the numbers stand.
+_CLEAN_SHARE = 0.75
 # The fence comes along when a table is copied from a web page.
 COMMENTS = ("#", "```")
 
@@ -73,9 +75,15 @@ def is_comment(cell: str) -> bool:
 
 
 def is_break(before: Row, after: Row, missing: Collection[str]) -> bool:
-    """Whether a block ends at the empty row between these two: values come before it, and words after it."""
-    words = {cell.lower() for cell in after} - MISSING - {code.lower() for code in missing}
-    return bool(words) and not is_comment(after[0]) and not any(map(is_measured, after)) and any(map(is_value, before))
+    """Whether a block ends at the empty row between these two.
+
+    Values come before it. After it come words alone, or a label where the last row opened with a value.
+    """
+    codes = MISSING | {code.lower() for code in missing}
+    words = [cell.lower() not in codes and not is_measured(cell) for cell in after]
+    if not any(words) or is_comment(after[0]) or not any(map(is_value, before)):
+        return False
+    return not any(map(is_measured, after)) or (words[0] and is_value(before[0]))
 
 
 def find_tables(blocks: Iterable[Block], missing: Collection[str]) -> list[Extent]:
@@ -86,9 +94,8 @@ def find_tables(blocks: Iterable[Block], missing: Collection[str]) -> list[Exten
     for block in blocks:
         if (layout := find_layout(block.rows, missing)) is None:
             continue
-        columns, data = _value_columns(block.rows), block.rows[layout.first :]
-        share = (block.length - layout.first) / len(data)
-        rows, numbers = round(share * sum(map(any, data))), share * numbers_in(data)
+        columns = _value_columns(block.rows)
+        rows, numbers = _size(block.rows[layout.first :], columns, block.length - layout.first)
         names = tuple(filter(None, layout.names))
         is_remark = len(set(names)) < 2 and not any(map(any, layout.titles))  # Such as "Run 2", or ERR in every cell.
         at = len(tables) - 1 if is_remark and columns == last_columns else headers.get(names) if names else None
@@ -99,6 +106,14 @@ def find_tables(blocks: Iterable[Block], missing: Collection[str]) -> list[Exten
             tables[at] = Extent(tables[at].start, block.stop, tables[at].rows + rows, tables[at].numbers + numbers)
         last_columns = columns
     return tables
+
+
+def _size(sample: list[Row], columns: list[int], length: int) -> tuple[int, float]:
+    """The rows and the numbers in `length` rows like those of `sample`. Prose with some numbers in it has no rows."""
+    filled = [_cells(row, columns) for row in sample if any(row)]
+    clean = [row for row in filled if all(is_measured(cell) or cell.lower() in MISSING for cell in row)]
+    scale = length / len(sample)
+    return round(scale * len(clean)) if len(clean) > _CLEAN_SHARE * len(filled) else 0, scale * numbers_in(clean)
 
 
 def largest(tables: list[Extent]) -> Extent:
@@ -163,7 +178,7 @@ def _layout(rows: list[Row]) -> Layout | None:
         row = rows[index := above.pop()]
         if not any(_is_header(rows[higher], named) for higher in above[-3:]):
             return Layout(row, units, first, rows[:index], statistics)
-        if index - above[-1] <= spacing and _is_units(row):
+        if index - above[-1] <= spacing and _is_units(row) and _is_header(rows[above[-1]], named):
             units = [_unbracketed(cell) for cell in row]
         elif any(map(looks_numeric, _cells(row, columns))) and not units:
             first = index  # A data row with text in it.
@@ -239,6 +254,8 @@ def _unbracketed(cell: str) -> str:
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
     if any(is_value(cell) and cell != "1" for cell in cells) or _is_statistics(row):
+        return False
+    if {"Month", "Day"} <= set(cells):
         return False
     if "1" in cells and not any(is_unit(_unbracketed(cell)) for cell in cells if cell != "1" and cell not in MISSING):
         return False

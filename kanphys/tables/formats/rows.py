@@ -32,16 +32,20 @@ def data_rows(
 def without_sums(table: Table) -> tuple[slice, str] | None:
     """The rows of `table` but those that sum up the others, whatever they are called, and a note. None if none do."""
     numbers = [column for column in table.columns if column.cells.kind == "number"]
+    # A sum exceeds all its parts, which is quick to see.
+    if not any(_peaks_at_an_end(column.values) for column in numbers):
+        return None
     ends = [(slice(None, -count), slice(-count, None)) for count in range(_CLOSING_ROWS, 0, -1)]
     for body, rest in (*ends, (slice(1, None), slice(None, 1))):
         timed = (column for column in table.columns if column.cells.kind in ("number", "date"))
         is_labelled = any(column.cells.problem and np.isnan(column.values[rest]).all() for column in timed)
-        if not numbers or len(numbers[0].values[body]) < (2 if is_labelled else _MIN_SUMMED_ROWS):
+        if len(numbers[0].values[body]) < (2 if is_labelled else _MIN_SUMMED_ROWS):
             continue
-        # A sum exceeds all its parts, which is quick to see.
-        if not any(np.any(np.abs(column.values[rest]) > _largest(column.values[body])) for column in numbers):
+        if not any(_largest(column.values[rest]) > _largest(column.values[body]) for column in numbers):
             continue
-        matches = np.array([_statistics_met(each.values[body], each.values[rest], is_labelled) for each in numbers])
+        matches = np.array(
+            [_statistics_met(column.values[body], column.values[rest], is_labelled) for column in numbers]
+        )
         filled = np.sum([np.isfinite(column.values[rest]) for column in numbers], axis=0)
         is_summary = matches.any(axis=1).sum(axis=0) >= (1 if is_labelled else np.maximum(filled / 2, 1))
         has_sum = matches[:, 0].sum(axis=0) >= (1 if is_labelled else np.maximum(filled / 3, 1))
@@ -54,10 +58,17 @@ def without_sums(table: Table) -> tuple[slice, str] | None:
 def without_design_days(table: Table) -> tuple[slice, str] | None:
     """The rows of EnergyPlus's output that are of its run period, and a note. None if all are."""
     dates = table.dates
-    is_energyplus = dates and dates.cells.yearless and (dates.cells.ends_interval or dates.header == "Date/Time")
+    is_energyplus = (
+        dates and dates.cells.yearless and (dates.cells.ends_interval or dates.header.lower() == "date/time")
+    )
     if dates and is_energyplus and (count := design_rows(dates.cells)):
         return slice(count, None), f"{table.source} starts with {count:,} rows of design days, which are left out"
     return None
+
+
+def _peaks_at_an_end(values: Array) -> bool:
+    inner = values[1:-_CLOSING_ROWS]
+    return len(inner) == 0 or not _largest(np.r_[values[0], values[-_CLOSING_ROWS:]]) <= _largest(inner)
 
 
 def _largest(values: Array) -> float:

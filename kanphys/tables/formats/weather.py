@@ -66,23 +66,24 @@ _KNMI_SUMS = re.compile(r"(?:FH|FX|SQ|Q|DR|RH)$")
 _OPEN_METEO_SUMS = re.compile(
     r"(?!.*_instant)(?:.*radiation|.*irradiance|precipitation|rain|showers|snowfall|sunshine|.*evapotransp|wind_?gusts)"
 )
+_OPEN_METEO_OFFSET = "utc_offset_seconds"
 _UTC = StatedZone(0.0)
 
 
 def weather_table(grid: Grid, source: str, options: TableOptions, *, is_epw: bool = False) -> Table | None:
     """The table in `grid` if it is in a format of weather data. A suffix may have told that it `is_epw`."""
-    layout = grid.layout
+    layout, names = grid.layout, {name.upper() for name in grid.layout.names}
     if is_epw or (layout.title("LOCATION") and not layout.names):
         return _epw(grid, source, options)
-    if layout.names[:2] == ["Date (MM/DD/YYYY)", "Time (HH:MM)"] and any(map(any, layout.titles)):
-        return _tmy3(grid, source, options)
+    if {"DATE (MM/DD/YYYY)", "TIME (HH:MM)"} <= names and (site := _tmy3_site(layout.titles)):
+        return _tmy3(grid, site, source, options)
     if layout.title("Latitude (decimal degrees)"):
         return _pvgis(grid, source, options)
     if layout.title("-BEGIN HEADER-"):
         return _nasa_power(grid, source, options)
-    if layout.names[:2] == ["STN", "YYYYMMDD"] and layout.names[2:3] in (["HH"], ["H"]):
+    if {"STN", "YYYYMMDD"} <= names and names & {"HH", "H"}:
         return _knmi_hourly(grid, source, options)
-    if any("utc_offset_seconds" in row for row in layout.titles):
+    if any(_OPEN_METEO_OFFSET in map(str.lower, row) for row in layout.titles):
         return _open_meteo(grid, source, options)
     return None
 
@@ -155,17 +156,18 @@ def _epw_moments(fields: pd.DataFrame, years: pd.Series) -> tuple[pd.Series, boo
     return pd.to_datetime(days.assign(year=placeholder_year(((month == 2) & (day == 29)).any()))) + clock, True
 
 
-def _tmy3(grid: Grid, source: str, options: TableOptions) -> Table:
-    """Stamps are in standard time, and close the hour that radiation, light and rain cover."""
+def _tmy3_site(titles: list[Row]) -> Site | None:
+    """The site in the row above the names: its number, name, state, zone, latitude, longitude and altitude."""
+    station = [*filter(None, next(filter(any, reversed(titles)), []))]
     try:
-        station = [*filter(None, next(filter(any, reversed(grid.layout.titles))))]
         zone, latitude, longitude, altitude = (float(cell.replace(",", ".")) for cell in station[-4:])
-        site = _site(station[1], latitude, longitude, altitude, zone)
+        return _site(station[1], latitude, longitude, altitude, zone)
     except ValueError:
-        raise InputError(
-            f"{source} is not a complete TMY3 weather file. Its first row must end with the site's time zone, "
-            "latitude, longitude and altitude"
-        ) from None
+        return None
+
+
+def _tmy3(grid: Grid, site: Site, source: str, options: TableOptions) -> Table:
+    """Stamps are in standard time, and close the hour that radiation, light and rain cover."""
     table = to_table(replace(grid, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
     return _at_site(with_covers(table, _before_if(_TMY3_SUMS)), "TMY3", site)
 
@@ -191,8 +193,8 @@ def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
         zone = StatedZone(round(longitude / 15) * HOUR)
     table, parts = with_dates_beside(to_table(replace(grid, missing=("-999",)), source, options), zone)
     columns = (
-        replace(each, cells=replace(each.cells, kind="index")) if each.symbol in parts else each
-        for each in table.columns
+        replace(column, cells=replace(column.cells, kind="index")) if column.symbol in parts else column
+        for column in table.columns
     )
     table = replace(table, columns=tuple(columns))
     return replace(with_covers(table, lambda _: "after"), facts=("NASA POWER weather", *table.facts))
@@ -200,16 +202,16 @@ def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
 
 def _knmi_hourly(grid: Grid, source: str, options: TableOptions) -> Table:
     """Hour 5 runs from 04:00 to 05:00 UT, and the observations are made at its end."""
-    layout = replace(grid.layout, names=["STN", "YYYYMMDD", "HH", *grid.layout.names[3:]])
+    layout = replace(grid.layout, names=["HH" if name == "H" else name for name in grid.layout.names])
     table = to_table(replace(grid, layout=layout, zone=_UTC, ends_interval=True), source, options)
     return replace(with_covers(table, _before_if(_KNMI_SUMS)), facts=("KNMI weather", *table.facts))
 
 
 def _open_meteo(grid: Grid, source: str, options: TableOptions) -> Table:
     """All stamps have the one offset that the first block gives. Sun and rain are those of the step before."""
-    rows = [row for row in grid.layout.titles if any(row)]
-    at = next(at for at, row in enumerate(rows) if "utc_offset_seconds" in row)
-    place = rows[at].index("utc_offset_seconds")
+    rows = [[cell.lower() for cell in row] for row in grid.layout.titles if any(row)]
+    at = next(at for at, row in enumerate(rows) if _OPEN_METEO_OFFSET in row)
+    place = rows[at].index(_OPEN_METEO_OFFSET)
     below = ("".join(row[place : place + 1]) for row in rows[at + 1 :])
     offsets = set(takewhile(re.compile(r"-?\d{1,5}").fullmatch, below))  # There is one for each location.
     table = to_table(replace(grid, zone=StatedZone(float(*offsets)) if len(offsets) == 1 else None), source, options)

@@ -96,7 +96,7 @@ def _grid(rows: list[list[Any]], sheet: str, options: TableOptions) -> Grid:
     marks = marks_in(texts, None, options.decimal)
     cells = pd.DataFrame(data, dtype=object, index=pd.RangeIndex(first + 1, table.stop + 1))
     cells = pd.DataFrame({at: _typed(column, decimal_comma=marks.decimal == ",") for at, column in cells.items()})
-    has_others = any(other is not table and other.numbers >= MIN_NUMBERS for other in tables)
+    has_others = any(other is not table and other.rows > 1 and other.numbers >= MIN_NUMBERS for other in tables)
     note = f"{sheet} holds several tables. The largest was read; put another on a sheet of its own"
     return Grid(layout, cells, marks, _sample(rows[table.stop :]), notes=(note,) if has_others else ())
 

@@ -70,7 +70,9 @@ def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
 def with_hours_apart(table: Table) -> Table:
     """`table` with whole days beside its Hour and Minute, as the results of revision 1 know it."""
     numbers = [
-        replace(each, cells=replace(each.cells, kind="number")) for each in table.columns if each.cells.kind == "index"
+        replace(column, cells=replace(column.cells, kind="number"))
+        for column in table.columns
+        if column.cells.kind == "index"
     ]
     parts, dates = _parts(numbers), table.dates
     if dates is None or "hour" not in parts or "year" in parts:
@@ -92,7 +94,9 @@ def _parts(columns: Sequence[Column]) -> dict[str, Column]:
     """The columns that are parts of a date by their name and their values."""
     parts = {}
     for part, (names, low, high) in _PARTS.items():
-        named = (each for each in columns if each.cells.kind == "number" and re.fullmatch(names, each.name, re.I))
+        named = (
+            column for column in columns if column.cells.kind == "number" and re.fullmatch(names, column.name, re.I)
+        )
         if (column := next(named, None)) and np.isin(column.values, np.arange(low, high + 1)).all():
             parts[part] = column
     return parts
