@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from kanphys.errors import InputError
 from kanphys.files import legible, read_bytes
+from kanphys.tables.formats.conventions import table_by_format
 from kanphys.tables.formats.delimited import read_delimited
 from kanphys.tables.formats.grid import Grid, to_table
 from kanphys.tables.formats.layout import Layout
-from kanphys.tables.formats.loggers import logger_table
-from kanphys.tables.formats.weather import weather_table
 from kanphys.tables.formats.workbook import read_workbook
 from kanphys.tables.options import PLAIN, TableOptions
 from kanphys.tables.table import MAX_BYTES, MAX_UNPACKED_BYTES, Table, check_shape
@@ -44,11 +43,7 @@ def read_table(path: Path | str, options: TableOptions = PLAIN) -> Table:
         grid = replace(_frame_grid(_read_parquet(content, source), source), facts=("Parquet",))
     else:
         grid = read_delimited(content, source, options)
-    return (
-        weather_table(grid, source, options, is_epw=path.suffix.lower() == ".epw")
-        or logger_table(grid, source, options)
-        or to_table(grid, source, options)
-    )
+    return table_by_format(grid, source, options, is_epw=path.suffix.lower() == ".epw")
 
 
 def from_frame(frame: pd.DataFrame, source: str = "the table", options: TableOptions = PLAIN) -> Table:

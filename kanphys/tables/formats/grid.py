@@ -1,4 +1,4 @@
-"""A grid of cells under its header, and the table that it makes."""
+"""A grid of cells under its header and its legend, and the table that it makes."""
 
 import re
 from collections.abc import Callable
@@ -11,9 +11,8 @@ from kanphys.errors import InputError
 from kanphys.formula.units import describe, is_unit, seconds_in
 from kanphys.tables.cells import Spelling, as_text, read_cells
 from kanphys.tables.formats.layout import SAMPLE_ROWS, Layout, Row
-from kanphys.tables.formats.legend import Legend, read_legend
 from kanphys.tables.formats.rows import data_rows, without_design_days, without_sums
-from kanphys.tables.names import split_headers, symbols_for, tidy
+from kanphys.tables.names import reads_as_unit, split_headers, symbols_for, tidy
 from kanphys.tables.numbers import Marks
 from kanphys.tables.options import PLAIN, TableOptions
 from kanphys.tables.table import HOURS_OR_MINUTES, MAX_HEADER_LENGTH, Cells, Column, Table
@@ -27,6 +26,12 @@ from kanphys.tables.time.zones import StatedZone, stated_zone
 _LARGEST_SHARE = 10
 _MINUTES_FIRST = re.compile(r"(?<![a-z:])(?:mm?|min):s", re.IGNORECASE)
 _HOURS_FIRST = re.compile(r"(?<![a-z])hh?:m|hour|uhr|clock|of.day", re.IGNORECASE)
+# `T2m: air temperature (degree Celsius)`, `# 2. TOA. Irradiation (Wh/m2)`, `T = temperature (in 0.1 °C)`
+_ENTRY = re.compile(r"[# ]*(?:\d+\. )?(\S.{0,60}?)(?: *[:=]|\. |  )(.*)")
+_BRACKETED = re.compile(r"[(\[](?:in (?:0\.(0*)1 )?)?((?:[^()\[\]]|\([^()]*\))+)[)\]]")
+_DUTCH = {"graden": "degrees", "procenten": "%", "uur": "h"}
+# Windows follows the offset with towns, and then means their summer time too.
+_ZONE = re.compile(r"time ?(?:zone|reference|standard)\W(?!.*\d\) *\w)(.*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,22 @@ class Grid:
     missing: tuple[str, ...] = ()
     zone: StatedZone | None = None
     ends_interval: bool = False
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What the lines above and below a table say of it. `entries` has the words that explain each name."""
+
+    entries: dict[str, str]
+    zone: StatedZone | None
+
+    def unit_of(self, name: str) -> tuple[str | None, int]:
+        """The unit of the column `name`, and how many steps of the column make one: 10 where it counts tenths."""
+        for match in _BRACKETED.finditer(self.entries.get(name, "")):
+            unit = " ".join(_DUTCH.get(word, word) for word in match[2].split())
+            if reads_as_unit(unit):
+                return unit, 1 if match[1] is None else 10 ** (len(match[1]) + 1)
+        return None, 1
 
 
 def no_numbers(source: str, *, is_cut: bool = False) -> InputError:
@@ -91,7 +112,7 @@ def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) 
         [tidy(cell[:MAX_HEADER_LENGTH]) for cell in row + padding] for row in (layout.names, layout.units)
     )
     kept = [at for at in range(len(padding)) if headers[at] or cells.iloc[:, at].notna().any()]
-    legend = read_legend([*layout.titles, *grid.footer])
+    legend = _legend([*layout.titles, *grid.footer])
     columns, shown, spellings = [], {}, []
     for at, (name, unit) in zip(kept, split_headers([headers[at] for at in kept]), strict=True):
         unit, divisor = (written, 1) if (written := unit or units[at]) else legend.unit_of(name)
@@ -100,7 +121,9 @@ def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) 
         content, shown[at] = read_cells(cells.iloc[:, at], name, unit, spellings[-1]), cells.iloc[:, at]
         factor = 100 if _holds_shares(grid, at, shown[at], content, unit) else 1
         if factor != divisor and content.kind == "number":
-            content = replace(content, values=np.round(content.values * factor / divisor, 12))
+            note = f"was divided by {divisor}, as the file's legend gives it in {1 / divisor:g} {unit}"
+            values = np.round(content.values * factor / divisor, 12)
+            content = replace(content, values=values, note=content.note or (note if divisor > 1 else None))
             shown[at] = pd.Series(content.values, cells.index)
         if any(headers) and _is_counter(content, name, unit):
             content, unit = replace(content, kind="index"), None
@@ -111,6 +134,13 @@ def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) 
     named = tuple(replace(column, symbol=symbol) for column, symbol in zip(columns, symbols, strict=True))
     table = Table(source, named, frame)
     return _with_time(_with_settled_days(table, spellings), grid, legend)
+
+
+def _legend(rows: list[Row]) -> Legend:
+    lines = [" ".join(filter(None, row))[:MAX_HEADER_LENGTH] for row in rows]
+    entries = {match[1]: match[2] for line in lines if (match := _ENTRY.match(line))}
+    zones = (stated_zone(match[1]) for line in lines if (match := _ZONE.search(line)))
+    return Legend(entries, next(filter(None, zones), None))
 
 
 def _holds_shares(grid: Grid, at: int, cells: pd.Series, content: Cells, unit: str | None) -> bool:

@@ -30,14 +30,16 @@ def with_whole_dates(table: Table, zone: StatedZone | None = None) -> Table:
     """`table` with its parts of a date in one column of dates. Hours from 1 to 24 close their interval."""
     parts = {} if table.dates else _parts(table.columns)
     if {"year", "month", "day"} <= set(parts):
-        days, later = {part: parts[part].values for part in ("year", "month", "day")}, 0.0
+        days = pd.to_datetime(
+            pd.DataFrame({part: parts[part].values for part in ("year", "month", "day")}), errors="coerce"
+        )
     elif {"year", "day of the year"} <= set(parts):
-        days, later = {"year": parts["year"].values, "month": 1, "day": 1}, (parts["day of the year"].values - 1) * DAY
+        days = pd.to_datetime(pd.DataFrame({"year": parts["year"].values, "month": 1, "day": 1}))
+        days += pd.to_timedelta(parts["day of the year"].values - 1, unit="D")
     else:
         return table
-    midnights = seconds_of(pd.to_datetime(pd.DataFrame(days), errors="coerce")) + later
     clock = _seconds_into_day(parts)
-    cells = steady(Cells("date", midnights + clock, ends_interval=bool(np.any(clock == DAY))), zone)
+    cells = steady(Cells("date", seconds_of(days) + clock, ends_interval=bool(np.any(clock == DAY))), zone)
     rest = table.without({column.symbol for column in parts.values()})
     name = unique("time", [column.symbol for column in rest.columns])
     return rest.with_columns([Column(name, name, name, None, cells)], [moments_of(cells.written).to_numpy()], at=0)

@@ -1,4 +1,4 @@
-"""Weather files: their site, their clock, and the time that each reading covers.
+"""What the formats of weather services and loggers settle: the site, the clock, and the time that a reading covers.
 
 EPW follows the data dictionary in EnergyPlus's Auxiliary Programs, and TMY3 NREL's Users Manual for TMY3 Data Sets.
 pvlib reads EPW, whose fields have no names. Its readers of the other formats are only tested against: they take a
@@ -20,6 +20,8 @@ from kanphys.tables.cells import Spelling, read_cells
 from kanphys.tables.formats.grid import Grid, to_table, with_whole_numbers
 from kanphys.tables.formats.layout import Layout, Row
 from kanphys.tables.formats.rows import data_rows
+from kanphys.tables.names import tidy
+from kanphys.tables.numbers import stated_codes
 from kanphys.tables.options import TableOptions
 from kanphys.tables.table import Column, Covers, Site, Table
 from kanphys.tables.time.date_parts import with_dates_beside
@@ -67,11 +69,13 @@ _OPEN_METEO_SUMS = re.compile(
     r"(?!.*_instant)(?:.*radiation|.*irradiance|precipitation|rain|showers|snowfall|sunshine|.*evapotransp|wind_?gusts)"
 )
 _OPEN_METEO_OFFSET = "utc_offset_seconds"
+# Campbell loggers write these for a value out of range.
+_OUT_OF_RANGE = ("-7999", "7999")
 _UTC = StatedZone(0.0)
 
 
-def weather_table(grid: Grid, source: str, options: TableOptions, *, is_epw: bool = False) -> Table | None:
-    """The table in `grid` if it is in a format of weather data. A suffix may have told that it `is_epw`."""
+def table_by_format(grid: Grid, source: str, options: TableOptions, *, is_epw: bool = False) -> Table:
+    """The table in `grid`, by the conventions of its format if that is a known one. A suffix may have told that it `is_epw`."""
     layout, names = grid.layout, {name.upper() for name in grid.layout.names}
     if is_epw or (layout.title("LOCATION") and not layout.names):
         return _epw(grid, source, options)
@@ -85,16 +89,11 @@ def weather_table(grid: Grid, source: str, options: TableOptions, *, is_epw: boo
         return _knmi_hourly(grid, source, options)
     if any(_OPEN_METEO_OFFSET in map(str.lower, row) for row in layout.titles):
         return _open_meteo(grid, source, options)
-    return None
-
-
-def with_covers(table: Table, covers: Callable[[Column], Covers | None]) -> Table:
-    """`table` with the time that each column of readings `covers`."""
-    columns = (
-        replace(column, cells=replace(column.cells, covers=covers(column))) if column.is_numeric else column
-        for column in table.columns
-    )
-    return replace(table, columns=tuple(columns))
+    if layout.title("TOA5"):
+        return _toa5(grid, source, options)
+    if layout.title("***End_of_Header***") and layout.names[:1] == ["X_Value"]:
+        return _labview(grid, source, options)
+    return to_table(grid, source, options)
 
 
 def _epw(grid: Grid, source: str, options: TableOptions) -> Table:
@@ -121,7 +120,7 @@ def _epw(grid: Grid, source: str, options: TableOptions) -> Table:
     table = to_table(replace(named, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
     time, *readings = table.columns
     table = replace(table, columns=(replace(time, cells=replace(time.cells, yearless=is_typical)), *readings))
-    table = with_covers(table, lambda column: "before" if column.unit == "W/m^2" else "instant")
+    table = _with_covers(table, lambda column: "before" if column.unit == "W/m^2" else "instant")
     return _at_site(table if offset is None else _with_sun_at(table, (offset + 1) * HOUR), "EPW", site)
 
 
@@ -169,7 +168,7 @@ def _tmy3_site(titles: list[Row]) -> Site | None:
 def _tmy3(grid: Grid, site: Site, source: str, options: TableOptions) -> Table:
     """Stamps are in standard time, and close the hour that radiation, light and rain cover."""
     table = to_table(replace(grid, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
-    return _at_site(with_covers(table, _before_if(_TMY3_SUMS)), "TMY3", site)
+    return _at_site(_with_covers(table, _before_if(_TMY3_SUMS)), "TMY3", site)
 
 
 def _pvgis(grid: Grid, source: str, options: TableOptions) -> Table:
@@ -181,7 +180,7 @@ def _pvgis(grid: Grid, source: str, options: TableOptions) -> Table:
         return table
     offset = _number_after("Irradiance Time Offset", grid.layout.titles) or 0.0
     site = _site("", latitude, longitude, altitude, round(longitude / 15))
-    return _at_site(_with_sun_at(with_covers(table, lambda _: "instant"), offset * HOUR), "PVGIS", site)
+    return _at_site(_with_sun_at(_with_covers(table, lambda _: "instant"), offset * HOUR), "PVGIS", site)
 
 
 def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
@@ -197,14 +196,14 @@ def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
         for column in table.columns
     )
     table = replace(table, columns=tuple(columns))
-    return replace(with_covers(table, lambda _: "after"), facts=("NASA POWER weather", *table.facts))
+    return replace(_with_covers(table, lambda _: "after"), facts=("NASA POWER weather", *table.facts))
 
 
 def _knmi_hourly(grid: Grid, source: str, options: TableOptions) -> Table:
     """Hour 5 runs from 04:00 to 05:00 UT, and the observations are made at its end."""
     layout = replace(grid.layout, names=["HH" if name == "H" else name for name in grid.layout.names])
     table = to_table(replace(grid, layout=layout, zone=_UTC, ends_interval=True), source, options)
-    return replace(with_covers(table, _before_if(_KNMI_SUMS)), facts=("KNMI weather", *table.facts))
+    return replace(_with_covers(table, _before_if(_KNMI_SUMS)), facts=("KNMI weather", *table.facts))
 
 
 def _open_meteo(grid: Grid, source: str, options: TableOptions) -> Table:
@@ -216,8 +215,43 @@ def _open_meteo(grid: Grid, source: str, options: TableOptions) -> Table:
     offsets = set(takewhile(re.compile(r"-?\d{1,5}").fullmatch, below))  # There is one for each location.
     table = to_table(replace(grid, zone=StatedZone(float(*offsets)) if len(offsets) == 1 else None), source, options)
     is_daily = table.dates is None or not np.nansum(table.dates.values % DAY)
-    table = with_covers(table, (lambda _: "after") if is_daily else _before_if(_OPEN_METEO_SUMS))
+    table = _with_covers(table, (lambda _: "after") if is_daily else _before_if(_OPEN_METEO_SUMS))
     return replace(table, facts=("Open-Meteo weather", *table.facts))
+
+
+def _toa5(grid: Grid, source: str, options: TableOptions) -> Table:
+    """A record is written when its interval ends. A sample (Smp) is of that instant, the rest of the interval."""
+    facts = (*grid.facts, "a TOA5 logger file")
+    table = to_table(replace(grid, missing=_OUT_OF_RANGE, ends_interval=True, facts=facts), source, options)
+    taken = zip(grid.layout.names, grid.layout.statistics, strict=False)
+    covers: dict[str, Covers] = {tidy(name): "instant" if how == "Smp" else "before" for name, how in taken if how}
+    return _with_covers(table, lambda column: covers.get(column.header))
+
+
+def _labview(grid: Grid, source: str, options: TableOptions) -> Table:
+    """Each channel has its unit among the settings. Without a column of times, they give the start and the step."""
+    layout, cells = grid.layout, grid.cells
+    labels = [*(layout.title("Y_Unit_Label") or []), *[""] * len(layout.names)]
+    seconds = "s" if (layout.title("X_Dimension") or ["", "Time"])[1:2] == ["Time"] else ""
+    units = [seconds if name == "X_Value" else label for name, label in zip(layout.names, labels, strict=False)]
+    settings = [cell for label in ("Samples", "X0", "Delta_X") for cell in (layout.title(label) or [])[1:2]]
+    numbers = stated_codes(cell.replace(",", ".") for cell in settings)
+    # With one sample at a time, the step is a mere default.
+    if cells[0].isna().all() and len(numbers) == 3 and numbers[0] > 1:
+        filled = cells.index[cells.notna().any(axis=1)]
+        cells = cells.loc[filled].copy()
+        cells[0] = np.round(numbers[1] + numbers[2] * np.arange(len(filled)), 12)
+    facts = (*grid.facts, "a LabVIEW measurement file")
+    return to_table(replace(grid, layout=replace(layout, units=units), cells=cells, facts=facts), source, options)
+
+
+def _with_covers(table: Table, covers: Callable[[Column], Covers | None]) -> Table:
+    """`table` with the time that each column of readings `covers`."""
+    columns = (
+        replace(column, cells=replace(column.cells, covers=covers(column))) if column.is_numeric else column
+        for column in table.columns
+    )
+    return replace(table, columns=tuple(columns))
 
 
 def _before_if(names: re.Pattern[str]) -> Callable[[Column], Covers]:
