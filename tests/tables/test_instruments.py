@@ -113,6 +113,20 @@ def test_home_assistant(read):
     np.testing.assert_equal(readings(table), {"state": (None, 20.5, np.nan, np.nan, 21)})
 
 
+def test_home_assistant_switches_and_modes_beside_a_sensor(read):
+    states = [
+        ("sensor.room", "20.5"),
+        ("switch.fan", "on"),
+        ("switch.fan", "off"),
+        ("climate.a", "heat"),
+        ("climate.a", "off"),
+    ]
+    table = read(
+        "entity_id,state,last_changed\n" + "".join(f"{name},{state},2024-01-09T00:00Z\n" for name, state in states)
+    )
+    np.testing.assert_equal(readings(table), {"state": (None, 20.5, 1, 0, np.nan, np.nan)})
+
+
 def open_meteo(hours, daily):
     stamps = pd.date_range("2023-07-01", periods=hours, freq="h")
     return (

@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 
 from kanphys.errors import InputError
-from kanphys.tables.cells import Spelling, read_cells
+from kanphys.tables.cells import Spelling, as_text, read_cells
 from kanphys.tables.formats.grid import Grid, to_table, with_whole_numbers
 from kanphys.tables.formats.layout import Layout, Row
 from kanphys.tables.formats.rows import data_rows
 from kanphys.tables.names import tidy
-from kanphys.tables.numbers import stated_codes
+from kanphys.tables.numbers import MISSING, stated_codes
 from kanphys.tables.options import TableOptions
 from kanphys.tables.table import Column, Covers, Site, Table
 from kanphys.tables.time.date_parts import with_dates_beside
@@ -75,7 +75,7 @@ _UTC = StatedZone(0.0)
 
 
 def table_by_format(grid: Grid, source: str, options: TableOptions, *, is_epw: bool = False) -> Table:
-    """The table in `grid`, by the conventions of its format if that is a known one. A suffix may have told that it `is_epw`."""
+    """The table in `grid`, by the conventions of its format if that is known. A suffix may tell that it `is_epw`."""
     layout, names = grid.layout, {name.upper() for name in grid.layout.names}
     if is_epw or (layout.title("LOCATION") and not layout.names):
         return _epw(grid, source, options)
@@ -93,6 +93,8 @@ def table_by_format(grid: Grid, source: str, options: TableOptions, *, is_epw: b
         return _toa5(grid, source, options)
     if layout.title("***End_of_Header***") and layout.names[:1] == ["X_Value"]:
         return _labview(grid, source, options)
+    if {"entity_id", "state", "last_changed"} <= set(layout.names):
+        return _home_assistant(grid, source, options)
     return to_table(grid, source, options)
 
 
@@ -243,6 +245,18 @@ def _labview(grid: Grid, source: str, options: TableOptions) -> Table:
         cells[0] = np.round(numbers[1] + numbers[2] * np.arange(len(filled)), 12)
     facts = (*grid.facts, "a LabVIEW measurement file")
     return to_table(replace(grid, layout=replace(layout, units=units), cells=cells, facts=facts), source, options)
+
+
+def _home_assistant(grid: Grid, source: str, options: TableOptions) -> Table:
+    """All entities share one column of states. A switch's are 1 and 0, and modes such as `heat` are no readings."""
+    at, cells = grid.layout.names.index("state"), grid.cells.copy()
+    if at < cells.shape[1] and cells[at].dtype.kind not in "iuf":
+        states, entities = as_text(cells[at]), cells.get(grid.layout.names.index("entity_id"), cells[at])
+        is_switch = states.isin(["on", "off", *MISSING]).groupby(entities, dropna=False).transform("all")
+        is_sensor = states.str.match(r"-?\d").groupby(entities, dropna=False).transform("any")
+        if (is_switch | is_sensor).any():
+            cells[at] = states.where(is_sensor, states.map({"on": "1", "off": "0"}).where(is_switch))
+    return to_table(replace(grid, cells=cells), source, options)
 
 
 def _with_covers(table: Table, covers: Callable[[Column], Covers | None]) -> Table:
