@@ -7,12 +7,17 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.rcsetup import cycler
 
+from kanphys.arrays import Array
 from kanphys.errors import InputError, WorkError
 from kanphys.formula.typeset import unit_parts
 from kanphys.report.printable import printable
@@ -24,6 +29,7 @@ TITLE_WIDTH, TITLE_LINES = 48, 6
 # What journals ask of a figure at its printed size: lettering of about 8 pt, and 600 dpi for mixed line art.
 PRINT_DPI = 600
 _PRINT_STYLE = {"font.size": 8, "legend.fontsize": 7, "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42}
+_TIME_UNITS = {"days": 86400, "h": 3600, "min": 60, "s": 1}
 
 _STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -34,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.formatter.limits": (-3, 6),
+    "axes.formatter.limits": (-3, 5),
     "axes.prop_cycle": cycler(color=[BLUE, ORANGE, "#1b7837", RED, "#762a83", GREY]),
     "xtick.color": GREY,
     "ytick.color": GREY,
@@ -53,6 +59,39 @@ class Panel:
 
     title: str
     draw: Callable[[FigureBase], None]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A horizontal axis that shows values times `scale`. With a `start` [s since 1970] those are seconds after it."""
+
+    label: str
+    scale: float = 1.0
+    start: float | None = None
+    is_log: bool = False
+
+    def places(self, values: Array) -> Array:
+        if self.start is None:
+            return self.scale * values
+        return date2num(np.datetime64("1970-01-01")) + (self.start + self.scale * values) / _TIME_UNITS["days"]
+
+    def set_up(self, axes: Axes) -> None:
+        axes.set(xlabel=self.label, xscale="log" if self.is_log else "linear")
+        if self.start is not None:
+            # The dates are on the table's own clock, so they are shown without a change of zone.
+            locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)
+            axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=UTC))
+        elif not self.is_log:
+            axes.locator_params(axis="x", nbins=7)
+
+
+def time_axis(seconds: Array, start: float | None = None) -> Axis:
+    """Dates if the `start` is known, and else the longest unit of which `seconds` span several."""
+    if start is not None:
+        return Axis("date", start=start)
+    span = np.nanmax(seconds) - np.nanmin(seconds)
+    unit = next((unit for unit, length in _TIME_UNITS.items() if span >= 4 * length), "s")
+    return Axis(f"time [{unit}]", scale=1 / _TIME_UNITS[unit])
 
 
 def literal(text: str, length: int = 60) -> str:

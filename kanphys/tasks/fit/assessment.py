@@ -12,7 +12,7 @@ from kanphys.tables.metrics import score
 from kanphys.tables.names import listed
 from kanphys.tables.prepare import Dataset
 from kanphys.tasks.fit.regression import some_of
-from kanphys.tasks.fit.result import Baseline, Sample
+from kanphys.tasks.fit.result import Baseline
 from kanphys.tasks.fit.scoring import Scored, far_off
 
 # The baselines learn from at most this many cells, rows times inputs, so that they cost a fraction of a second.
@@ -21,8 +21,6 @@ BASELINE_CELLS, BASELINE_ROWS = 20_000, 4000
 BEATEN_SHARE, BEATEN_ROWS = 0.6, 50
 # An input cannot be told from others that explain this share of its variance: a variance inflation of 20.
 COLLINEAR = 0.95
-# A result keeps at most so many rows and cells for its plots.
-SAMPLE_ROWS, SAMPLE_CELLS = 1500, 12_000
 
 
 @dataclass(frozen=True)
@@ -146,21 +144,4 @@ def _failure(chosen: Scored) -> str:
     return (
         f"the formula fails on the held-out rows: it has {there} there, and {here} on the training rows. "
         "Those rows behave differently, or an input is missing"
-    )
-
-
-def plot_sample(chosen: Scored, dataset: Dataset, inputs: list[str], outliers: Indices) -> Sample:
-    """One row from each of equal stretches of the table. Its place varies, so that a grid or a period shows whole."""
-    count = min(SAMPLE_ROWS, max(SAMPLE_CELLS // len(inputs), 200), dataset.rows)
-    edges = np.linspace(0, dataset.rows, count + 1).astype(np.int64)
-    rows = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    time = dataset.timeline
-    return Sample(
-        row=dataset.file_rows[rows].tolist(),
-        inputs={name: dataset.values[name][rows].tolist() for name in inputs},
-        measured=dataset.values[dataset.target][rows].tolist(),
-        predicted=np.where(chosen.settled[rows], chosen.predicted[rows], np.nan).tolist(),
-        held_out=np.isin(rows, dataset.test).tolist(),
-        outlier=np.isin(rows, outliers).tolist(),
-        seconds=((time.times[rows] - time.times[0]) * time.seconds).tolist() if time and time.seconds else None,
     )

@@ -19,12 +19,13 @@ from kanphys.tables.prepare import Dataset, prepare
 from kanphys.tables.summary import in_a_line
 from kanphys.tasks.cases.source import Source, load_source
 from kanphys.tasks.fit import beside, derived, groups, written
-from kanphys.tasks.fit.assessment import assess, baseline_scores, plot_sample
+from kanphys.tasks.fit.assessment import assess, baseline_scores
 from kanphys.tasks.fit.choice import CHOSEN_ROWS, COMPARED_ROWS, Choice, Entry
 from kanphys.tasks.fit.finding import Finding, find_form, find_laws
 from kanphys.tasks.fit.law import Law, Rival
 from kanphys.tasks.fit.regression import Regression
 from kanphys.tasks.fit.result import DataSummary, FitResult, Scores, Split
+from kanphys.tasks.fit.sample import plot_sample
 from kanphys.tasks.fit.scoring import Scored, scored, with_features_expanded
 from kanphys.tasks.fit.series import series_notes
 from kanphys.versions import versions

@@ -66,10 +66,10 @@ class Reference(BaseModel):
     constants: list[Constant]
 
 
-class Sample(BaseModel):
-    """Rows spread evenly through the table, in its order, for plots. `predicted` is null on a row not scored.
+class Rows(BaseModel):
+    """Rows of the table, in its order, for plots. `predicted` is null on a row not scored.
 
-    `row` is the row of the file, and `seconds` the time since the first row of a time series.
+    `row` is the row of the file, and `seconds` the time since the first row of a time series. `group` is by --per.
     """
 
     row: list[int]
@@ -79,13 +79,24 @@ class Sample(BaseModel):
     held_out: list[bool]
     outlier: list[bool]
     seconds: list[Figure] | None = None
+    group: list[str] | None = None
 
     @model_validator(mode="after")
     def _has_columns_of_one_length(self) -> Self:
         columns: list[list[Any]] = [self.measured, self.predicted, self.held_out, self.outlier, *self.inputs.values()]
-        if any(len(column) != len(self.row) for column in [*columns, self.seconds or self.row]):
+        if any(len(column) != len(self.row) for column in [*columns, self.seconds or self.row, self.group or self.row]):
             raise ValueError("its columns differ in length")
         return self
+
+
+class Sample(Rows):
+    """Rows spread evenly through the table, and of a long series also a `stretch` of consecutive ones.
+
+    `start` is the date of a series' first row, in seconds since 1970 on the table's own clock.
+    """
+
+    start: Figure = None
+    stretch: Rows | None = None
 
 
 class _Header(Result):

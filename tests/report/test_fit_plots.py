@@ -1,0 +1,60 @@
+"""What the plots of a fit show, read back from their axes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.dates import num2date
+from matplotlib.figure import Figure
+
+import kanphys
+from kanphys.report.plots.fit import fit_panels
+from kanphys.tasks.fit.law import Rival
+
+RANDOM = np.random.default_rng(0)
+X = np.linspace(1, 10, 60)
+NOISE = RANDOM.standard_normal(2400)
+
+
+def drawn(result, title):
+    """The axes of a panel, and its lines by label."""
+    figure = Figure()
+    next(panel for panel in fit_panels(result) if panel.title == title).draw(figure)
+    return figure.axes[0], {line.get_label().strip(): line for line in figure.axes[0].lines}
+
+
+def test_a_long_series_has_dates_and_its_first_held_out_week():
+    times, outside = pd.date_range("2024-01-01 06:00", periods=2400, freq="h"), RANDOM.uniform(-5, 15, 2400)
+    frame = pd.DataFrame({"time": times, "Te": outside, "q": 2 * (20 - outside) + NOISE})
+    _, lines = drawn(kanphys.fit(frame, "q", model="H*(20 - Te)"), "A stretch up close")
+    dates, values = lines["held out"].get_data()
+    assert pd.to_datetime(num2date(dates)).tz_localize(None).round("s").tolist() == times[1920:2088].tolist()
+    assert values.tolist() == frame.q[1920:2088].tolist()
+
+
+def test_the_band_is_that_of_predict_and_the_curve_is_solid_only_over_the_data():
+    law = kanphys.fit({"x": X, "y": 3 * X + NOISE[:60]}, "y", model="a*x + b")
+    rival = Rival(**dict(kanphys.fit({"x": X, "y": 3 * X + NOISE[:60]}, "y", model="a*x**b").front[0]), weight=0.3)
+    law = law.model_copy(update={"rivals": [rival]})
+    axes, lines = drawn(law, "Data and formula")
+    x, y = axes.collections[0].get_paths()[0].vertices.T
+    predicted = law.predict({"x": [x.max()]})
+    assert x.max() > 11
+    assert np.unique(y[x == x.max()]) == pytest.approx(predicted[["low", "high"]].to_numpy()[0])
+    assert lines["formula"].get_xdata()[[0, -1]] == pytest.approx([1, 10], abs=0.01)
+    assert lines["rivals"].get_ydata()[-1] == pytest.approx(float(rival.sympy().subs("x", x.max())), rel=1e-3)
+
+
+def test_each_group_has_its_points_and_its_curve_in_one_colour():
+    frame = {"house": ["_A"] * 60 + ["B"] * 60, "x": [*X, *X], "y": np.r_[2 * X, 5 * X] + 0.1 * NOISE[:120]}
+    axes, lines = drawn(kanphys.fit(frame, "y", model="a*x", per="house"), "Data and formula")
+    curves = {line.get_color(): line.get_xydata()[-1] for line in axes.lines if line.get_linestyle() == "-"}
+    slopes = [np.divide(*curves[lines[name].get_color()][::-1]) for name in ("_A", "B")]
+    assert slopes == pytest.approx([2, 5], abs=0.02)
+
+
+def test_a_law_over_decades_has_logarithmic_axes_and_residuals_in_percent():
+    x = np.geomspace(1, 1e5, 200)
+    law = kanphys.fit({"x": x, "y": 2 * x**0.8 * (1 + 0.03 * NOISE[:200])}, "y", model="a*x**b")
+    axes, _ = drawn(law, "Data and formula")
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
+    assert np.std(drawn(law, "Residuals")[1]["training"].get_ydata()) == pytest.approx(3, rel=0.2)
