@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.arrays import Array, Mask
-from kanphys.dynamics.series import Series
+from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.errors import InputError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
 from kanphys.formula.units import seconds_in
@@ -134,6 +134,6 @@ def inputs_for(model: TrainResult, table: Table, also: Sequence[str] = ()) -> tu
 
 def _inputs(formulas: Sequence[Node], series: Series) -> tuple[Array, Mask]:
     """The values of `formulas`, and the rows on which all are defined and no lag reaches across a gap."""
-    values, settled = zip(*map(series.run, formulas), strict=True)
+    values, settled = zip(*(series.run(SeriesLaw(formula)) for formula in formulas), strict=True)
     inputs = np.column_stack(values)
     return inputs, np.all(settled, axis=0) & np.isfinite(inputs).all(axis=1)
