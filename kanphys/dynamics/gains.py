@@ -6,8 +6,9 @@ which is the profile likelihood's of the linearised law. It has an open end wher
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -19,10 +20,10 @@ from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.dynamics.run import PROBE, degree, flattened, lag_name, lags_of
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
-from kanphys.estimate.model import Proposal
+from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import constant_units
-from kanphys.formula.tree import Node, constant, symbol, symbols, terms
+from kanphys.formula.tree import Node, constant, symbol, symbols, terms, total
 from kanphys.search.constants import Constants
 from kanphys.tables.time.timeline import history
 
@@ -136,41 +137,61 @@ def response_of(
     if len(feedback) and not np.isfinite(slowest_decay(feedback)):
         return bare
     is_short = law.drivers and SHORT_RECORD * slowest_decay(feedback) > np.ptp(series.steps.places[rows])
-    wide = _with_every_term(law, own, candidate, series, rows) if is_short else own
+    others = _with_every_term(law, own, candidate, series, rows) if is_short else []
     length, gains, factors = max(RESPONSE_STEPS, 1 + max(steps for _, steps in lags_of(formula))), {}, {}
     for name in (name for name in symbols(formula) if name != target):
         (unit,), gain = constant_units(constant(1) * symbol(name), units, units.get(target)), own.gain(name)
         is_shown = _shows_its_gain(series.steps.values[name], before)
-        gain = _widened(gain, wide.gain(name)) if is_shown else Gain(value=gain.value)
+        gain = reduce(_widened, (other.gain(name) for other in others), gain) if is_shown else Gain(value=gain.value)
         gains[name], direct = gain.model_copy(update={"unit": unit}), own.polynomial(name)[0]
         pulse = np.pad(direct, (0, length - len(direct)))
         factors[name] = respond(pulse[:, None], feedback[:, None], np.arange(length))[:, 0].tolist()
     decays = own.time_constants(step_seconds) if step_seconds else []
-    wider = wide.time_constants(step_seconds) if step_seconds else []
-    decays = [*map(_widened, decays, wider), *decays[len(wider) :]]
+    for wider in (other.time_constants(step_seconds) for other in others if step_seconds):
+        decays = [*map(_widened, decays, wider), *decays[len(wider) :]]
     times = {"time_constants": decays, "time_constants_seconds": [decay.value for decay in decays]}
     return bare.model_copy(update={"gains": gains, "response_factors": factors, **times})
 
 
-def _with_every_term(law: SeriesLaw, own: _Linear, candidate: Candidate, series: Series, rows: Indices) -> _Linear:
-    """The law fitted with an offset and all lags of its drivers. Its intervals do not assume that any is zero."""
+def _with_every_term(
+    law: SeriesLaw, own: _Linear, candidate: Candidate, series: Series, rows: Indices
+) -> list[_Linear]:
+    """The law with an offset and all lags of its drivers, fitted by ordinary and by generalised least squares.
+
+    The first relies on the slow part of the record, where the noise drifts. The second relies on the fast part, where
+    the law's form may be off. Neither assumes that a term is zero.
+    """
     order, longest = len(own.feedback[0]), max(steps for _, steps in own.weights)
     lags = [(name, steps) for name in law.drivers for steps in range(longest - order, longest + 1)]
-    absent = [term for term in lags if term not in own.weights]
-    absent += [OFFSET] if all(map(symbols, terms(law.formula))) else []
-    if not absent:
-        return own
-    wide = replace(law, formula=law.formula + linear_formula(absent, np.zeros(len(absent))))
-    fitted = estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations)
-    return _Linear.of(wide.at(fitted.values).formula, series.target, fitted)
+    absent = [term for term in lags if term not in own.weights] + [OFFSET] * all(map(symbols, terms(law.formula)))
+    wide = replace(law, formula=total([law.formula, *(linear_formula([term], np.zeros(1)) for term in absent)]))
+    fits = [estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations)]
+    if fits[0].noise.shared:
+        # The first fit has taken some of the drift for its own, so the noise is inferred once more.
+        first = replace(fits[0].proposal, start=_generalised(fits[0]).values)
+        fits.append(_generalised(estimate(first, candidate.observations, steps=0)))
+    return [_Linear.of(wide.at(fit.values).formula, series.target, fit) for fit in fits]
 
 
-def _widened(own: _Figure, wide: _Figure) -> _Figure:
+def _generalised(fit: Candidate) -> Candidate:
+    """The same model fitted to residuals that the noise of `fit` has whitened (Aitken, 1935)."""
+
+    def whitened(values: Array) -> tuple[Array, Array]:
+        columns = fit.whiten(np.column_stack(fit.proposal.model(values)))
+        return columns[:, 0], columns[:, 1:]
+
+    measured = fit.whiten(fit.observations.measured[:, None])[:, 0]
+    return estimate(Proposal(fit.form, whitened, fit.values), Observations(measured), "plain", steps=20)
+
+
+def _widened(own: _Figure, other: _Figure) -> _Figure:
     """The value of `own`, with an interval that holds both intervals."""
-    low, high = (
-        None if None in pair else end(pair) for end, pair in ((min, (own.low, wide.low)), (max, (own.high, wide.high)))
-    )
-    return own.model_copy(update={"stderr": wide.stderr, "low": low, "high": high})
+
+    def outer(field: str, pick: Callable[[float, float], float]) -> float | None:
+        ours, theirs = getattr(own, field), getattr(other, field)
+        return None if ours is None or theirs is None else pick(ours, theirs)
+
+    return own.model_copy(update={"stderr": outer("stderr", max), "low": outer("low", min), "high": outer("high", max)})
 
 
 def _shows_its_gain(column: Array, before: Indices) -> bool:
