@@ -14,7 +14,7 @@ from kanphys.dynamics.harmonics import harmonic_laws
 from kanphys.dynamics.orders import transfer_laws
 from kanphys.dynamics.record import Draft, Printed, Record, Rows, family_saving
 from kanphys.dynamics.run import lags_of
-from kanphys.dynamics.schedule import schedule_laws
+from kanphys.dynamics.schedules import schedule_laws
 from kanphys.errors import InputError
 from kanphys.formula.operators import FUNCTIONS, function_named
 from kanphys.formula.tree import Node, walk

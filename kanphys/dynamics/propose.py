@@ -19,7 +19,7 @@ from kanphys.dynamics.harmonics import harmonic_laws
 from kanphys.dynamics.output_error import output_error_laws
 from kanphys.dynamics.record import Fitted, Record, Rows, family_cost
 from kanphys.dynamics.run import lags_of
-from kanphys.dynamics.schedule import schedule_laws
+from kanphys.dynamics.schedules import schedule_laws
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.errors import InputError
 from kanphys.estimate.model import Observations

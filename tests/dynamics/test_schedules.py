@@ -8,7 +8,7 @@ from series_samples import noise, outdoor, quick_fit
 import kanphys
 from kanphys.cli.main import run
 from kanphys.dynamics.record import Rows
-from kanphys.dynamics.schedule import schedule_laws
+from kanphys.dynamics.schedules import schedule_laws
 from kanphys.estimate.length import description_length
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import constants, walk
