@@ -125,7 +125,7 @@ def response_of(
     """
     formula, target = law.formula, series.target
     if not lags_of(formula):
-        return Dynamics(step_seconds=None, averaged=list(law.averaged)) if law.averaged else None
+        return Dynamics(step_seconds=None, averaged=dict(law.averaged)) if law.averaged else None
     # What is left of a start must hide in the law's band, however narrow that is.
     share = rms(candidate.residuals[~candidate.outliers]) / candidate.observations.spread
     share = float(np.clip(np.nan_to_num(share, nan=SETTLED_SHARE), EXACT / 2, SETTLED_SHARE))

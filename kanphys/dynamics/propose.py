@@ -204,7 +204,8 @@ def _is_meter(dataset: Dataset) -> bool:
 
 
 def _fitted(rows: Rows, formula: Node, cost: float) -> Fitted:
-    averaged = tuple(name for name in symbols(formula) if name in rows.within)
+    typical = {name: np.sort(rows.within[name]).mean(axis=0) for name in symbols(formula) if name in rows.within}
+    averaged = {name: (readings - readings.mean()).tolist() for name, readings in typical.items()}
     return Fitted(SeriesLaw(formula, averaged=averaged, admits=is_readable), rows.residuals(formula), cost)
 
 

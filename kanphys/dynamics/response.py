@@ -1,8 +1,11 @@
 """What a dynamic law does in time, as it is saved."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field, FiniteFloat
 
 from kanphys.records import Figure
+from kanphys.tables.resampling.spans import QUANTILES
 
 
 class Gain(BaseModel):
@@ -36,6 +39,7 @@ class Dynamics(BaseModel):
     `response_factors` gives, for each input, the target's response at steps 0, 1, 2, ... to a unit pulse.
     `exact_factors` gives the same from the wall model, where the case has one.
     A law without lags holds for each finer reading of the `averaged` inputs, and a row is the mean over those.
+    Each comes with its readings' typical deviations from their mean.
     """
 
     step_seconds: Figure
@@ -46,7 +50,7 @@ class Dynamics(BaseModel):
     settled_share: float = Field(default=0.01, gt=0, le=1)
     response_factors: dict[str, list[Figure]] = {}
     exact_factors: dict[str, list[Figure]] = {}
-    averaged: list[str] = []
+    averaged: dict[str, Annotated[list[FiniteFloat], Field(min_length=QUANTILES, max_length=QUANTILES)]] = {}
 
     @property
     def too_short(self) -> bool:

@@ -4,7 +4,7 @@ The Jacobian of a free run comes from its sensitivity equations: the law's own r
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -26,15 +26,16 @@ class SeriesLaw:
     """A `formula`, and how it runs.
 
     A free run begins at the `start` state, or else at the steady state, and has then settled once only the
-    `settled_share` of its first error is left. A law without lags may be `averaged` over the readings of these inputs
-    within each row. `drivers` are the inputs among which a search chose the terms of a linear law. A fit keeps to the
-    constants that its family `admits`, such as those of a stable law.
+    `settled_share` of its first error is left. A law without lags may be `averaged` over the readings of some inputs
+    within each row. Each has its readings' typical deviations from their mean, for tables that hold only the mean.
+    `drivers` are the inputs among which a search chose the terms of a linear law. A fit keeps to the constants that
+    the law's family `admits`, such as those of a stable law.
     """
 
     formula: Node
     start: tuple[float, ...] = ()
     settled_share: float = SETTLED_SHARE
-    averaged: tuple[str, ...] = ()
+    averaged: Mapping[str, list[float]] = field(default_factory=dict)
     drivers: tuple[str, ...] = ()
     admits: Callable[[Node], bool] | None = None
 
@@ -131,13 +132,15 @@ class Series:
         return flattened(formula), {name: steps.at_rows(column) for name, column in columns.items()}
 
     def _static(self, law: SeriesLaw, rows: Indices | slice) -> Readings:
-        """A table that lacks the finer readings of an input has only its mean to offer."""
-        names, within = (
-            [name for name in symbols(law.formula) if name in self.values],
-            self.steps.within,
-        )
-        columns = {"": self.steps.places[rows], **{name: self.values[name][rows] for name in names}}
-        return Readings(columns, {name: within[name][rows] for name in law.averaged if name in within})
+        columns = {name: self.values[name][rows] for name in symbols(law.formula) if name in self.values}
+        within = {
+            name: self.steps.within[name][rows]
+            if name in self.steps.within
+            else np.add.outer(columns[name], deviations)
+            for name, deviations in law.averaged.items()
+            if name in columns
+        }
+        return Readings({"": self.steps.places[rows], **columns}, within)
 
     def _lagged_model(self, law: SeriesLaw, rows: Indices) -> Model:
         steps, before = self.steps.for_rows(rows), history(self.steps.follows)
