@@ -84,17 +84,23 @@ def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> Dynam
 
 
 def _printed(candidate: Candidate[SeriesLaw]) -> Choice:
-    """The law with the fewest digits that keep its fit. Slow laws need many: their coefficients nearly cancel."""
-    law, observations = candidate.form.at(candidate.values), candidate.observations
-    weights = candidate.scatter.weights / candidate.scatter.weights.max()
-    if lags_of(law.formula) or law.averaged:
-        # Over a change in the last digits the law is linear in its constants, and is rounded as such a law.
-        values = law.values[: len(law.values) - len(law.start)]
-        columns = {str(index): candidate.jacobian[:, index] for index in range(len(values))}
-        linear = total(constant(value) * symbol(name) for name, value in zip(columns, values, strict=True))
-        level = candidate.predicted - candidate.jacobian[:, : len(values)] @ values
-        rounded = round_constants(linear + symbol("level"), {**columns, "level": level}, observations.measured, weights)
-        law = law.at(np.r_[constants(rounded), law.start])
-    else:
-        law = replace(law, formula=round_constants(law.formula, observations.inputs, observations.measured, weights))
-    return Choice(law, candidate.proposal.cost, rms(candidate.residuals[~candidate.outliers]))
+    """The law with the fewest digits that keep its fit, and its stability. Slow laws need many."""
+    law = candidate.form.at(candidate.values)
+    rounded = (_rounded(law, candidate, digits) for digits in (2, 6, 10))
+    printed = next((short for short in rounded if not law.admits or law.admits(short.formula)), law)
+    return Choice(printed, candidate.proposal.cost, rms(candidate.residuals[~candidate.outliers]))
+
+
+def _rounded(law: SeriesLaw, candidate: Candidate[SeriesLaw], digits: int) -> SeriesLaw:
+    observations, weights = candidate.observations, candidate.scatter.weights / candidate.scatter.weights.max()
+    if not (lags_of(law.formula) or law.averaged):
+        formula = round_constants(law.formula, observations.inputs, observations.measured, weights, digits)
+        return replace(law, formula=formula)
+    # Over a change in the last digits the law is linear in its constants, and is rounded as such a law.
+    values = law.values[: len(law.values) - len(law.start)]
+    columns = {str(index): candidate.jacobian[:, index] for index in range(len(values))}
+    linear = total(
+        [*(constant(value) * symbol(name) for name, value in zip(columns, values, strict=True)), symbol("rest")]
+    )
+    columns["rest"] = candidate.predicted - candidate.jacobian[:, : len(values)] @ values
+    return law.at(np.r_[constants(round_constants(linear, columns, observations.measured, weights, digits)), law.start])

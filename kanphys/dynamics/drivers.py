@@ -9,7 +9,7 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.dynamics.record import Record, rms, solve, term_price
-from kanphys.dynamics.recursion import respond, with_steady_start
+from kanphys.dynamics.run import respond, with_steady_start
 from kanphys.tables.time.steps import Steps
 
 MAX_DRIVERS = 4

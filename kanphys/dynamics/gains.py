@@ -14,10 +14,21 @@ from typing import TypeVar
 import numpy as np
 
 from kanphys.arrays import Array, Indices
+from kanphys.dynamics.output_error import INTEGRATOR_RECORDS
 from kanphys.dynamics.record import OFFSET, Term, linear_formula, rms, solve
-from kanphys.dynamics.recursion import MAX_ROOTS, SETTLED_SHARE, poles, respond, slowest_decay
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
-from kanphys.dynamics.run import PROBE, degree, flattened, lag_name, lags_of
+from kanphys.dynamics.run import (
+    MAX_ROOTS,
+    PROBE,
+    SETTLED_SHARE,
+    degree,
+    flattened,
+    lag_name,
+    lags_of,
+    poles,
+    respond,
+    slowest_decay,
+)
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
 from kanphys.estimate.model import Observations, Proposal
@@ -30,6 +41,8 @@ from kanphys.tables.time.timeline import history
 RESPONSE_STEPS = 48
 # A record of fewer time constants than these is short: terms that a search dropped as zero could still move its gains.
 SHORT_RECORD = 20
+# The terms that were dropped start at 0, not far from their best values.
+REFIT_STEPS = 20
 # An input only swings if its changes over so many lags give its level, but for this share.
 SWING_LAGS, SWING_REST, SWING_STEPS = 6, 1e-4, 200_000
 
@@ -136,8 +149,8 @@ def response_of(
     feedback, before = own.feedback[0], history(series.steps.follows)
     if len(feedback) and not np.isfinite(slowest_decay(feedback)):
         return bare
-    is_short = law.drivers and SHORT_RECORD * slowest_decay(feedback) > np.ptp(series.steps.places[rows])
-    others = _with_every_term(law, own, candidate, series, rows) if is_short else []
+    records = slowest_decay(feedback) / max(np.ptp(series.steps.places[rows]), 1) if len(feedback) else 0.0
+    others = _with_every_term(law, own, candidate, series, rows) if law.drivers and SHORT_RECORD * records > 1 else []
     length, gains, factors = max(RESPONSE_STEPS, 1 + max(steps for _, steps in lags_of(formula))), {}, {}
     for name in (name for name in symbols(formula) if name != target):
         (unit,), gain = constant_units(constant(1) * symbol(name), units, units.get(target)), own.gain(name)
@@ -149,8 +162,12 @@ def response_of(
     decays = own.time_constants(step_seconds) if step_seconds else []
     for wider in (other.time_constants(step_seconds) for other in others if step_seconds):
         decays = [*map(_widened, decays, wider), *decays[len(wider) :]]
-    times = {"time_constants": decays, "time_constants_seconds": [decay.value for decay in decays]}
-    return bare.model_copy(update={"gains": gains, "response_factors": factors, **times})
+    dynamics = bare.model_copy(update={"gains": gains, "response_factors": factors, "time_constants": decays})
+    if dynamics.too_short and records > INTEGRATOR_RECORDS / 10:
+        # The fit has run on toward an integrator, and where it stopped is no estimate.
+        for figure in (*gains.values(), *decays[:1]):
+            figure.value = None
+    return dynamics.model_copy(update={"time_constants_seconds": [decay.value for decay in decays]})
 
 
 def _with_every_term(
@@ -162,10 +179,12 @@ def _with_every_term(
     the law's form may be off. Neither assumes that a term is zero.
     """
     order, longest = len(own.feedback[0]), max(steps for _, steps in own.weights)
-    lags = [(name, steps) for name in law.drivers for steps in range(longest - order, longest + 1)]
+    # A law in a feature is printed in the feature's columns, whose lags it must not get twice.
+    drivers = law.drivers if {*symbols(law.formula)} <= {series.target, *law.drivers} else ()
+    lags = [(name, steps) for name in drivers for steps in range(longest - order, longest + 1)]
     absent = [term for term in lags if term not in own.weights] + [OFFSET] * all(map(symbols, terms(law.formula)))
     wide = replace(law, formula=total([law.formula, *(linear_formula([term], np.zeros(1)) for term in absent)]))
-    fits = [estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations)]
+    fits = [estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations, steps=REFIT_STEPS)]
     if fits[0].noise.shared:
         # The first fit has taken some of the drift for its own, so the noise is inferred once more.
         first = replace(fits[0].proposal, start=_generalised(fits[0]).values)
@@ -181,7 +200,7 @@ def _generalised(fit: Candidate) -> Candidate:
         return columns[:, 0], columns[:, 1:]
 
     measured = fit.whiten(fit.observations.measured[:, None])[:, 0]
-    return estimate(Proposal(fit.form, whitened, fit.values), Observations(measured), "plain", steps=20)
+    return estimate(Proposal(fit.form, whitened, fit.values), Observations(measured), "plain", steps=REFIT_STEPS)
 
 
 def _widened(own: _Figure, other: _Figure) -> _Figure:

@@ -15,7 +15,7 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.dynamics.drivers import dead_times, trial_poles
 from kanphys.dynamics.record import OFFSET, TERM_COST, Fitted, Record, Term, linear_formula, rms, solve, term_price
-from kanphys.dynamics.recursion import (
+from kanphys.dynamics.run import (
     SETTLED_SHARE,
     held,
     poles,
@@ -131,7 +131,7 @@ def _arx_feedback(record: Record, terms: list[Term], order: int) -> Array:
 
 def _solved(record: Record, terms: list[Term], feedback: Array, rows: Mask | None = None) -> Transfer | None:
     """The best weights for this `feedback`; None if it is unstable or leaves too few rows to judge it."""
-    if slowest_decay(feedback) > INTEGRATOR_RECORDS * len(record.history):
+    if not _decays(record, feedback):
         return None
     order, longest = len(feedback), _longest(terms, len(feedback))
     steps, before = record.steps, record.history
@@ -256,13 +256,19 @@ def _as_fitted(fitted: Transfer, drivers: list[str]) -> Fitted:
     formula = linear_formula([*own, *fitted.terms], np.r_[fitted.feedback, fitted.weights[:count]])
     states = len(fitted.weights) - count
     start = tuple(fitted.run[longest - order : longest].tolist()) if states and record.first == 0 else ()
-    law = SeriesLaw(formula, start, fitted.settled_share, drivers=tuple(drivers), admits=partial(_is_stable, order))
+    law = SeriesLaw(
+        formula, start, fitted.settled_share, drivers=tuple(drivers), admits=partial(_is_stable, record, order)
+    )
     cost = TERM_COST * len(symbols(formula)) + LAG_COST * (order + count + states - len(symbols(formula)))
     return Fitted(law, fitted.residuals, cost, float(fitted.rows.mean()))
 
 
-def _is_stable(order: int, formula: Node) -> bool:
-    return math.isfinite(slowest_decay(np.array(constants(formula)[:order])))
+def _is_stable(record: Record, order: int, formula: Node) -> bool:
+    return _decays(record, np.array(constants(formula)[:order]))
+
+
+def _decays(record: Record, feedback: Array) -> bool:
+    return slowest_decay(feedback) <= INTEGRATOR_RECORDS * len(record.history)
 
 
 def _longest(terms: list[Term], order: int) -> int:

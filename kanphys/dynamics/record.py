@@ -1,7 +1,7 @@
-"""The training part of a time series, and a law fitted to it."""
+"""What all families share: the training rows with lags and without, a fitted law, and the price of its terms."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -9,17 +9,18 @@ from itertools import count
 import numpy as np
 
 from kanphys.arrays import Array, Indices
-from kanphys.dynamics.recursion import SETTLED_SHARE, held
+from kanphys.dynamics.run import held
 from kanphys.dynamics.series import Readings, SeriesLaw
 from kanphys.estimate.costs import CONSTANT_COST, NUMBER_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.least_squares import least_squares
-from kanphys.formula.tree import Node, constant, constants, lag, symbols, total, walk
+from kanphys.formula.operators import OPERATORS
+from kanphys.formula.tree import Node, constant, lag, symbols, total, walk
 from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import Steps
 from kanphys.tables.time.timeline import history
 
 # One more term of a linear law: a sum, a product, a constant and a symbol.
-TERM_COST = 2.5 + CONSTANT_COST + SYMBOL_COST
+TERM_COST = OPERATORS["add"].cost + OPERATORS["mul"].cost + CONSTANT_COST + SYMBOL_COST
 # Nats to say which kind of shape a term has.
 KIND_COST = 1.0
 # Nats to say that a law is a list of such terms. With fewer, one hinge would beat an exponential on a small table.
@@ -32,16 +33,12 @@ OFFSET: Term = ("", 0)
 
 @dataclass(frozen=True)
 class Record:
-    """Consecutive `steps` of a series from step `first` on, with only its training rows. `target` is on those.
-
-    A record that `is_part` of a long series serves to find a law's form.
-    """
+    """Consecutive `steps` of a series from step `first` on, with only its training rows. `target` is on those."""
 
     name: str
     target: Array
     steps: Steps
     first: int = 0
-    is_part: bool = False
 
     @cached_property
     def history(self) -> Indices:
@@ -101,48 +98,6 @@ class Fitted:
     def length(self) -> float:
         """The cost with the parameters' digits, as Schwarz's criterion counts them."""
         return self.cost + len(self.law.values) * math.log(len(self.residuals)) / 2
-
-
-@dataclass(frozen=True)
-class Printed:
-    """A law with rounded constants, their `covariance` if it is known, and the `start` of its free run.
-
-    It was fitted to the rows on which only the share `settling` of a start from the steady state is left.
-    """
-
-    formula: Node
-    covariance: Array | None = None
-    start: tuple[float, ...] = ()
-    settling: float = SETTLED_SHARE
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A fitted law with its `residuals`. `formula` is its cheapest spelling; `finish` makes it ready for print.
-
-    The residuals cover a `share` of the training rows; on the others the law has not settled. `states` counts
-    the estimated starting values: they are no constants of the law, but they help its fit. A law from a part of
-    a series can be fitted again `on_record` of all of it. `saving` [nats] is what the law gains over one from the
-    static search by belonging to a narrow family.
-    """
-
-    formula: Node
-    residuals: Array
-    finish: Callable[[], Printed]
-    share: float = 1.0
-    states: int = 0
-    on_record: "Callable[[Record], Draft | None] | None" = None
-    saving: float = 0.0
-
-
-def family_saving(formula: Node) -> float:
-    """The nats by which a sum of sines or hinges is shorter as a list of terms than spelled out node by node.
-
-    A term is one of a few kinds, and its phase or change point has a known range.
-    """
-    shapes = sum(node.op in ("Max", "sin") for node in walk(formula))
-    listed = CONSTANT_COST * len(constants(formula)) + SYMBOL_COST * sum(node.op == "symbol" for node in walk(formula))
-    return formula_cost(formula) - listed + shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST)
 
 
 def family_cost(formula: Node) -> float:

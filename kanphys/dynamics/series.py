@@ -10,8 +10,17 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
-from kanphys.dynamics.recursion import SETTLED_SHARE, held, respond, with_steady_start
-from kanphys.dynamics.run import MAX_BAND_SIZE, flattened, lag_name, lags_of, run_law
+from kanphys.dynamics.run import (
+    MAX_BAND_SIZE,
+    SETTLED_SHARE,
+    flattened,
+    held,
+    lag_name,
+    lags_of,
+    respond,
+    run_law,
+    with_steady_start,
+)
 from kanphys.estimate.least_squares import BLOCK_ROWS
 from kanphys.estimate.model import Model, by_differences
 from kanphys.formula.evaluate import evaluate

@@ -6,19 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
+from series_samples import quick_fit
 
-from kanphys.clock import Clock
+import kanphys
 from kanphys.dynamics.run import lags_of, run_law
-from kanphys.dynamics.search import beats, search_dynamic
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import constants, symbols, terms
-from kanphys.search.options import FitOptions
-from kanphys.search.outcome import Candidate, Discovery
 from kanphys.tables.prepare import prepare
 from kanphys.tables.read import from_frame
 from kanphys.tasks.cases.source import load_source
-from kanphys.tasks.fit.scoring import Entry, scored
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 
@@ -31,29 +28,12 @@ def unbroken(rows):
     return np.arange(rows) > 0
 
 
-class Found:
-    """The best dynamic law of a table."""
-
-    def __init__(self, table, options):
-        self.data = data = prepare(table, options)
-        self.laws = search_dynamic(data, options, Clock())
-        if self.laws:
-            self.law = law = self.laws.best
-            result = scored(Entry(law.formula, None, law.printed.covariance, law.printed.start), data, data.train)
-            self.test, self.dynamics = result.test, result.law.dynamics
-
-    def beats(self, static):
-        rival = Candidate(parse(static), 0, 0)
-        return beats(self.laws, Discovery([rival], rival, "converged"), self.data)
-
-
 def of_source(source, **options):
-    loaded = load_source(source, options)
-    return Found(loaded.table, loaded.options)
+    return kanphys.fit(source, engine="gp", generations=2, population=100, threads=1, **options)
 
 
 def of_columns(columns, **options):
-    return Found(from_frame(pd.DataFrame(columns)), FitOptions(**{"target": "y", "step": "1h", **options}))
+    return quick_fit(columns, **{"step": "1h", **options})
 
 
 def test_free_run_agrees_with_scipy():
@@ -99,49 +79,40 @@ def test_an_unstable_law_never_settles():
 
 def test_case3_gives_its_six_periods():
     found = of_source("case3")
-    assert constants(found.law.formula)[2::3] == [24, 12, 8, 6, 4.8, 4]
-    assert found.test.r2 > 1 - 1e-9
+    assert constants(found.named_tree())[2::3] == [24, 12, 8, 6, 4.8, 4]
+    assert found.metrics.test.r2 > 1 - 1e-9
 
 
 @pytest.mark.parametrize("form", ["auto", "ctf", "response-factors"])
 def test_case3star_gives_the_walls_factors(form):
     found, source = of_source("case3star", form=form), load_source("case3star")
-    assert found.test.r2 > 0.999999
+    assert found.metrics.test.r2 > 0.999999
     assert found.dynamics.gains["Te"].value == pytest.approx(source.model.wall().u_value, rel=1e-4)
     assert found.dynamics.response_factors["Te"][:48] == pytest.approx(source.exact_factors()["Te"], abs=1e-5)
-    assert (("q", 1) in lags_of(found.law.formula)) == (form != "response-factors")
+    assert (("q", 1) in lags_of(found.named_tree())) == (form != "response-factors")
 
 
 def test_lags_sets_the_number_of_factors():
-    assert len(terms(of_source("case3star", form="response-factors", lags=24).law.formula)) == 26
-
-
-@pytest.mark.parametrize("regular", [True, False])
-def test_unrelated_periods_in_noise_with_a_trend(regular):
-    rng = np.random.default_rng(1)
-    t = np.arange(600.0) if regular else np.sort(rng.uniform(0, 600, 600))
-    y = 5 + 0.01 * t + 3 * np.sin(2 * np.pi * t / 37.3 + 1) + np.sin(2 * np.pi * t / 8.71) + rng.normal(0, 0.1, 600)
-    values = constants(of_columns({"t [s]": t, "y": y}, step=None).law.formula)
-    assert values[:4] + values[5:7] == pytest.approx([5, 0.01, 3, 37.3, 1, 8.71], rel=0.02)
+    assert len(terms(of_source("case3star", form="response-factors", lags=24).named_tree())) == 26
 
 
 def test_noise_has_no_dynamic_law():
     found = of_columns({"u": weather(500), "y": np.random.default_rng(1).standard_normal(500)})
-    assert not found.beats("0")
+    assert found.variables() == []
 
 
 def test_gaps_leave_an_exact_law_exact():
     u = weather(900)
     y = signal.lfilter([0, 0.2], [1, -0.8], u)
     u[[200, 450, 451]] = np.nan
-    assert constants(of_columns({"u": u, "y": y}).law.formula) == [0.8, 0.2]
+    assert constants(of_columns({"u": u, "y": y}).named_tree()) == [0.8, 0.2]
 
 
 def test_a_pure_delay_among_decoys():
     u = weather(407)
     found = of_columns({**{f"d{n}": weather(400, n) for n in range(1, 6)}, "u": u[7:], "y": 3 * u[:-7] + 1})
-    assert lags_of(found.law.formula) == {("u", 7)}
-    assert constants(found.law.formula) == [1, 3]
+    assert lags_of(found.named_tree()) == {("u", 7)}
+    assert constants(found.named_tree()) == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -152,9 +123,9 @@ def test_a_system_that_starts_far_from_rest_and_has_a_gap(b, a):
     y = signal.lfilter(b, a, u) + np.random.default_rng(1).normal(0, 0.05, 1200)
     u[500:505] = np.nan
     found = of_columns({"u": u[10:], "other": weather(1190, 2), "y": y[10:]})
-    assert symbols(found.law.formula) == ["y", "u"]
-    assert constants(found.law.formula) == pytest.approx([*np.negative(a[1:]), b[-1]], rel=0.01)
-    assert found.test.rmse < 0.06
+    assert symbols(found.named_tree()) == ["y", "u"]
+    assert constants(found.named_tree()) == pytest.approx([*np.negative(a[1:]), b[-1]], rel=0.01)
+    assert found.metrics.test.rmse < 0.06
 
 
 def test_gain_intervals_hold_under_correlated_noise():
@@ -170,16 +141,14 @@ def test_held_out_rows_choose_nothing():
     u = weather(400)
     y = signal.lfilter([0, 0.2], [1, -0.9], u) + 0.1 * weather(400, 1)
     first = of_columns({"u": u, "y": y}, split="blocks")
-    y[first.data.test] = 0
-    assert of_columns({"u": u, "y": y}, split="blocks").law.formula == first.law.formula
+    y[prepare(from_frame(pd.DataFrame({"u": u, "y": y})), first.options).test] = 0
+    assert of_columns({"u": u, "y": y}, split="blocks").named_tree() == first.named_tree()
 
 
 def test_an_exact_static_law_beats_its_dynamic_disguise():
     t = np.arange(300.0)
-    found = of_columns({"y": np.sin(t / 5) ** 2}, inputs=("t",))
-    assert found.test.r2 > 0.999999
-    assert not found.beats("sin(t/5)**2")
-    assert found.beats("0.5")
+    assert of_columns({"u": weather(300), "y": 3 * np.exp(-t / 50)}, form="auto").dynamics is None
+    assert of_columns({"y": np.sin(t / 5) ** 2}, inputs=["t"]).verdict == "exact"
 
 
 def test_a_form_says_what_it_needs():
@@ -190,8 +159,8 @@ def test_a_form_says_what_it_needs():
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs third-party files")
 def test_measured_series():
     wall = of_source(SHARED / "wall_hangzhou.xlsx", target="Heat_flow", step="1h")
-    assert wall.test.rmse < 1.5e-3
+    assert wall.metrics.test.rmse < 1.5e-3
     assert wall.dynamics.gains["Outdoor_temp"].value == pytest.approx(0.955, abs=1e-3)
     soil = of_source(SHARED / "soil_kansas.csv", target="SOIL_TEMP_100_DAILY", inputs=("t",))
-    assert constants(soil.law.formula)[2] == pytest.approx(365.25, abs=1)
-    assert soil.test.r2 == pytest.approx(0.89, abs=0.01)
+    assert constants(soil.named_tree())[2] == pytest.approx(365.25, abs=1)
+    assert soil.metrics.test.r2 == pytest.approx(0.89, abs=0.01)

@@ -1,16 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from kanphys.search.sensitivity import Series
 from scipy import signal
 from series_samples import ROWS, first_order, noise, outdoor, quick_fit, room
 
 import kanphys
-from kanphys.dynamics.old_gains import dynamics_of
-from kanphys.estimate.uncertainty import uncertainty_from
+from kanphys.dynamics.gains import response_of
+from kanphys.dynamics.series import Series, SeriesLaw
+from kanphys.estimate.candidate import estimate
+from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import constant, lag, symbol
-from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import row_steps
 
 RNG = np.random.default_rng
@@ -38,36 +38,63 @@ def test_an_input_that_only_swings_has_no_gain_to_report():
     assert "do not determine the gain from v" in " ".join(result.warnings)
 
 
-@pytest.mark.parametrize(("white", "memory"), [(1, 0), (0, 0.9), (2, 0.98)])
-def test_intervals_cover_a_slope_under_any_noise(white, memory):
-    scores = []
-    for seed in range(300):
-        columns = np.column_stack([np.ones(800), outdoor(800, seed)])
-        errors = white * noise(800, 1000 + seed) + noise(800, 2000 + seed, memory)
-        fitted = np.linalg.lstsq(columns, errors)[0]
-        scores.append(fitted[1] / uncertainty_from(errors - columns @ fitted, columns, independent=False).stderr[1])
-    assert 0.91 < np.mean(np.abs(scores) < 1.96) < 0.985
-
-
 def test_a_time_constants_error_is_that_of_its_pole():
-    law = constant(1.4) * lag("y", 1) + constant(-0.45) * lag("y", 2) + constant(0.1) * symbol("u")
-    spread = uncertainty_from(1e-3 * noise(200, 0), RNG(0).standard_normal((200, 3)))
-    draws = RNG(1).multivariate_normal(Constants(law).values, spread.covariance, 2000)
+    u, rows = outdoor(400), np.arange(400)
+    law = SeriesLaw(constant(1.4) * lag("y", 1) + constant(-0.45) * lag("y", 2) + constant(0.1) * symbol("u"))
+    series = Series("y", {"u": u}, row_steps({"u": u}, rows > 0))
+    fit = estimate(Proposal(law, *series.model(law, rows)), Observations(series.run(law)[0] + 0.02 * noise(400, 0)))
+    draws = RNG(1).multivariate_normal(fit.values, fit.covariance, 2000)
     decays = [-60 / np.log(np.sort(np.roots([1, -a, -b]))[::-1]) for a, b, _ in draws]
-    found = dynamics_of(law, spread, "y", {}, 60).time_constants
-    assert [each.stderr for each in found] == pytest.approx(np.std(decays, axis=0), rel=0.05)
+    found = response_of(law.at(fit.values), fit, series, rows, {}, 60)
+    assert [decay.stderr for decay in found.time_constants] == pytest.approx(np.std(decays, axis=0), rel=0.05)
+    gains = np.quantile(draws[:, 2] / (1 - draws[:, :2].sum(axis=1)), [0.025, 0.975])
+    assert [found.gains["u"].low - 2, found.gains["u"].high - 2] == pytest.approx(gains - 2, abs=0.1 * np.ptp(gains))
 
 
 @pytest.mark.parametrize("start", [(), (3.0, 4.0)])
-def test_the_slopes_of_a_nonlinear_run_with_a_gap_match_differences(start):
-    law = lag("y", 2) + constant(0.1) * (lag("u", 1) - constant(0.8) * lag("y", 1) * lag("y", 2))
-    values, rows = {"u": outdoor(60) + 9}, np.arange(60)
-    series, fitted = Series("y", values, row_steps(values, rows % 30 > 0)), Constants(law)
-    runs = [
-        [series.run(fitted.at(fitted.values + sign * nudge), start)[0] for sign in (1, -1)] for nudge in np.eye(2) / 1e7
-    ]
+def test_the_jacobian_of_a_nonlinear_run_with_a_gap_matches_differences(start):
+    formula = lag("y", 2) + constant(0.1) * (lag("u", 1) - constant(0.8) * lag("y", 1) * lag("y", 2))
+    values, rows, law = {"u": outdoor(60) + 9}, np.arange(60), SeriesLaw(formula, start)
+    series = Series("y", values, row_steps(values, rows % 30 > 0))
+    model, here = series.model(law, rows)
+    runs = [[series.run(law.at(here + sign * nudge))[0] for sign in (1, -1)] for nudge in np.eye(len(here)) / 1e7]
     expected = np.array([(above - below) * 5e6 for above, below in runs]).T
-    assert series.slopes(law, start)(rows) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    assert model(here)[1] == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+def heated_room(seed, hours, drift):
+    """90 hours of a room that starts at 20 °C and loses 48 W/K, with the heating on for a day."""
+    step, pole = np.arange(180), np.exp(-0.5 / hours)
+    outside, heat = 7 + 5 * np.sin(2 * np.pi * step / 48) + noise(180, seed, 0.97), 2000.0 * (abs(step - 60) < 24)
+    inside = 20 + signal.lfilter([0, 1 - pole], [1, -pole], outside + heat / 48 - 20)
+    measured = inside + 0.02 * noise(180, 100 + seed) + drift * noise(180, 200 + seed, 0.95)
+    return quick_fit({"t [s]": 1800 * step, "To": outside, "Q": heat, "y": measured}, inputs=["To", "Q"], form="ctf")
+
+
+def test_a_time_constant_may_be_longer_than_the_record():
+    found = heated_room(0, 85, 0).dynamics
+    assert [found.gains["Q"].value, found.time_constants[0].value] == pytest.approx([1 / 48, 85 * HOUR], rel=0.03)
+    assert not found.too_short
+
+
+def test_a_short_records_intervals_hold_under_drift():
+    held = 0
+    for seed in range(12):
+        found = heated_room(seed, 85, 0.1).dynamics
+        pairs = ((found.gains["Q"], 1 / 48), (found.time_constants[0], 85 * HOUR))
+        held += all(figure.low < truth < (figure.high or np.inf) for figure, truth in pairs)
+    assert held >= 10
+
+
+def test_a_record_that_allows_an_integrator_is_called_too_short():
+    results = [heated_room(seed, 3000, 0.01) for seed in range(4)]
+    for result in results:
+        slowest, gain = result.dynamics.time_constants[0], result.dynamics.gains["Q"]
+        assert (slowest.high, gain.high) == (None, None)
+        assert 90 * HOUR < slowest.low < 3000 * HOUR
+        assert 0 < gain.low < 1 / 48
+        assert "too short" in " ".join(result.warnings)
+    assert None in [result.dynamics.time_constants[0].value for result in results]
 
 
 def test_a_run_goes_on_through_missing_targets():

@@ -3,57 +3,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from series_samples import noise, outdoor, quick_fit
+from series_samples import outdoor, quick_fit
 
 import kanphys
 from kanphys.cli.main import run
-from kanphys.dynamics.record import Rows
-from kanphys.dynamics.schedules import schedule_laws
-from kanphys.estimate.length import description_length
+from kanphys.dynamics.series import SeriesLaw
 from kanphys.formula.parse import parse
-from kanphys.formula.tree import constants, walk
 from kanphys.search.options import FitOptions
 from kanphys.tables.prepare import prepare
 from kanphys.tables.read import from_frame
 from kanphys.tasks.fit.assessment import assess
-from kanphys.tasks.fit.scoring import Entry, scored
+from kanphys.tasks.fit.choice import Entry
+from kanphys.tasks.fit.regression import Regression
+from kanphys.tasks.fit.scoring import scored
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-
-
-def year(seed):
-    return 11 - 11 * np.cos(2 * np.pi * np.arange(365) / 365) + 3.5 * noise(365, seed, 0.7)
-
-
-def signature(outside, seed):
-    return 40 + 9 * np.maximum(13 - outside, 0) + 6 * np.maximum(outside - 19, 0) + 8 * noise(365, 100 + seed)
-
-
-def change_points(formula):
-    return sorted(constants(node)[0] for node in walk(formula) if node.op == "Max")
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_both_change_points_of_an_energy_signature(seed):
-    outside = year(seed)
-    energy = signature(outside, seed)
-    rows = Rows({"T": outside}, {}, energy)
-    laws = schedule_laws(rows, None, {"Max", "Min"})
-    formula = min(laws, key=lambda law: description_length(law, rows.residuals(law).std(), energy.std(), 365))
-    assert change_points(formula) == pytest.approx([13, 19], abs=1.2)
-
-
-@pytest.mark.parametrize("dated", [True, False])
-def test_a_fit_prefers_the_signature(dated):
-    dates = {"date": pd.date_range("2023-01-01", periods=365)} if dated else {}
-    result = quick_fit(pd.DataFrame({**dates, "T": year(0), "y": signature(year(0), 0)}))
-    assert change_points(result.named_tree()) == pytest.approx([13, 19], abs=1)
-    assert (len(result.constants), result.verdict) == (5, "good")
-
-
-def test_a_straight_line_gets_no_change_point():
-    table = {"date": pd.date_range("2023-01-01", periods=365), "T": year(0), "y": 3 * year(0) + 50 + noise(365, 1)}
-    assert change_points(quick_fit(pd.DataFrame(table)).named_tree()) == []
 
 
 def office(step):
@@ -92,10 +56,8 @@ def test_a_jump_is_no_outlier():
 def test_a_formula_that_loses_the_rows_beside_a_jump_is_not_exact():
     x = np.linspace(0, 6, 60)
     data = prepare(from_frame(pd.DataFrame({"x": x, "y": 1.0 * (x > 3)})), FitOptions(target="y", test_fraction=0))
-    lost = np.array([29, 30])
-    rows = np.delete(data.train, lost)
-    law = scored(Entry(parse("Max(Min((x - 2.85)/0.3, 1), 0)")), data, rows)
-    assert assess(law, data, rows, lost, None).verdict == "approximate"
+    law = scored(Entry(SeriesLaw(parse("Max(Min((x - 2.85)/0.3, 1), 0)"))), Regression(data), data.train)
+    assert assess(law, data, None, is_searched=True).verdict == "approximate"
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs third-party files")

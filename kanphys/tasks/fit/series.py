@@ -35,7 +35,7 @@ def as_saved(law: Law) -> SeriesLaw:
     """A saved law as it runs on a new table: from the steady state."""
     if law.dynamics is None:
         return SeriesLaw(law.named_tree())
-    return SeriesLaw(law.named_tree(), (), law.dynamics.settled_share, tuple(law.dynamics.averaged))
+    return SeriesLaw(law.named_tree(), (), law.dynamics.settled_share, law.dynamics.averaged)
 
 
 def repaired(dataset: Dataset, found: DynamicLaws) -> Dataset:
@@ -60,15 +60,15 @@ def series_notes(dynamics: Dynamics | None, settled: Mask, dataset: Dataset) -> 
     if repeats := int(np.sum(spacings_of(dataset.timeline.times, dataset.groups) == 0)):
         effect = "a law with lags restarts at each" if steps.size else "no law with lags can be found"
         notes.append(f"{repeats:,} rows repeat the time of another, so {effect}. --group tells several series apart")
-    if steps.uneven and dynamics:
+    if steps.uneven and dynamics and not dynamics.averaged:
         size = duration_text(dataset.step_seconds) if dataset.step_seconds else f"{steps.size:g}"
         notes.append(f"the rows are uneven in time, so the law runs on steps of {size}, with the inputs linear between")
-    gains = dynamics.gains if dynamics else {}
-    if loose := [name for name, gain in gains.items() if gain.stderr is None]:
+    gains, too_short = (dynamics.gains, dynamics.too_short) if dynamics else ({}, False)
+    if loose := [name for name, gain in gains.items() if gain.stderr is None and not too_short]:
         notes.append(
             f"the data do not determine the gain from {listed(loose)}: that needs a lasting change of the input"
         )
-    if dynamics and dynamics.too_short:
+    if too_short:
         notes.append("the record is too short to bound the slowest time constant, or the gains. Log for longer")
     if unsettled := int(np.sum(~settled)):
         notes.append(f"not scored, as the law needs the rows before them: {unsettled:,} at the start or after a gap")
