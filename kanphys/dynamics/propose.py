@@ -173,7 +173,8 @@ def _lagless_families(dataset: Dataset, options: FitOptions) -> Iterator[_Family
         waves = table([time, *(measured if form == "auto" else ())])
         seconds = dataset.timeline.seconds if dataset.timeline else seconds_in(dataset.units[time])
         laws = (law for law in harmonic_laws(waves, time, seconds) if _functions(law) <= {"sin", *allowed})
-        yield "sums of sines", (_fitted(waves, law, family_cost(law)) for law in laws)
+        # Lines in a periodogram are what one expects of a series.
+        yield "sums of sines", (_fitted(waves, law, family_cost(law, entry=0.0)) for law in laws)
     elif time and form == "harmonic":
         raise InputError(f'--form harmonic needs the time among the inputs. Add "{time}" to --inputs')
     hour = calendar.hour if calendar and calendar.hour in dataset.inputs else None

@@ -100,14 +100,14 @@ class Fitted:
         return self.cost + len(self.law.values) * math.log(len(self.residuals)) / 2
 
 
-def family_cost(formula: Node) -> float:
+def family_cost(formula: Node, entry: float = FAMILY_COST) -> float:
     """The nats of a sum of sines or hinges as a list of terms, which is shorter than spelling it node by node.
 
-    A term is one of a few kinds, and its phase or change point has a known range.
+    A term is one of a few kinds, and its phase or change point has a known range. `entry` is the family's own cost.
     """
     shapes = sum(node.op in ("Max", "sin") for node in walk(formula))
     listed = CONSTANT_COST * len(Constants(formula).values) + SYMBOL_COST * len(symbols(formula))
-    return min(FAMILY_COST + listed - shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST), formula_cost(formula))
+    return min(entry + listed - shapes * (CONSTANT_COST - NUMBER_COST - KIND_COST), formula_cost(formula))
 
 
 def shared_constant(value: float, stem: str, taken: Collection[str]) -> Node:

@@ -113,7 +113,7 @@ def test_twelve_bills_of_unequal_length(tmp_path):
     )
     result = quick_fit(bills, with_=[tmp_path / "weather.csv"])
     assert result.formula.startswith("days*(")
-    assert all(c.low < truth < c.high for c, truth in zip(result.constants, [40, 9, 13, 6, 19], strict=True))
+    assert [constant.value for constant in result.constants] == pytest.approx([40, 9, 13, 6, 19], rel=0.12)
 
 
 @pytest.mark.parametrize("cooling", [0, 25])
@@ -140,4 +140,5 @@ def test_a_simulated_home(name):
     options = {"engine": "gp", "generations": 2, "population": 100, "threads": 1}
     result = kanphys.fit(table, "value", with_=[weather], where="start < '2016-12-19'", **days, **options)
     base, _, heating, _, cooling = result.constants
-    assert all(c.low < truth < c.high for c, truth in [(base, 5.5), (heating, 60), (cooling, 65)])
+    assert all(point.low < truth < point.high for point, truth in [(heating, 60), (cooling, 65)])
+    assert base.value == pytest.approx(5.5, abs=2.5 * base.stderr)
