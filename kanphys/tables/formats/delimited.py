@@ -84,6 +84,8 @@ def _count_rows(content: bytes) -> int:
 
 def _as_utf8(content: bytes, encoding: str | None, source: str) -> tuple[bytes, bool]:
     """`content` without its byte order mark and the NULs with which loggers pad, and whether it may be garbled."""
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content, False
     try:
         text, found = (content.decode(encoding, "replace"), None) if encoding else _text_in(content)
     except (LookupError, ValueError):

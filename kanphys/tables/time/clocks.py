@@ -59,6 +59,8 @@ def _without_clock_changes(dates: Cells) -> Cells:
     known = np.flatnonzero(np.isfinite(dates.values))
     if dates.utc_offset is not None or dates.ahead is not None or dates.yearless or len(known) < 3:
         return dates
+    if np.ptp(np.diff(dates.values)) == 0:
+        return dates
     rows = known if np.diff(dates.values[known]).clip(-1, 1).sum() >= 0 else known[::-1]
     written = dates.values[rows]
     steps = np.diff(written)

@@ -148,7 +148,7 @@ def _chosen(readings: dict[str, Array], first: First | None, custom: First | Non
     """The reading that `first` asks for, or else the one in which time runs more evenly."""
     if first in readings:
         return Cells("date", readings[first])
-    unevenness = {order: _unevenness(seconds) for order, seconds in readings.items()}
+    unevenness = {order: _unevenness(seconds) if len(readings) > 1 else 0.0 for order, seconds in readings.items()}
     evenest = min(unevenness.values())
     left = {order: readings[order] for order, share in unevenness.items() if share <= 2 * evenest}
     order = custom if custom in left else next(iter(left))
