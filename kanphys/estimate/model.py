@@ -69,6 +69,11 @@ class Observations:
         columns = [self.inputs[name] for name in names if name in self.inputs] or list(self.inputs.values())
         return np.array(columns or [np.arange(len(self))], dtype=float).T
 
+    @property
+    def orders(self) -> list[Array]:
+        """What rows may follow each other in: each input, and in a series the time."""
+        return [*self.inputs.values(), *[np.arange(float(len(self)))] * self.is_series]
+
     def neighbours(self, names: tuple[str, ...] = ()) -> tuple[Indices, Indices]:
         """Pairs of rows that are close in the inputs `names`."""
         key = tuple(sorted(set(names) & set(self.inputs) or self.inputs))

@@ -5,12 +5,13 @@ log-variance terms included, chooses between its forms, and between Gauss's and 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Array, Indices, Mask
 from kanphys.estimate.model import Observations
 from kanphys.estimate.neighbours import effective_sample_size, even_sample, nearest, shared_part
 
@@ -71,7 +72,7 @@ class Noise:
 class Scatter:
     """A `noise` on particular rows: the `scale` of each, the `outliers`, and the negative log-likelihood of all.
 
-    `pattern` is the correlation of neighbouring residuals.
+    `pattern` is the correlation of neighbouring residuals. If it `has_regime`, some rows are far off together.
     """
 
     noise: Noise
@@ -79,6 +80,7 @@ class Scatter:
     outliers: Mask
     misfit: float
     pattern: float = 0.0
+    has_regime: bool = False
 
     @property
     def weights(self) -> Array:
@@ -121,7 +123,8 @@ def infer_noise(
         floor = RESOLUTION * float(np.median(observations.magnitude / shape))
         is_patterned = pattern > min(4 / math.sqrt(len(scaled)), 0.25)
         is_gross = np.abs(residuals) > observations.spread
-        outliers = isolated(scaled, points, floor, is_patterned, is_gross, observations.is_series)
+        outliers = isolated(scaled, points, floor, is_patterned, is_gross, observations.orders)
+        is_regime = _is_regime(scaled, floor, observations.orders)
         is_wide = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
         if not is_rough and (_is_skewed(scaled[~outliers], floor, witness) or is_wide):
             noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
@@ -131,7 +134,7 @@ def infer_noise(
         surprise = np.log(reach * len(scaled) / (1 + outliers.sum()))
         size, misfit = misfit_of(scaled[~outliers], None, floor)
         misfit += surprise[outliers].sum()
-        for tails in () if noise.skewed or is_patterned else TAILS:
+        for tails in () if noise.skewed or is_patterned or is_regime else TAILS:
             # Heavy tails compete with the outliers that they would explain.
             trial_size, trial = misfit_of(scaled, tails, floor)
             if trial + TAILS_COST < misfit:
@@ -139,7 +142,12 @@ def infer_noise(
         if noise.tails:
             outliers[:] = False
         return Scatter(
-            _sized(noise, size, shape, predicted), size * shape, outliers, misfit + np.log(shape).sum(), pattern
+            _sized(noise, size, shape, predicted),
+            size * shape,
+            outliers,
+            misfit + np.log(shape).sum(),
+            pattern,
+            is_regime,
         )
 
 
@@ -227,20 +235,47 @@ def _sized(noise: Noise, size: float, shape: Array, predicted: Array) -> Noise:
 
 
 def isolated(
-    scaled: Array, points: Array, floor: float, is_patterned: bool, is_gross: Mask, is_series: bool = False
+    scaled: Array, points: Array, floor: float, is_patterned: bool, is_gross: Mask, orders: Iterable[Array] = ()
 ) -> Mask:
-    """The rows that are far off, and far from their neighbours too. Rows that agree with each other are a regime."""
-    sizes = np.abs(scaled - np.median(scaled))
-    typical = max(MAD_TO_SIGMA * float(np.median(sizes)), PATTERN_FLOOR * floor if is_patterned else floor)
-    suspects, found = np.flatnonzero(sizes > OUTLIER_SIGMAS * typical), np.zeros(len(sizes), bool)
+    """The rows that are far off, and far from their neighbours too. Rows that agree with each other are a regime.
+
+    Neighbours are the nearest of `points`, and the rows that come before and after in any of the `orders`.
+    """
+    sizes, suspects = _suspects(scaled, PATTERN_FLOOR * floor if is_patterned else floor)
+    found = np.zeros(len(sizes), bool)
     if 0 < len(suspects) <= 3 * MAX_OUTLIER_SHARE * len(sizes) and len(sizes) > 2 * NEIGHBOURS:
-        local = np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1)
-        if is_series:
-            around = np.clip(suspects - NEIGHBOURS // 2, 0, len(sizes) - NEIGHBOURS)[:, None] + np.arange(NEIGHBOURS)
-            local = np.maximum(local, np.median(sizes[around], axis=1))
+        local = np.maximum(
+            np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1), _along(sizes, suspects, orders)
+        )
         doubt = np.where(is_patterned & ~is_gross[suspects], DOUBT, 1.0)
         found[suspects] = sizes[suspects] > doubt * LOCAL_SHARE * OUTLIER_SIGMAS * MAD_TO_SIGMA * local
     return found & (found.mean() <= MAX_OUTLIER_SHARE)
+
+
+def _suspects(scaled: Array, floor: float) -> tuple[Array, Indices]:
+    """Each residual's distance from the median, and the rows on which that is far beyond the usual."""
+    sizes = np.abs(scaled - np.median(scaled))
+    return sizes, np.flatnonzero(sizes > OUTLIER_SIGMAS * max(MAD_TO_SIGMA * float(np.median(sizes)), floor))
+
+
+def _along(sizes: Array, rows: Indices, orders: Iterable[Array]) -> Array:
+    """The largest, over the `orders`, of the median of the `sizes` around each of `rows`."""
+    largest = np.zeros(len(rows))
+    for order in orders:
+        by_place = np.argsort(order)
+        places = np.empty(len(order), int)
+        places[by_place] = np.arange(len(order))
+        around = np.clip(places[rows] - NEIGHBOURS // 2, 0, len(sizes) - NEIGHBOURS)[:, None] + np.arange(NEIGHBOURS)
+        largest = np.maximum(largest, np.median(sizes[by_place[around]], axis=1))
+    return largest
+
+
+def _is_regime(scaled: Array, floor: float, orders: Iterable[Array]) -> bool:
+    """Whether most of the rows that are far off lie together, in one of the `orders`."""
+    sizes, suspects = _suspects(scaled, floor)
+    if len(suspects) <= NEIGHBOURS // 2 or len(sizes) <= 2 * NEIGHBOURS:
+        return False
+    return bool(np.mean(_along(sizes, suspects, orders) >= sizes[suspects].min()) > 0.5)
 
 
 def _is_skewed(scaled: Array, floor: float, witness: float) -> bool:

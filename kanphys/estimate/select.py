@@ -19,9 +19,14 @@ from kanphys.estimate.noise import RESOLUTION
 # Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
 ROUNDING, ROUNDING_ROWS = 1e-4, 12.0
 # A drift that takes up a misfit explains nothing, so however slow it is, its size counts on so many rows.
-DRIFT_ROWS = 15.0
+DRIFT_ROWS = 12.0
+# Every log has a fine structure that will not come again. Under a drift, errors below this share of the spread count
+# on no more rows than that, unless one model's are smaller than the other's by more than this ratio.
+DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0
+# Fewer nats than this are not worth computing.
+NEGLIGIBLE = 0.5
 # A rival fits at most so much worse than the choice, and has at most so much longer a description.
-RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 12.0, 4
+RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 9.0, 4
 # Costs of structure are rough guesses, so the weights take a difference in length at this share of its face value.
 CONFIDENCE = 0.5
 # A larger model is on the front if its error is below this share of every smaller one's.
@@ -115,15 +120,20 @@ def _witness(reference: Candidate[Form]) -> float:
 def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
     """The negative log-likelihood, less the reference's.
 
-    Where the rows depend on each other it is that of the whitened residuals, within bounds that the residuals' plain
+    Where rows may depend on each other it is that of the whitened residuals, within bounds that the residuals' plain
     size sets. Else a model could win by explaining a little of the fast noise, and leave the whole law to the drift.
     """
+    rows, observations, found = len(reference.standardised), reference.observations, reference.dependence
     plain = _independent_misfit(candidate) - _independent_misfit(reference)
-    most = _witness(reference) * plain
-    if not reference.dependence.shared:
+    most, least = _witness(reference) * plain, min(DRIFT_ROWS / rows, _witness(reference)) * plain
+    if found.memory:
+        floor = np.mean((DRIFT_FLOOR * observations.magnitude / reference.scatter.scale) ** 2)
+        coarse = rows / 2 * math.log((candidate.misfit[0] ** 2 + floor) / (reference.misfit[0] ** 2 + floor))
+        beyond = math.copysign(max(abs(plain) - rows * math.log(FINE_RATIO), 0.0), plain)
+        most = min(most, least + _witness(reference) * max(coarse, beyond, key=abs), key=abs)
+    if abs(most - least) < NEGLIGIBLE or not (found.shared or observations.is_series or observations.groupings):
         return most
-    least = min(DRIFT_ROWS / len(reference.standardised), _witness(reference)) * plain
-    return sorted((least, plain - candidate.dependence.gain + reference.dependence.gain, most))[1]
+    return sorted((least, plain - candidate.dependence.gain + found.gain, most))[1]
 
 
 def _independent_misfit(candidate: Candidate[Form]) -> float:

@@ -83,7 +83,7 @@ def reaches_noise_floor(candidate: Candidate) -> bool:
     if candidate.scatter.pattern > max(NEIGHBOUR_SIGMAS / math.sqrt(min(rows, REFERENCE_ROWS)), WEAKEST_PATTERN):
         return False
     orders = [column[kept] for column in (candidate.predicted, *candidate.observations.inputs.values())]
-    return not exceeds_stated_noise(candidate) and not has_pattern(errors, orders)
+    return not candidate.scatter.has_regime and not exceeds_stated_noise(candidate) and not has_pattern(errors, orders)
 
 
 def exceeds_stated_noise(candidate: Candidate) -> bool:

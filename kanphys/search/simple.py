@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.tree import PI, Node, constant, constants, number, rewrite
+from kanphys.formula.tree import PI, Node, call, constant, constants, number, rewrite
 from kanphys.search.constants import Constants
 from kanphys.search.printing import fraction_node
 
@@ -44,9 +44,13 @@ def as_printed(formula: Node) -> Node:
 
 
 def _regrouped(node: Node) -> Node:
-    """A product over a product, without ones: 1/(4·π)·q/r as q/(4·π·r)."""
+    """A product over a product, without ones: 1/(4·π)·q/r as q/(4·π·r). A simple exponent is part of the form."""
     if node.op == "pow" and node.args[1].is_numeric and node.args[1].value == 1:
         return node.args[0]
+    if node.op == "pow" and node.args[1].name == _SETTLED:
+        base, power = node.args[0], node.args[1].value
+        raised = {0.5: call("sqrt", base), 1.0: base}.get(abs(power), base ** number(abs(power)))
+        return raised if power > 0 else number(1) / raised
     if node.op not in ("mul", "div"):
         return node
     upper, lower = ([part for part in side if not (part.is_numeric and part.value == 1)] for side in _sides(node))

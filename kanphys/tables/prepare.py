@@ -27,7 +27,7 @@ SplitMethod = Literal["time", "blocks", "random", "group", "within-groups", "cro
 # The fewest rows for a predictor, for a search, and for a written formula.
 MIN_ROWS, MIN_ROWS_FOR_A_SEARCH, MIN_ROWS_FOR_A_MODEL = 10, 5, 3
 # With fewer rows than this, a law needs them all, and the few that could be held out would test little.
-SMALL_TABLE = 30
+SMALL_TABLE = 40
 # A group keeps all its rows for training unless it has this many.
 SMALL_GROUP = 5
 # Sums of squares must stay finite, and must not round to zero.

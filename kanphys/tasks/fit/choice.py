@@ -1,8 +1,8 @@
 """From the formulas that a search proposed to the chosen one, its rivals and the Pareto front, ready for print."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
@@ -12,18 +12,19 @@ from kanphys.estimate.candidate import estimate_like
 from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.select import Selection, select
 from kanphys.estimate.verdict import EXACT
-from kanphys.formula.tree import Node, complexity, constant, constants, rewrite, symbol, symbols, terms, total, walk
+from kanphys.formula.tree import Node, complexity, constant, constants, rewrite, symbols, terms, walk
 from kanphys.search.outcome import Proposed
 from kanphys.search.poles import is_regular
 from kanphys.search.rounding import round_constants
 from kanphys.search.simple import as_printed, with_simple_constants
 from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
+from kanphys.tasks.fit.trend_lines import trend_lines
 
 # Formulas are compared on so many rows, and the chosen one is fitted to so many. More only cost time.
 COMPARED_ROWS, CHOSEN_ROWS = 4000, 200_000
 MAX_FRONT = 14
-# Textbook forms are tried on every subset of up to so many inputs, and on all of them.
-SUBSET_INPUTS = 4
+# A search tries so many formulas that each part of one must earn this many times its bare cost.
+SEARCH_WEIGHT = 1.2
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> t
     dataset = regression.dataset
     rows = some_of(dataset.train, COMPARED_ROWS, seed)
     mean = Proposed(constant(float(regression.measured[rows].mean())), CONSTANT_COST)
-    proposed = [*proposed, *(textbook_forms(regression, rows) if dataset.is_small else ()), mean]
+    usual = trend_lines(regression, rows, dataset.inputs if dataset.is_small else _read_by(proposed[:1]))
+    proposed = [*(Proposed(each.formula, SEARCH_WEIGHT * each.cost) for each in proposed), *usual, mean]
+    proposed = [Proposed(each.formula, each.cost - _saving(each.formula, len(dataset.inputs))) for each in proposed]
     selection = _select(proposed, regression, rows)
     regression = regression.with_input_errors(law_of(selection.choice), rows)
     # The search knew less of the noise, so a term that it kept may not earn its place.
@@ -77,43 +80,13 @@ def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> t
     return Choice(chosen, sorted(front, key=lambda entry: complexity(entry.law.formula)), rivals), regression
 
 
-def textbook_forms(regression: Regression, rows: Indices) -> Iterator[Proposed]:
-    """Planes and power laws. Anyone tries them first, so they cost little more than saying which inputs they hold."""
-    dataset, measured = regression.dataset, regression.measured[rows]
-    names = [name for name in dataset.inputs if np.ptp(dataset.values[name][rows])]
-    sizes = range(1, len(names) + 1) if len(names) <= SUBSET_INPUTS else (1, len(names))
-    for subset in (subset for size in sizes if size + 3 <= len(rows) for subset in combinations(names, size)):
-        columns, cost = (
-            np.array([dataset.values[name][rows] for name in subset]),
-            CONSTANT_COST + SYMBOL_COST * len(subset),
-        )
-        offset, *slopes = _plane(columns, measured)
-        yield Proposed(
-            total(
-                [
-                    constant(offset),
-                    *(constant(slope) * symbol(name) for slope, name in zip(slopes, subset, strict=True)),
-                ]
-            ),
-            cost,
-        )
-        if columns.min() > 0 and measured.min() > 0:
-            level, *powers = _plane(np.log(columns), np.log(measured))
-            formula = constant(np.exp(np.clip(level, -300, 300)))
-            for power, name in zip(powers, subset, strict=True):
-                formula = formula * symbol(name) ** constant(power)
-            surcharge = formula_cost(formula) - formula_cost(rewrite(formula, _as_one))
-            yield Proposed(formula, cost + surcharge)
+def _read_by(proposed: Sequence[Proposed]) -> list[str]:
+    return [name for each in proposed for name in symbols(each.formula)]
 
 
-def _as_one(node: Node) -> Node:
-    return constant(1) if node.op == "constant" else node
-
-
-def _plane(columns: Array, measured: Array) -> list[float]:
-    centres, scales = columns.mean(axis=1), np.ptp(columns, axis=1)
-    slopes = np.linalg.lstsq((columns.T - centres) / scales, measured - measured.mean())[0] / scales
-    return [float(measured.mean() - centres @ slopes), *slopes.tolist()]
+def _saving(formula: Node, inputs: int) -> float:
+    """What it costs less to name each further one of few `inputs`. They were measured because they may matter."""
+    return max(SYMBOL_COST - math.log(max(inputs, math.e)), 0.0) * max(len(symbols(formula)) - 1, 0)
 
 
 def _select(proposed: Sequence[Proposed], regression: Regression, rows: Indices) -> Selection[SeriesLaw]:
@@ -138,7 +111,9 @@ def _without_a_term(proposed: Proposed) -> Iterator[Proposed]:
     parts = terms(proposed.formula)
     for place in range(len(parts) if len(parts) > 1 else 0):
         formula = _sum([*parts[:place], *parts[place + 1 :]])
-        yield Proposed(formula, proposed.cost * formula_cost(formula) / formula_cost(proposed.formula))
+        yield Proposed(
+            formula, max(proposed.cost * formula_cost(formula) / formula_cost(proposed.formula), CONSTANT_COST)
+        )
 
 
 def _sum(parts: Sequence[Node]) -> Node:

@@ -18,10 +18,11 @@ from kanphys.search.model import Bounds, bounds_of
 from kanphys.search.outcome import Proposed
 from kanphys.search.rounding import shortest
 from kanphys.tables.groupings import Grouping
-from kanphys.tasks.fit.choice import Entry, textbook_forms
+from kanphys.tasks.fit.choice import Entry
 from kanphys.tasks.fit.law import Group
 from kanphys.tasks.fit.regression import Regression, some_of
 from kanphys.tasks.fit.scoring import Scored, constant_of, scored_fit, template_of, with_features_expanded, with_names
+from kanphys.tasks.fit.trend_lines import trend_lines
 
 # Forms are compared on so many of the groups, and so many of their rows.
 COMPARED_GROUPS, COMPARED_ROWS = 12, 1500
@@ -70,7 +71,7 @@ def choose_form(proposed: Sequence[Proposed], regression: Regression, per: Group
     rows = some_of(rows, COMPARED_ROWS, seed)
     codes = np.zeros_like(per.codes)
     codes[rows] = np.unique(per.codes[rows], return_inverse=True)[1]
-    forms = [*proposed, *textbook_forms(regression, rows), Proposed(constant(1), 0.0)]
+    forms = [*proposed, *trend_lines(regression, rows, regression.dataset.inputs), Proposed(constant(1), 0.0)]
     costs = {_named(form.formula, regression): form.cost for form in reversed(forms)}
     fewest = np.median(np.bincount(codes[rows]))
     proposals = [

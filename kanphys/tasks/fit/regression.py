@@ -13,12 +13,15 @@ from kanphys.estimate.costs import formula_cost
 from kanphys.estimate.model import Model, Observations, Proposal, by_differences
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, complexity, longest_lag, symbols
+from kanphys.tables.groupings import MAX_GROUPINGS
 from kanphys.tables.prepare import Dataset
 
 Fitted = Candidate[SeriesLaw]
 
 # The target's own noise and the constants settle each other within so many rounds.
 INPUT_ROUNDS = 8
+# An input is one of settings if it has at least so many, each with so many rows on average, among the first so many.
+FEWEST_LEVELS, ROWS_PER_LEVEL, LEVEL_ROWS = 5, 6, 50_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ class Regression:
     def measured(self) -> Array:
         return self.dataset.values[self.dataset.target]
 
+    @cached_property
+    def _groupings(self) -> dict[str, Indices]:
+        """Rows at one setting of an input share what the law misses there, as the runs of one specimen do."""
+        dataset, levels = self.dataset, {}
+        for name in () if dataset.timeline else dataset.inputs:
+            column = dataset.values[name]
+            if FEWEST_LEVELS <= len(np.unique(column[:LEVEL_ROWS])) <= min(len(column), LEVEL_ROWS) / ROWS_PER_LEVEL:
+                levels[name] = np.unique(column, return_inverse=True)[1]
+        return dataset.groupings | dict(sorted(levels.items(), key=lambda pair: -pair[1].max())[:MAX_GROUPINGS])
+
     def keeping_all_rows(self) -> "Regression":
         return replace(self, treatment="plain" if self.treatment == "plain" else "keep")
 
@@ -53,9 +66,7 @@ class Regression:
         if self.input_errors:
             sigma, share = self.input_errors.effective, 0.0
         inputs = {name: column for name, column in dataset.values.items() if name != dataset.target}
-        return Observations(self.measured, inputs, dataset.timeline is not None, dataset.groupings, sigma, share).at(
-            rows
-        )
+        return Observations(self.measured, inputs, dataset.timeline is not None, self._groupings, sigma, share).at(rows)
 
     def proposal(
         self, law: SeriesLaw, rows: Indices, cost: float | None = None, bounds: tuple[Array, Array] | None = None
