@@ -16,7 +16,7 @@ from kanphys.estimate.model import Observations
 
 # Nats by which dependence must beat independence. A series is expected to drift. In another table the order of
 # the rows counts only at odds of a thousand to one, as textbook standard errors are what a reader expects.
-EXPECTED, UNEXPECTED = 1.0, 7.0
+ASSUMED, EXPECTED, UNEXPECTED = -50.0, 1.0, 7.0
 FEWEST_ROWS = 12
 # The shared part's variance over the rest's, as logarithms: from a trace to all of it.
 LOG_RATIOS = np.arange(-4.0, 9.0)
@@ -95,7 +95,8 @@ def dependence(residuals: Array, basis: Array, observations: Observations) -> De
     columns = np.column_stack([basis, residuals])
     trials = [(_within_groups(columns, labels, name), EXPECTED) for name, labels in observations.groupings.items()]
     if observations.is_series or not observations.is_sorted:
-        trials.append((_along_rows(columns), EXPECTED if observations.is_series else UNEXPECTED))
+        hurdle = ASSUMED if observations.assumes_drift else EXPECTED if observations.is_series else UNEXPECTED
+        trials.append((_along_rows(columns), hurdle))
     for bands, hurdle in trials:
         found, evidence = _weighed(bands)
         if evidence - hurdle > lead:

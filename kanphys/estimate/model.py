@@ -42,7 +42,8 @@ class Observations:
     """The `measured` values in the order in which they were taken, all finite.
 
     `inputs` say which rows are neighbours. `groupings` number the rows by whatever may give them a shared offset.
-    A stated uncertainty is a `sigma` for each row, a `share` of the true value, or both.
+    A stated uncertainty is a `sigma` for each row, a `share` of the true value, or both. With `assumes_drift`, a
+    series is allowed its drift without evidence for it, for a model so slow that it would hide that evidence.
     """
 
     measured: Array
@@ -51,6 +52,7 @@ class Observations:
     groupings: Mapping[str, Indices] = field(default_factory=dict)
     sigma: Array | None = None
     share: float = 0.0
+    assumes_drift: bool = False
 
     def __len__(self) -> int:
         return len(self.measured)

@@ -134,6 +134,8 @@ def reference_facts(reference: Reference) -> Facts:
 
 
 def dynamics_facts(dynamics: Dynamics) -> Facts:
+    if dynamics.averaged:
+        return [("holds for", f"each reading of {', '.join(dynamics.averaged)}; a row is the mean over its readings")]
     gains = [(f"steady-state gain from {name}", _gain_text(gain)) for name, gain in dynamics.gains.items()]
     decays = dynamics.time_constants or [TimeConstant(value=each) for each in dynamics.time_constants_seconds]
     constants = ", ".join(map(_decay_text, decays))
@@ -143,6 +145,9 @@ def dynamics_facts(dynamics: Dynamics) -> Facts:
 def _gain_text(gain: Gain) -> str:
     if gain.stderr is None:
         return "not determined"
+    if (gain.low is None) != (gain.high is None):
+        end = f"at least {rounded(gain.low, 3)}" if gain.high is None else f"at most {rounded(gain.high, 3)}"
+        return f"{end} {gain.unit or ''}".rstrip()
     text = f"{rounded(gain.value, 5)} ± {rounded(gain.stderr, 2)} {gain.unit or ''}".rstrip()
     return text if gain.low is None else f"{text} (95 %: {rounded(gain.low, 5)} to {rounded(gain.high, 5)})"
 
@@ -150,8 +155,9 @@ def _gain_text(gain: Gain) -> str:
 def _decay_text(decay: TimeConstant) -> str:
     if decay.low is None:
         return _duration(decay.value)
-    upper = "or more" if decay.high is None else f"to {_duration(decay.high)}"
-    return f"{_duration(decay.value)} (95 %: {_duration(decay.low)} {upper})"
+    if decay.high is None:
+        return f"at least {_duration(decay.low)}" if decay.low else "not determined"
+    return f"{_duration(decay.value)} (95 %: {_duration(decay.low)} to {_duration(decay.high)})"
 
 
 def kan_facts(kan: KanSummary) -> Facts:
