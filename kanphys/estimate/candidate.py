@@ -24,6 +24,8 @@ Treatment = Literal["infer", "keep", "plain"]
 ROUNDS = 12
 # The rounds end once no weight changes by more than this share.
 SETTLED = 0.02
+# A row that alone fixes a parameter cannot be predicted without itself. Its leverage counts as 1 minus this.
+LEAST_FREE = 0.05
 
 
 @dataclass(frozen=True)
@@ -152,9 +154,13 @@ class Candidate(Generic[Form]):
     @cached_property
     def left_out(self) -> Array:
         """Each row's prediction by a fit without it, to first order in the parameters (Allen's PRESS, 1974)."""
-        leverage = np.zeros(len(self.observations))
-        leverage[~self.outliers] = np.sum(self._factors[0] ** 2, axis=1)
-        return self.observations.measured - self.residuals / np.maximum(1 - leverage, 1e-6)
+        basis, kept, weights = self._factors[0], ~self.outliers, self.scatter.weights[~self.outliers]
+        # What the fit could still take from the residuals is only the rounding of its parameters.
+        weighted = self.residuals[kept] * weights
+        free = np.maximum(1 - np.sum(basis**2, axis=1), LEAST_FREE)
+        unseen = self.predicted.copy()
+        unseen[kept] = self.observations.measured[kept] - (weighted - basis @ (basis.T @ weighted)) / weights / free
+        return unseen
 
     @cached_property
     def dependence(self) -> Dependence:

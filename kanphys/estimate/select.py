@@ -19,7 +19,7 @@ from kanphys.estimate.noise import RESOLUTION
 # Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
 ROUNDING, ROUNDING_ROWS = 1e-4, 12.0
 # A drift that takes up a misfit explains nothing, so however slow it is, its size counts on so many rows.
-DRIFT_ROWS = 12.0
+DRIFT_ROWS = 10.0
 # Every log has a fine structure that will not come again. Under a drift, errors below this share of the spread count
 # on no more rows than that, unless one model's are smaller than the other's by more than this ratio.
 DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0

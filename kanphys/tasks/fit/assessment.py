@@ -71,6 +71,8 @@ def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched
     )
     doubted = _look_real(outliers, measured - chosen.predicted, dataset, law.variables())
     verdict = verdict_on(fit, held, unseen, beaten or doubted) if law.variables() or law.groups else "no-law"
+    if dataset.split_method == "cross-validation" and verdict in ("good", "approximate") and r2 is not None and r2 <= 0:
+        verdict = "fails-held-out"
     if doubted and verdict == "exact":
         verdict = "approximate"
 

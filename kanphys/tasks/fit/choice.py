@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from kanphys.estimate.candidate import estimate_like
 from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.select import Selection, select
 from kanphys.estimate.verdict import EXACT
-from kanphys.formula.tree import Node, complexity, constant, constants, rewrite, symbols, terms, walk
+from kanphys.formula.tree import Node, complexity, constant, constants, replace_constants, rewrite, symbols, terms, walk
 from kanphys.search.outcome import Proposed
 from kanphys.search.poles import is_regular
 from kanphys.search.rounding import round_constants
@@ -77,7 +78,13 @@ def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> t
         others = [others[place] for place in np.unique(np.geomspace(1, len(others), MAX_FRONT).round().astype(int) - 1)]
     front = [chosen, *(_rounded(each) for each in others if _is_regular(each))]
     rivals = [(_rounded(each), weight) for each, weight in selection.rivals if each is not best and _is_regular(each)]
+    # Simple constants may have made the choice one of its rivals.
+    rivals = [pair for pair in rivals if _form(pair[0]) != _form(chosen)]
     return Choice(chosen, sorted(front, key=lambda entry: complexity(entry.law.formula)), rivals), regression
+
+
+def _form(entry: Entry) -> Node:
+    return replace_constants(entry.law.formula, repeat(constant(1)))
 
 
 def _read_by(proposed: Sequence[Proposed]) -> list[str]:
@@ -111,9 +118,9 @@ def _without_a_term(proposed: Proposed) -> Iterator[Proposed]:
     parts = terms(proposed.formula)
     for place in range(len(parts) if len(parts) > 1 else 0):
         formula = _sum([*parts[:place], *parts[place + 1 :]])
-        yield Proposed(
-            formula, max(proposed.cost * formula_cost(formula) / formula_cost(proposed.formula), CONSTANT_COST)
-        )
+        plane = CONSTANT_COST + SYMBOL_COST * len(symbols(formula))
+        share = formula_cost(formula) / formula_cost(proposed.formula)
+        yield Proposed(formula, max(share * proposed.cost, min(plane, proposed.cost)))
 
 
 def _sum(parts: Sequence[Node]) -> Node:
