@@ -27,13 +27,15 @@ from kanphys.search.constants import Constants
 GRID_POINTS = 48
 # A slope rests on at least this share of the rows, and on two of them, or it would only fit a stray row.
 SIDE_SHARE, SIDE_ROWS = 0.03, 2
-# Of two slopes, each differs from 0 by so many standard errors. Two would be too few: the grid sought out the best.
+# Of several slopes, each differs from 0 by so many standard errors. Two would be too few: the grid sought out the best.
 SLOPE_SIGMAS = 3.0
 # Among so few inputs, each positive one is tried as a factor on the whole law, as the days of a bill are.
 FEW_INPUTS = 4
 # Nats for a whole model where it is what one expects: of a meter's days or bills, or of any valley. A meter's 3P model
 # must still cost more than a straight line, and a valley elsewhere little less than a parabola.
 METER_COST, VALLEY_COST = 12.5, 15.5
+# And for a third slope.
+STEEPENING_COST = 3.0
 ZERO, ONE = number(0), number(1)
 
 
@@ -63,7 +65,8 @@ def change_point_models(rows: Rows, names: Collection[str], is_meter: bool = Fal
     for formula in _models(rows, names):
         is_valley = len(hinges_of(formula)) > 1 and _is_valley(formula)
         named = METER_COST if is_meter else VALLEY_COST if is_valley else math.inf
-        yield formula, min(named + SYMBOL_COST * len(symbols(formula)), family_cost(formula))
+        named += SYMBOL_COST * len(symbols(formula)) + STEEPENING_COST * (len(hinges_of(formula)) > 2)
+        yield formula, min(named, family_cost(formula))
 
 
 def _models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
@@ -82,8 +85,15 @@ def _models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
     if five:
         yield five
     # Between opposite slopes a dead band is the rule, however narrow. Slopes of one sign seldom have a step between.
-    if not (five and _is_valley(five)) and (four := scan.model(tied(scan.name, scan.best_kink(), rows.columns))):
+    four = None if five and _is_valley(five) else scan.model(tied(scan.name, scan.best_kink(), rows.columns))
+    if four:
         yield four
+    # A heat pump loses efficiency far from the base, so one side of a valley may steepen again.
+    if (valley := four or five) and _is_valley(valley):
+        bottom, column = float(np.mean([hinge.point.value for hinge in hinges_of(valley)])), rows.columns[scan.name]
+        for above in (False, True):
+            outer = Hinge(scan.name, constant(np.median(column[(column > bottom) == above])), above)
+            yield from filter(None, [scan.model([*tied(scan.name, bottom, rows.columns), outer])])
 
 
 def side_rows(rows: int) -> int:
@@ -186,7 +196,8 @@ class _Scan:
         # A meter is least noisy near its base, so the noise decides whether there is a dead band.
         fitted, observations = Constants(formula), Observations(self.rows.target, self.rows.columns)
         found = estimate(Proposal(formula, self.rows.model(formula), fitted.values), observations, steps=5)
-        formula, slopes = fitted.at(found.values), [1, 3]
+        formula = fitted.at(found.values)
+        slopes = np.isin(found.values, _slopes(formula))
         are_clear = np.all(np.abs(found.values[slopes]) > SLOPE_SIGMAS * found.stderr[slopes])
         return formula if are_clear and self._is_determined(formula) else None
 
@@ -216,4 +227,8 @@ def _grid(column: Array) -> Array:
 
 def _is_valley(formula: Node) -> bool:
     """Whether the law rises on both sides of its base."""
-    return all(node.args[0].value > 0 for node in walk(formula) if node.op == "mul" and Hinge.of(node.args[1]))
+    return min(_slopes(formula)) > 0
+
+
+def _slopes(formula: Node) -> list[float]:
+    return [node.args[0].value for node in walk(formula) if node.op == "mul" and Hinge.of(node.args[1])]
