@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from kanphys.cli.main import run
-from kanphys.pde.plan import PLANS
+from kanphys.pde.pinn.plan import PLANS
 
 SAVED = Path(__file__).resolve().parent.parent / "tests" / "tasks" / "saved"
 WALL = "cavity-wall --data log.csv --outside Te --inside Ti"

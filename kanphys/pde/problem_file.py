@@ -1,9 +1,11 @@
 """A PDE problem as its file states it."""
 
 import math
-from typing import Annotated
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PlainSerializer, model_validator
 
 
 def _saved(end: float | str) -> float | str:
@@ -24,11 +26,40 @@ class Guess(_Table):
     guess: float = Field(allow_inf_nan=False)
 
 
+class Range(_Table):
+    """A parameter that is one more input of the solution."""
+
+    range: tuple[FiniteFloat, FiniteFloat]
+
+
+class TableSpec(_Table):
+    """A `column` of `file` as a function of its column `of`. Once the file is read, its rows are kept here.
+
+    If it has dates, time counts from `origin` [s since 1970], on a clock that is `utc_offset` [s] ahead of UTC.
+    """
+
+    file: str = ""
+    of: str
+    column: str | None = None
+    origin: FiniteFloat | None = None
+    utc_offset: FiniteFloat | None = None
+    points: tuple[FiniteFloat, ...] = ()
+    values: tuple[FiniteFloat, ...] = ()
+
+    @model_validator(mode="after")
+    def _rows_are_a_function(self) -> Self:
+        rising = all(low < high for low, high in pairwise(self.points))
+        if len(self.points) != len(self.values) or not rising or (len(self.points) < 2 and not self.file):
+            raise ValueError("give a file, or two or more rising points and as many values")
+        return self
+
+
 class ConditionSpec(_Table):
-    """`equation` holds where `at` does."""
+    """`equation` holds where `at` does. The flow through conditions with a `name` is reported under it."""
 
     at: str
     equation: str
+    name: str = ""
 
 
 class GaussianMean(_Table):
@@ -47,12 +78,40 @@ class ProblemSpec(_Table):
 
     description: str = ""
     unknown: str = "u"
-    equation: str
+    unknowns: tuple[str, ...] = Field((), max_length=6)
+    equation: str = ""
+    equations: tuple[str, ...] = ()
     exact: str | GaussianMean | None = None
     periodic: tuple[str, ...] = ()
-    domain: dict[str, tuple[Bound, Bound]]
+    domain: dict[str, tuple[Bound, Bound]] = {}
+    regions: tuple[dict[str, Bound | tuple[Bound, Bound]], ...] = Field((), max_length=100)
     view: dict[str, tuple[Bound, Bound]] = {}
     units: dict[str, str] = {}
-    parameters: dict[str, float | Guess] = Field({}, max_length=200)
+    parameters: dict[str, float | Guess | Range] = Field({}, max_length=200)
+    tables: dict[str, TableSpec] = Field({}, max_length=50)
     definitions: dict[str, str] = Field({}, max_length=200)
-    conditions: tuple[ConditionSpec, ...] = Field((), max_length=24)
+    conditions: tuple[ConditionSpec, ...] = Field((), max_length=100)
+    show: tuple[str, ...] = ()
+
+    @property
+    def coordinates(self) -> list[str]:
+        """Those of the regions, then the others."""
+        boxed = [key for region in self.regions for key, value in region.items() if isinstance(value, tuple)]
+        return list(dict.fromkeys([*boxed, *self.domain]))
+
+    @property
+    def properties(self) -> list[str]:
+        keys = (key for region in self.regions for key, value in region.items() if not isinstance(value, tuple))
+        return [key for key in dict.fromkeys(keys) if key != "name"]
+
+    def with_values(self, values: Mapping[str, float | Guess]) -> "ProblemSpec":
+        """The problem with other values for some parameters."""
+        return self.model_copy(update={"parameters": {**self.parameters, **values}})
+
+    @property
+    def all_unknowns(self) -> tuple[str, ...]:
+        return self.unknowns or (self.unknown,)
+
+    @property
+    def all_equations(self) -> tuple[str, ...]:
+        return self.equations or (self.equation,)

@@ -5,38 +5,44 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.evaluate import evaluate
-from kanphys.pde.embedding import Corner
+from kanphys.errors import InputError
+from kanphys.pde.calculus import Program
 from kanphys.pde.problem import Problem
 from kanphys.pde.problem_file import ProblemSpec
-from kanphys.pde.reading import read_scope
+from kanphys.pde.reading import Reader
+from kanphys.pde.solution import Corner
 
 Field = Callable[[Array], Array]
 """From points `[points, coordinates]` to values."""
 
 GAUSS_NODES = 200
+SCORING_NODES = {1: 101, 2: 101, 3: 31, 4: 13}
 
 
 def exact_field(spec: ProblemSpec, estimates: Mapping[str, float]) -> Field | None:
     """The file's `exact`. Any parameter that was estimated takes its value from `estimates`."""
-    scope, free, exact = read_scope(spec), [*spec.domain, *estimates], spec.exact
+    if (exact := spec.exact) is None:
+        return None
+    if len(spec.all_unknowns) > 1:
+        raise InputError("exact is for one unknown. Leave it out of a system")
+    reader = Reader(spec)
+    free = [*spec.coordinates, *reader.reference]
 
     def values(points: Array) -> dict[str, Array | float]:
-        return {**estimates, **dict(zip(spec.domain, points.T, strict=True))}
+        return {**reader.reference, **estimates, **dict(zip(spec.coordinates, points.T, strict=True))}
 
-    if exact is None:
-        return None
     if isinstance(exact, str):
-        formula = scope.formula(exact, "exact", free)
-        return lambda points: evaluate(formula, values(points))
-    mean, log_weight = (scope.formula(text, "exact", [*free, exact.over]) for text in (exact.mean, exact.log_weight))
+        formula = Program([reader.plain(exact, "exact", free)], reader.tables)
+        return lambda points: formula(values(points))[0] + np.zeros(len(points))
+    parts = [reader.plain(text, "exact", [*free, exact.over]) for text in (exact.mean, exact.log_weight)]
+    integrand = Program(parts, reader.tables)
     nodes, weights = np.polynomial.hermite_e.hermegauss(GAUSS_NODES)
 
     def weighted_mean(points: Array) -> Array:
-        grid = values(points) | {exact.over: nodes[:, None]}
-        logs = evaluate(log_weight, grid) + np.log(weights)[:, None]
+        mean, log_weight = integrand(values(points) | {exact.over: nodes[:, None]})
+        logs = log_weight + np.log(weights)[:, None] + np.zeros(len(points))
         shares = np.exp(logs - logs.max(0))
-        result: Array = (shares * evaluate(mean, grid)).sum(0) / shares.sum(0)
+        result: Array = (shares * mean).sum(0) / shares.sum(0)
         return result
 
     return weighted_mean
@@ -52,8 +58,8 @@ def grid(problem: Problem, sizes: list[int], centres: bool = False) -> Array:
 
 
 def scoring_grid(problem: Problem, corners: Sequence[Corner]) -> Array:
-    """101 nodes along each coordinate, or 31 where there are three. The solution has no value on a step's corner."""
-    points = grid(problem, [101 if len(problem.axes) < 3 else 31] * len(problem.axes))
+    """A grid over the view. The solution has no value on a step's corner."""
+    points = grid(problem, [SCORING_NODES[len(problem.axes)]] * len(problem.axes))
     lengths = np.array([axis.length for axis in problem.axes])
     for corner in corners:
         if corner.order == 0:
@@ -64,7 +70,7 @@ def scoring_grid(problem: Problem, corners: Sequence[Corner]) -> Array:
 
 def errors(predicted: Array, exact: Array) -> dict[str, float | None]:
     """The usual measures, over the points where `exact` is defined."""
-    known = np.isfinite(exact)
+    known = np.isfinite(exact) & np.isfinite(predicted)
     if not known.any():
         return {}
     error, exact = predicted[known] - exact[known], exact[known]

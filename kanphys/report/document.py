@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, call
@@ -68,10 +69,13 @@ def fact_table(title: str, facts: Iterable[tuple[str, Cell | None]]) -> Table:
     return Table(title, None, [(label, value) for label, value in facts if value])
 
 
-def stated(equation: str) -> Math:
-    """An equation of a PDE problem, to be typeset."""
+def stated(equation: str) -> Math | str:
+    """An equation of a PDE problem, to be typeset. One with `div`, `diff` or a table stays as it is written."""
     left, _, right = equation.replace("==", "=").partition("=")
-    return Math(call("equals", parse(left), parse(right)))
+    try:
+        return Math(call("equals", parse(left), parse(right)))
+    except InputError:
+        return equation
 
 
 def plain(cell: Cell) -> str:

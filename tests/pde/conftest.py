@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from kanphys.pde.plan import PLANS
+from kanphys.pde.pinn.plan import PLANS
 
 
 @pytest.fixture(autouse=True)

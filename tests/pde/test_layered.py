@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import kanphys
 from kanphys.cli.main import run
 from kanphys.clock import Clock
-from kanphys.pde.plan import WALL_PLANS
+from kanphys.pde.pinn.plan import WALL_PLANS
 from kanphys.pde.solution import SolveOptions
 from kanphys.walls.layered import solver
 from kanphys.walls.layered.field import History

@@ -12,13 +12,11 @@ from pde_problems import problem_of
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.tree import call, symbol
-from kanphys.pde.density import draw
-from kanphys.pde.equations import bind
-from kanphys.pde.points import sobol_shares, squeezed, stretched
+from kanphys.pde.pinn.collocation import bind, draw, sobol_shares, squeezed, stretched
+from kanphys.pde.pinn.embedding import embed
 from kanphys.pde.problem import Axis, Equation
 from kanphys.pde.reading import read_problem
 from kanphys.pde.reference import exact_field
-from kanphys.pde.scales import embed
 from kanphys.tasks.cases.source import load_source
 from kanphys.tasks.solve.job import load_problem
 
@@ -47,7 +45,7 @@ def test_every_operator_works_on_the_unknown(operator):
     node = call(operator.name, *[symbol("u"), symbol("x")][: operator.arity])
     problem = problem_of("u_x = 0", {"x": (0, 1)}, "x = 0: u = 0")
     x, u = np.array([0.2, 0.7]), np.array([0.6, 0.3])
-    values = bind(problem, Equation("", node, {}), torch.tensor(x[:, None]))(
+    values = bind(problem, Equation("", node, node), torch.tensor(x[:, None]))(
         torch.tensor(u).expand(2, -1), torch.zeros(2, 0)
     )
     np.testing.assert_allclose(values, evaluate(node, {"x": x, "u": u}), rtol=1e-14)

@@ -23,8 +23,10 @@ def folder(tmp_path, monkeypatch):
 
 
 def result_of(capsys, *arguments):
-    assert run([*arguments, *QUICK, "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
+    code = run([*arguments, *QUICK, "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert code == (0 if result.get("solved", True) else 1)
+    return result
 
 
 def refusal(capsys, *arguments):

@@ -10,9 +10,11 @@ from pde_problems import spec_of
 from scipy.optimize import curve_fit
 
 from kanphys.clock import Clock
-from kanphys.pde.plan import PLANS
+from kanphys.pde.pinn.plan import PLANS
 from kanphys.pde.solution import SolveOptions, SolveResult
-from kanphys.pde.solver import Readings, solution_fields, solve_problem
+from kanphys.pde.field import SolutionField
+from kanphys.pde.solution import Readings
+from kanphys.pde.solver import solve_problem
 from kanphys.tasks.solve.job import load_problem
 
 SQUARE = {"x": (0, 1), "y": (0, 1)}
@@ -57,7 +59,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def solved(spec, readings=None, earlier=None, clock=None, **options):
-    options = SolveOptions(**{"device": "cpu", "threads": 1} | options)
+    options = SolveOptions(**{"device": "cpu", "threads": 1, "method": "network"} | options)
     return solve_problem("test", spec, options, clock or Clock(), readings, earlier)
 
 
@@ -82,7 +84,7 @@ def test_an_estimate_and_its_error_match_a_fit_of_the_closed_form():
     values = law(points, 0.1) * (1 + 0.01 * generator.standard_normal(200))
     (expected,), ((variance,),) = curve_fit(law, points, values, [0.3])
     spec = spec_of("u_t = alpha*u_xx", *SINE_DECAY, parameters={"alpha": {"guess": 0.5}})
-    result = solved(spec, Readings(points, values))
+    result = solved(spec, Readings(points, values[:, None]))
     assert result.stopped == "converged"
     assert result.parameters["alpha"].value == pytest.approx(expected, abs=0.1 * math.sqrt(variance))
     assert result.parameters["alpha"].stderr == pytest.approx(math.sqrt(variance), rel=0.03)
@@ -91,7 +93,7 @@ def test_an_estimate_and_its_error_match_a_fit_of_the_closed_form():
 def test_a_parameter_that_the_data_cannot_see_is_reported():
     spec = spec_of("k*u_xx = 0", {"x": (0, 1)}, "x = 0: u = 0", "x = 1: u = 1", parameters={"k": {"guess": 2}})
     x = np.linspace(0, 1, 20)
-    result = solved(spec, Readings(x[:, None], x + 0.01 * np.sin(40 * x)), steps=32)
+    result = solved(spec, Readings(x[:, None], (x + 0.01 * np.sin(40 * x))[:, None]), steps=32)
     assert any("do not determine k" in warning for warning in result.warnings)
 
 
@@ -99,6 +101,7 @@ def test_a_problem_without_a_solution_is_reported():
     spec = spec_of("u_x = 1", {"x": (0, 1)}, "x = 0: u = 0", "x = 0: u = 1")
     result = solved(spec, steps=16)
     assert result.stopped == "budget"
+    assert not result.solved
     assert "did not converge" in result.warnings[0]
 
 
@@ -140,9 +143,9 @@ def test_a_solution_moves_between_devices(first, second):
     trained = solved(HEAT, device=first, steps=24)
     assert trained.device == {"auto": "cuda"}.get(first, first)
     saved = SolveResult.model_validate_json(trained.model_dump_json())
-    _, solution, exact = solution_fields(saved)
+    solution = SolutionField.of(saved)
     points = np.random.default_rng(0).random((50, 2))
-    np.testing.assert_allclose(solution(points), exact(points), atol=2 * trained.max_error)
+    np.testing.assert_allclose(solution(points), solution.exact(points), atol=2 * trained.max_error)
     resumed = solved(HEAT, earlier=saved, device=second, steps=1, threads=None)
     assert resumed.device == second
     assert resumed.history[len(saved.history)].error == pytest.approx(saved.history[-1].error, rel=1e-6)
@@ -159,5 +162,5 @@ def test_parameters_are_estimated_on_a_gpu():
     points = np.random.default_rng(0).random((100, 2))
     values = np.exp(-0.1 * np.pi**2 * points[:, 1]) * np.sin(np.pi * points[:, 0])
     spec = spec_of("u_t = alpha*u_xx", *SINE_DECAY, parameters={"alpha": {"guess": 0.3}})
-    result = solved(spec, Readings(points, values), device="cuda", steps=56)
+    result = solved(spec, Readings(points, values[:, None]), device="cuda", steps=56)
     assert result.parameters["alpha"].value == pytest.approx(0.1, rel=1e-4)

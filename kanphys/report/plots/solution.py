@@ -1,36 +1,108 @@
-"""The plots of a PDE's solution: the field beside the exact one, its error, and the course of training."""
+"""The plots of a PDE's solution: its field, its materials and flow lines, its flows, and the course of the run."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import FigureBase
+from matplotlib.patches import Patch
 
 from kanphys.arrays import Array
-from kanphys.pde.problem import Problem
-from kanphys.pde.reference import grid
-from kanphys.pde.solution import Course, SolveResult
-from kanphys.pde.solver import solution_fields
-from kanphys.report.plots.panels import BLUE, ORANGE, Panel, literal, unit_label
+from kanphys.pde.field import SolutionField
+from kanphys.pde.galerkin.bridge import stream_function
+from kanphys.pde.problem import TIME_NAMES
+from kanphys.pde.solution import Course, SolveResult, SplineKan
+from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, Panel, literal, unit_label
 
-NODES = {1: [400], 2: [161, 161], 3: [161, 161, 3]}
+EVEN_NODES, KNOT_NODES = 161, 300
+PROFILE_SHARES = (0.02, 0.08, 0.3, 1.0)
+"""Of the duration, at which a history in one coordinate is drawn as profiles."""
+LINES = 16
+"""Isotherms, and flow lines."""
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """A grid along one or two coordinates, with the others `fixed`."""
+
+    solution: SolutionField
+    lines: dict[int, Array]
+    fixed: dict[int, float]
+
+    @classmethod
+    def through(cls, solution: SolutionField) -> "_Cut":
+        """Beyond two coordinates: at the last moment, and through the coldest spot or else the middle."""
+        axes, result = solution.problem.axes, solution.result
+        shown = sorted(range(len(axes)), key=lambda index: len(axes) > 2 and axes[index].name in TIME_NAMES)[:2]
+        if result.bridge and len(axes) == 3 and list(result.bridge.u_plain) == [axes[2].name]:
+            shown = [0, 2]
+        places = {
+            index: axis.view[1] if axis.name in TIME_NAMES else sum(axis.view) / 2 for index, axis in enumerate(axes)
+        }
+        if result.bridge:
+            places = dict(enumerate(result.bridge.lowest_at.values()))
+        lines = {index: np.linspace(*axes[index].view, EVEN_NODES) for index in shown}
+        for index in shown if isinstance(result.network, SplineKan) else ():
+            knots = np.unique(np.clip(result.network.coordinates[index].knots, *axes[index].view))  # type: ignore[union-attr]
+            faces = [end for region in solution.problem.regions for end in region.box.get(index, ())]
+            own = [*knots[:: len(knots) // KNOT_NODES + 1], *np.clip(faces, *axes[index].view)]
+            apart = np.abs(lines[index][:, None] - own).min(axis=1) > 1e-6 * axes[index].length
+            lines[index] = np.union1d(lines[index][apart], own)
+        return cls(solution, lines, {index: place for index, place in places.items() if index not in shown})
+
+    @property
+    def title(self) -> str:
+        places = [f"{self.solution.problem.axes[index].name} = {place:.4g}" for index, place in self.fixed.items()]
+        return " at " * bool(places) + ", ".join(places)
+
+    def points(self, centres: bool = False) -> Array:
+        """`[*grid, coordinates]`"""
+        lines = [(line[1:] + line[:-1]) / 2 if centres else line for line in self.lines.values()]
+        columns = dict(zip(self.lines, np.meshgrid(*lines, indexing="ij"), strict=True)) | self.fixed
+        return np.stack(np.broadcast_arrays(*(columns[index] for index in sorted(columns))), axis=-1)
+
+    def label(self, name: str) -> str:
+        return unit_label(name, self.solution.result.problem.units.get(name))
+
+    def frame(self, figure: FigureBase) -> Axes:
+        axes, names = figure.subplots(), [self.solution.problem.axes[index].name for index in self.lines]
+        axes.set(**dict(zip(("xlabel", "ylabel"), map(self.label, names), strict=False)))
+        spans = [np.ptp(line) for line in self.lines.values()]
+        if self.solution.problem.regions and len(names) == 2 and set(names).isdisjoint(TIME_NAMES):
+            axes.set_aspect("equal" if max(spans) < 4 * min(spans) else "auto")
+        return axes
 
 
 def solution_panels(result: SolveResult) -> list[Panel]:
-    """A problem in three coordinates is cut at the middle of the last."""
-    problem, solution, exact = solution_fields(result)
-    sizes, cut = NODES[len(problem.axes)], ""
-    points = grid(problem, sizes)
-    if len(sizes) == 3:
-        points, sizes = points[1::3], sizes[:2]
-        cut = f" at {problem.axes[2].name} = {points[0, 2]:g}"
-    fields = {"solution": solution(points).reshape(sizes)}
-    if exact:
-        fields["exact"] = np.ma.masked_invalid(exact(points).reshape(sizes))
-        fields["error"] = fields["solution"] - fields["exact"]
-    draw = _line if len(sizes) == 1 else _map
-    panels = [Panel(title + cut, partial(draw, result, problem, values, title)) for title, values in fields.items()]
-    return [*panels, *course_panels(result, [condition.label for condition in problem.conditions])]
+    solution = SolutionField.of(result)
+    cut, problem = _Cut.through(solution), solution.problem
+    points = cut.points()
+    flat, shape = points.reshape(-1, len(problem.axes)), points.shape[:-1]
+    fields = {name: values.reshape(shape) for name, values in solution.columns(flat).items()}
+    first, draw = problem.unknowns[0], _line if len(shape) == 1 else _map
+    titles = {name: name if len(fields) > 1 else "solution" for name in fields}
+    panels = [
+        Panel(titles[name] + cut.title, partial(draw, cut, values, cut.label(name))) for name, values in fields.items()
+    ]
+    if exact := solution.exact:
+        known = exact(flat).reshape(shape)
+        panels.append(Panel("exact" + cut.title, partial(draw, cut, known, cut.label(first))))
+        panels.append(
+            Panel("error" + cut.title, partial(draw, cut, fields[first] - known, "error of " + cut.label(first)))
+        )
+    in_time = [problem.axes[index].name in TIME_NAMES for index in cut.lines]
+    if problem.regions and in_time == [False, False]:
+        panels.append(Panel("materials and flow lines" + cut.title, partial(_materials, cut, fields[first])))
+    if not isinstance(result.network, SplineKan):
+        return [*panels, *course_panels(result, [condition.label for condition in problem.conditions])]
+    if in_time == [False, True]:
+        panels += [Panel(f"profiles of {name}", partial(_profiles, cut, name)) for name in fields]
+    series = [name for name, flow in result.flows.items() if isinstance(flow, list)]
+    return panels + [Panel(f"flow in, {name}", partial(_flow, cut, name)) for name in series]
 
 
 def course_panels(course: Course, conditions: Sequence[str]) -> list[Panel]:
@@ -43,27 +115,93 @@ def course_panels(course: Course, conditions: Sequence[str]) -> list[Panel]:
     return panels
 
 
-def _label(result: SolveResult, name: str) -> str:
-    return unit_label(name, result.problem.units.get(name))
+def _line(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
+    axes = cut.frame(figure)
+    axes.plot(*cut.lines.values(), values)
+    axes.set(ylabel=label)
+    for face in {end for region in cut.solution.problem.regions for end in region.box[0] if np.isfinite(end)}:
+        axes.axvline(face, color=GREY, linewidth=0.5)
 
 
-def _quantity(result: SolveResult, title: str) -> str:
-    return ("error of " if title == "error" else "") + _label(result, result.problem.unknown)
+def _regions(cut: _Cut) -> Array:
+    centres = cut.points(centres=True)
+    return cut.solution.problem.region_at(dict(enumerate(np.moveaxis(centres, -1, 0))), 1e-9)
 
 
-def _line(result: SolveResult, problem: Problem, values: Array, title: str, figure: FigureBase) -> None:
-    (axis,), axes = problem.axes, figure.subplots()
-    axes.plot(np.linspace(*axis.view, len(values)), values)
-    axes.set(xlabel=_label(result, axis.name), ylabel=_quantity(result, title))
+def _map(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
+    axes, values, solid = cut.frame(figure), np.ma.masked_invalid(values), _regions(cut) >= 0
+    cells = np.ma.masked_where(~solid, (values[1:, 1:] + values[:-1, 1:] + values[1:, :-1] + values[:-1, :-1]) / 4)
+    reach, bridge = float(np.abs(values).max()), cut.solution.result.bridge
+    colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if label.startswith("error of") else {"cmap": "viridis"}
+    image = axes.pcolormesh(*cut.lines.values(), cells.T, rasterized=True, **colours)
+    bar = figure.colorbar(image, ax=axes, label=label)
+    if cut.solution.problem.regions and np.ptp(values.compressed()) and "vmin" not in colours:
+        bar.add_lines(axes.contour(*cut.lines.values(), values.T, LINES, colors="white", linewidths=0.5))
+    if bridge:
+        spot = np.array(list(bridge.lowest_at.values()))[list(cut.lines)]
+        axes.plot(*spot, "o", color=ORANGE, markeredgecolor=INK, clip_on=False, label="coldest inside surface")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1))
 
 
-def _map(result: SolveResult, problem: Problem, values: Array, title: str, figure: FigureBase) -> None:
-    (first, second, *_), axes = problem.axes, figure.subplots()
-    reach = float(np.abs(values).max())
-    colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if title == "error" else {"cmap": "viridis"}
-    image = axes.imshow(values.T, origin="lower", aspect="auto", extent=(*first.view, *second.view), **colours)
-    axes.set(xlabel=_label(result, first.name), ylabel=_label(result, second.name))
-    figure.colorbar(image, ax=axes, label=_quantity(result, title))
+def _materials(cut: _Cut, values: Array, figure: FigureBase) -> None:
+    """The regions, the isotherms and, in two coordinates, lines between which equal heat flows."""
+    axes, spec, regions = cut.frame(figure), cut.solution.result.problem, _regions(cut)
+    labels = [
+        str(region.get("name") or ", ".join(f"{key} = {region[key]}" for key in spec.properties[:1] if key in region))
+        for region in spec.regions
+    ]
+    names = list(dict.fromkeys(labels))
+    colours = [colormaps["Set3"](index % 12) for index in range(len(names))]
+    materials = np.ma.masked_where(regions < 0, np.array([names.index(label) for label in labels])[regions.astype(int)])
+    scale = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(names) - 0.5}
+    axes.pcolormesh(*cut.lines.values(), materials.T, rasterized=True, **scale)
+    if np.nanmax(values) > np.nanmin(values):
+        axes.contour(*cut.lines.values(), np.ma.masked_invalid(values).T, LINES, colors=GREY, linewidths=0.4)
+        stream = None if cut.fixed else stream_function(cut.solution.problem, list(cut.lines.values()), values, regions)
+        if stream is not None:
+            levels = np.linspace(np.nanmin(stream), np.nanmax(stream), 2 * LINES + 1)[1::2]
+            axes.contour(*cut.lines.values(), stream.T, levels, colors=INK, linewidths=0.7, linestyles="solid")
+        elif cut.fixed:
+            _streamlines(cut, axes)
+    handles = [Patch(color=colour) for colour in colours]
+    axes.legend(
+        handles[:8], [literal(name, 20) for name in names[:8]], loc="lower left", bbox_to_anchor=(0, 1), ncols=4
+    )
+
+
+def _streamlines(cut: _Cut, axes: Axes) -> None:
+    """Down the gradient within the cut. Their spacing means nothing."""
+    lines = {index: np.linspace(line[0], line[-1], 2 * EVEN_NODES) for index, line in cut.lines.items()}
+    points = _Cut(cut.solution, lines, cut.fixed).points()
+    values = cut.solution(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1])
+    downhill = [-np.ma.masked_invalid(part).T for part in np.gradient(values, *lines.values())]
+    axes.streamplot(*lines.values(), *downhill, color=INK, linewidth=0.6, density=0.9, arrowsize=0.6)
+
+
+def _profiles(cut: _Cut, name: str, figure: FigureBase) -> None:
+    (space, line), (time, times) = cut.lines.items()
+    axes, profiles = _Cut(cut.solution, {space: line}, {}).frame(figure), []
+    for moment in np.interp(PROFILE_SHARES, [0, 1], times[[0, -1]]):
+        profiles.append(cut.solution.columns(_Cut(cut.solution, {space: line}, {time: moment}).points())[name])
+        axes.plot(line, profiles[-1], label=f"{literal(cut.solution.problem.axes[time].name)} = {moment:.3g}")
+    # A front that stays near one face would be lost in the whole width.
+    moving = line[np.ptp(profiles, axis=0) >= 0.02 * np.nanmax(np.ptp(profiles, axis=0))]
+    if len(moving) > 1 and np.ptp(moving) < 0.2 * np.ptp(line):
+        axes.set_xlim(np.clip(moving[[0, -1]] + np.ptp(moving) * np.array([-0.3, 0.3]), line[0], line[-1]))
+    axes.set(ylabel=cut.label(name))
+    axes.legend()
+
+
+def _flow(cut: _Cut, name: str, figure: FigureBase) -> None:
+    result, axes = cut.solution.result, figure.subplots()
+    times, flow = np.array(result.times), np.array(result.flows[name])
+    axes.plot(times, flow, linewidth=1)
+    # A step in a fixed value draws an infinite flow at first.
+    later = flow[times > times[0] + 0.005 * np.ptp(times)]
+    if np.ptp(flow) > 3 * np.ptp(later) > 0:
+        axes.set_ylim(later.min() - 0.1 * np.ptp(later), later.max() + 0.1 * np.ptp(later))
+    time = next((name for name in result.problem.coordinates if name in TIME_NAMES), "t")
+    axes.set(xlabel=cut.label(time), ylabel=cut.label(name))
 
 
 def _training(result: Course, figure: FigureBase) -> None:

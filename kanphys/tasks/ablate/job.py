@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from kanphys.clock import Clock, Progress
 from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.reading import read_problem
-from kanphys.pde.solution import Loss, SolveOptions, SolveResult
+from kanphys.pde.solution import Loss, SavedNetwork, SolveOptions, SolveResult
 from kanphys.tasks.ablate.result import Ablation, Row
 from kanphys.versions import versions
 
@@ -25,12 +25,12 @@ def ablate(name: str, spec: ProblemSpec, studies: Sequence[str], options: SolveO
     """Run each variant for the same steps or, under a time limit, for an equal share of the time."""
     read_problem(spec)  # A mistake in it is refused before the wait for torch.
     from kanphys.nets.device import device_named
+    from kanphys.pde.pinn.training import RESERVE
     from kanphys.pde.solver import solve_problem
-    from kanphys.pde.training import RESERVE
 
     device = device_named(options.device).type
     steps = options.steps or (STEPS[options.optimizer] if clock.limit is None else 10**9)
-    shared = options.model_dump() | {"steps": steps}
+    shared = options.model_dump() | {"steps": steps, "method": "network"}
     plan = [
         (study, label, SolveOptions.model_validate(shared | change))
         for study in studies
@@ -50,7 +50,7 @@ def ablate(name: str, spec: ProblemSpec, studies: Sequence[str], options: SolveO
             started=clock.started + clock.elapsed(),
             report=partial(_report, clock, stage),
         )
-        results[variant] = solve_problem(name, spec, variant, own)
+        results[variant] = solve_problem(name, spec, variant, own, checked=False)
     rows = [_row(study, label, results[variant]) for study, label, variant in plan if variant in results]
     stopped = clock.stopped(2 * RESERVE) or "budget"
     return Ablation(
@@ -69,5 +69,5 @@ def _report(clock: Clock, stage: str, progress: Progress) -> None:
 
 
 def _row(study: str, variant: str, result: SolveResult) -> Row:
-    known = dict(result.options) | dict(result) | {"weights": len(result.network.weights)}
+    known = dict(result.options) | dict(result) | {"weights": len(cast(SavedNetwork, result.network).weights)}
     return Row.model_validate(known | {"study": study, "variant": variant})

@@ -75,10 +75,7 @@ def predict(
         return _by_network(result, table)
     from kanphys.tasks.solve.tables import predict_solution
 
-    predicted, outside, warnings = predict_solution(result, table)
-    no_band = np.full(table.rows, np.nan)
-    warnings += _counted((outside, "lie outside the solved domain"))
-    return Prediction(predicted, no_band, no_band, outside, warnings)
+    return predict_solution(result, table)
 
 
 def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:

@@ -1,16 +1,19 @@
 """From what a user names to a solved problem or wall."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import ValidationError
 
 from kanphys.clock import Clock
+from kanphys.command import RESULT_SUFFIXES, ROW_SUFFIXES
 from kanphys.errors import InputError, first_problem
-from kanphys.pde.problem_file import ConditionSpec, ProblemSpec
+from kanphys.files import check_outputs
+from kanphys.pde.problem_file import ConditionSpec, ProblemSpec, TableSpec
 from kanphys.pde.reading import read_problem
-from kanphys.pde.solution import SolveOptions, SolveResult
+from kanphys.pde.solution import Readings, SolveOptions, SolveResult
 from kanphys.tables.options import TableOptions
 from kanphys.tasks.cases.files import Case, case_path, read_case, read_toml, refuse_unknown
 from kanphys.walls.boundary_options import BoundaryOptions
@@ -18,11 +21,10 @@ from kanphys.walls.layered.solution import WallSolution
 from kanphys.walls.wall_file import WallSpec, wall_in
 
 if TYPE_CHECKING:
-    from kanphys.pde.solver import Readings
     from kanphys.tables.table import Table
 
 NETWORK_OPTIONS = ("encoder", "decoder", "layers")
-ONLY_SHOWN = {"description", "exact", "units"}
+ONLY_SHOWN = {"description", "exact", "units", "show"}
 AS_IT_IS = BoundaryOptions()
 
 
@@ -43,7 +45,7 @@ def _load(source: str | Path) -> tuple[str, ProblemSpec | WallSpec]:
         return path.stem, wall_in(document, str(source))
     if document.keys() & {"model", "table"}:
         return path.stem, case_problem(read_case(path), path)
-    return path.stem, _spec(document, str(path))
+    return path.stem, _spec(document, path, str(path))
 
 
 def case_problem(case: Case, path: Path) -> ProblemSpec:
@@ -52,7 +54,7 @@ def case_problem(case: Case, path: Path) -> ProblemSpec:
         raise InputError(f"{path.stem} states no PDE. Add a [problem] table to it, or run: kanphys fit {path.stem}")
     from kanphys.tasks.cases.source import data_model
 
-    spec = _spec({"description": case.description, **case.problem}, f"{path}, [problem]")
+    spec = _spec({"description": case.description, **case.problem}, path, f"{path}, [problem]")
     formulas = data_model(case, path).formulas() if case.model else {}
     shared = {"parameters": {**case.parameters, **spec.parameters}, "definitions": formulas | spec.definitions}
     return spec.model_copy(update=shared)
@@ -65,13 +67,18 @@ def solve(
     data: "Table | None" = None,
     resume: SolveResult | WallSolution | None = None,
     reading: BoundaryOptions = AS_IT_IS,
+    outputs: Sequence[Path] = (),
+    needs_flows: bool = False,
 ) -> SolveResult | WallSolution:
     """Solve the problem or the wall in `source`, which may be left out with `resume`.
 
     `data` holds a wall's temperatures, or measurements for a problem's guesses. `reading` names its rows and columns.
+    None of the `outputs` may be a table that the problem reads.
     """
     if source is not None:
         name, spec = _load(source)
+        logs = [Path(source).parent / table.file for table in getattr(spec, "tables", {}).values() if table.file]
+        check_outputs(outputs, RESULT_SUFFIXES + ROW_SUFFIXES, logs)
     elif resume:
         name, spec = resume.name, _subject(resume)
     else:
@@ -80,11 +87,13 @@ def solve(
         _check_same(spec, _subject(resume))
         options = _resumed(resume, options)
     try:
+        if needs_flows and (isinstance(spec, WallSpec) or not any(condition.name for condition in spec.conditions)):
+            raise InputError('--flows needs a condition with a name, as in name = "inside". For a wall, use -o FILE.csv')
         if isinstance(spec, WallSpec):
             from kanphys.tasks.solve.wall import solve_wall
 
             return solve_wall(name, spec, options, clock, data, reading, cast(WallSolution | None, resume))
-        read_problem(spec)  # A mistake in it is refused before the wait for torch.
+        read_problem(spec)  # A mistake in it is refused before the table is read.
         readings = _readings(spec, data, reading)
         from kanphys.pde.solver import solve_problem
 
@@ -97,7 +106,7 @@ def _subject(result: SolveResult | WallSolution) -> ProblemSpec | WallSpec:
     return result.wall if isinstance(result, WallSolution) else result.problem
 
 
-def _readings(spec: ProblemSpec, data: "Table | None", reading: BoundaryOptions) -> "Readings | None":
+def _readings(spec: ProblemSpec, data: "Table | None", reading: BoundaryOptions) -> Readings | None:
     if of_walls := sorted(reading.model_fields_set - TableOptions.model_fields.keys()):
         raise InputError(f"--{of_walls[0]} is for a wall file. A problem file states its own [[conditions]]")
     if data is None:
@@ -109,18 +118,30 @@ def _readings(spec: ProblemSpec, data: "Table | None", reading: BoundaryOptions)
     return read_readings(spec, data, reading)
 
 
-def _spec(document: dict[str, Any], place: str) -> ProblemSpec:
+def _spec(document: dict[str, Any], path: Path, place: str) -> ProblemSpec:
     refuse_unknown(document, ProblemSpec, f"{place} has the unknown key")
     conditions = document.get("conditions")
     for condition in conditions if isinstance(conditions, list) else ():
         if isinstance(condition, dict):
             refuse_unknown(condition, ConditionSpec, f"{place}: a condition has the unknown key")
+    for name, table in tables.items() if isinstance(tables := document.get("tables"), dict) else ():
+        if isinstance(table, dict):
+            refuse_unknown(table, TableSpec, f"{place}: the table {name} has the unknown key")
     try:
-        return ProblemSpec.model_validate(document)
+        spec = ProblemSpec.model_validate(document)
     except ValidationError as error:
         # Pydantic names the branch of a union that it tried, which means nothing to the file's author.
-        problem = re.sub(r"\.(float|str):", ":", first_problem(error))
+        problem = re.sub(r"\.(float|str|function-\w+\[.*\]):", ":", first_problem(error))
+        if problem.startswith("parameters.") and "valid number" in problem:
+            problem += ", { guess = 1 } or { range = [1, 2] }. Formulas go under [definitions]"
+        if problem.startswith("regions."):
+            problem += '. A region has ranges such as x = [0, 1], and numbers or formulas such as k = "k_wool"'
         raise InputError(f"{place}: {problem}") from None
+    if not spec.tables:
+        return spec
+    from kanphys.tasks.solve.tables import with_rows
+
+    return with_rows(spec, path.parent)
 
 
 def _check_same(spec: ProblemSpec | WallSpec, earlier: ProblemSpec | WallSpec) -> None:

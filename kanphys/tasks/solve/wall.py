@@ -32,6 +32,7 @@ def solve_wall(
     """Solve the wall of `spec` under the temperatures in `data`, or else under those of the result to `resume`."""
     if guesses := spec.guesses():
         raise InputError(f"{next(iter(guesses))} has only a guess. Give it a value, or estimate it with kanphys wall")
+    spec = spec.tilted((resume.boundary if resume and data is None else boundary).tilt)
     wall = build_wall(spec)
     if wall.capacity and (layers := len(stack_of(wall, from_inside=False).layers)) > MOST_LAYERS:
         raise InputError(f"the wall has {layers} layers, and solve takes {MOST_LAYERS}. Use kanphys wall")
@@ -49,7 +50,7 @@ def solve_wall(
     from kanphys.walls.layered.solver import history_of, solve_history
 
     solved = solve_history(wall, history_of(temperatures), options, clock, resume.responses if resume else {})
-    solved["warnings"] = [*warnings, *solved["warnings"]]
+    solved["warnings"] = [*solved["warnings"], *warnings]
     return WallSolution(
         **solved,
         name=name,

@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 
 from kanphys.nets.jets import Streams
-from kanphys.pde.features import SATURATED, feature_jet
-from kanphys.pde.network import Network
-from kanphys.pde.points import sobol_shares
+from kanphys.pde.pinn.collocation import sobol_shares
+from kanphys.pde.pinn.network import SATURATED, Network, feature_jet
 from kanphys.walls.layered.stack import Stack
 
 OUTPUTS = 2

@@ -12,12 +12,11 @@ from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.errors import InputError
 from kanphys.nets.device import device_named, using_threads
-from kanphys.pde.method import Method
-from kanphys.pde.network import first_design, saved_design, saved_fields
-from kanphys.pde.plan import WALL_PLANS
+from kanphys.pde.pinn.network import first_design, saved_design, saved_fields
+from kanphys.pde.pinn.plan import WALL_PLANS
+from kanphys.pde.pinn.training import Method, Training
 from kanphys.pde.reference import errors
-from kanphys.pde.solution import SolveOptions, unconverged
-from kanphys.pde.training import Training
+from kanphys.pde.solution import SolveOptions
 from kanphys.walls.layered.field import History, WallField
 from kanphys.walls.layered.ramp import OUTPUTS, Ramp
 from kanphys.walls.layered.solution import SavedResponse, Side, Temperatures, WallSolution
@@ -49,14 +48,19 @@ def solve_history(
         stopped = _in_turns(list(runs.values()), clock)
         flow = WallField(wall, history, {side: (run.best.model, run.best.weights) for side, run in runs.items()}).flow()
     residual = max((run.best.residual for run in runs.values()), default=0.0)
-    scores = errors(flow, exact_flow(wall, history))
+    scores = errors(flow, exact := exact_flow(wall, history))
+    share = (scores["max_error"] or 0.0) / max(np.ptp(exact), 0.01 * np.abs(exact).max(), 1e-9)
+    unsolved = f"the flow is up to {share:.1%} of its range off the exact one. Use kanphys wall, or go on with --resume"
     return {
         **scores,
         "residual": residual,
         "device": device.type,
         "steps": sum(run.steps for run in runs.values()),
         "stopped": stopped,
-        "warnings": unconverged(residual, "Go on") or _inexact(scores.get("relative_l2")),
+        "error": scores["max_error"],
+        "solved": bool(share <= LARGE_ERROR),
+        "unsolved": unsolved if share > LARGE_ERROR else None,
+        "warnings": [f"not solved: {unsolved}"] * bool(share > LARGE_ERROR),
         "flow": flow.tolist(),
         "responses": {
             side: {**run.course(), "onset": run.model.onset, "network": saved_fields(run.best.model, run.best.weights)}
@@ -109,13 +113,6 @@ def _method(model: Ramp) -> Method[Ramp]:
     more = max(len(model.stack.layers) / USUAL_LAYERS, 1)
     plans = {key: replace(x, tolerance=x.tolerance / more, budget=x.budget * more) for key, x in WALL_PLANS.items()}
     return Method(RampSampler, plans)
-
-
-def _inexact(error: float | None) -> list[str]:
-    """A small residual can hide a large relative error where little heat gets through."""
-    if error is None or error <= LARGE_ERROR:
-        return []
-    return [f"the flow is {error:.1%} off the exact one. Use kanphys wall, or --resume with a lower --tolerance"]
 
 
 def _restored(wall: Wall, side: Side, saved: SavedResponse) -> tuple[Ramp, Tensor]:

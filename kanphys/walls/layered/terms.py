@@ -8,9 +8,8 @@ are layers like any other.
 import torch
 from torch import Tensor
 
-from kanphys.pde.density import draw, one_per_cell
-from kanphys.pde.objective import Term
-from kanphys.pde.points import sobol_shares
+from kanphys.pde.pinn.collocation import draw, one_per_cell, sobol_shares
+from kanphys.pde.pinn.objective import Term
 from kanphys.walls.layered.ramp import Ramp
 
 CONDITIONS = ("at rest at first", "the side that warms", "the other side")

@@ -5,9 +5,9 @@ The points are new when they score the weights, so that score picks the best wei
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from typing import Any, Generic, Protocol
 
 import torch
 from torch import Tensor
@@ -16,13 +16,33 @@ from kanphys.clock import Clock, Progress, Stopped
 from kanphys.errors import WorkError
 from kanphys.nets.adam import Adam
 from kanphys.nets.levenberg import LevenbergMarquardt
-from kanphys.pde.losses import FIRST_SIGMA, Multipliers
-from kanphys.pde.method import Method
-from kanphys.pde.network import N, widened
-from kanphys.pde.objective import Objective, Term
-from kanphys.pde.plan import work
-from kanphys.pde.sampling import carried_over
+from kanphys.pde.pinn.lagrangian import FIRST_SIGMA, Multipliers
+from kanphys.pde.pinn.network import N, widened
+from kanphys.pde.pinn.objective import Objective, Term, carried_over
+from kanphys.pde.pinn.plan import Plan, work
 from kanphys.pde.solution import LARGE_RESIDUAL, Checkpoint, SolveOptions
+
+
+class Sampling(Protocol[N]):
+    """Draws a problem's equations at new points. `lengths` are the domain's sizes along its coordinates."""
+
+    model: N
+    lengths: list[float]
+
+    def terms(self, inside: int) -> list[Term]:
+        """The PDE at `inside` points, then each condition."""
+
+    def adapt(self, model: N, weights: Tensor) -> None:
+        """Learn from a solution where the next points are needed."""
+
+
+@dataclass(frozen=True)
+class Method(Generic[N]):
+    """What a kind of problem brings to a run: its `sampler`, and its `plans` for each kind of device."""
+
+    sampler: Callable[[N, torch.Generator, torch.device], Sampling[N]]
+    plans: Mapping[str, Plan]
+
 
 ROUND_STEPS = {"lm": 8, "adam": 200}
 DATA_WEIGHT = 1e-2

@@ -1,14 +1,16 @@
-"""Sobol points in the domain and on its faces."""
+"""Collocation points in the domain and on its faces, and an equation's residual at them, in torch."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
-from kanphys.pde.embedding import Corner
-from kanphys.pde.problem import Axis, Problem
+from kanphys.formula.tree import Node
+from kanphys.nets.jets import Streams
+from kanphys.pde.problem import Axes, Axis, Equation, Problem
+from kanphys.pde.solution import Corner
 
 MOST_REMOTE = 300.0
 FAR = 1e9
@@ -97,3 +99,89 @@ def _towards(corner: Corner, problem: Problem, points: Tensor, shrink: Tensor, a
 def _reach(axis: Axis) -> float:
     """Half the distance from the finite end to the far side of the view."""
     return (axis.view[1] - axis.low if math.isfinite(axis.low) else axis.high - axis.view[0]) / 2
+
+
+def one_per_cell(density: Tensor, generator: torch.Generator) -> Tensor:
+    """A random point in each cell, in the order of the flattened grid, as `[cells, dimensions]`."""
+    cells = torch.ones_like(density).nonzero()
+    offsets = torch.rand(cells.shape, generator=generator, dtype=torch.float64)
+    return (cells + offsets) / torch.tensor(density.shape)
+
+
+def draw(density: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
+    """Warp `uniform` points `[points, dimensions]` to follow `density`; also its value at each, with mean 1.
+
+    Each coordinate goes through its inverse conditional distribution, which keeps the points evenly spread.
+    """
+    columns = []
+    chosen = torch.zeros(len(uniform), dtype=torch.long)
+    for axis, size in enumerate(density.shape):
+        masses = density.reshape(density.shape[:axis].numel(), size, -1).sum(2)[chosen]
+        totals = masses.cumsum(1)
+        wanted = uniform[:, axis, None] * totals[:, -1:]
+        cell = torch.searchsorted(totals, wanted).clamp(max=size - 1)
+        within = 1 - (totals.gather(1, cell) - wanted) / masses.gather(1, cell)
+        columns.append((cell + within) / size)
+        chosen = chosen * size + cell[:, 0]
+    return torch.cat(columns, dim=1), density.flatten()[chosen] / density.mean()
+
+
+Values = Mapping[str, Tensor]
+Residual = Callable[[Tensor, Tensor], Tensor]
+"""From a jet `[streams, points]` and the estimated parameters `[points, parameters]` to `[points]`."""
+
+# The other operators have the same name in torch.
+_KERNELS: dict[str, Callable[..., Tensor]] = {
+    "Max": torch.maximum,
+    "Min": torch.minimum,
+    "Abs": torch.abs,
+    "Heaviside": lambda a: 0.5 + 0.5 * torch.sign(a),
+}
+
+
+def streams_of(problem: Problem) -> Streams:
+    """The derivatives that the network has to carry."""
+    used = {axes for equation in problem.equations for axes in problem.used(equation)}
+    return Streams(len(problem.axes), tuple(sorted((axes[0], axes[1]) for axes in used if len(axes) == 2)))
+
+
+def bind(problem: Problem, equation: Equation, points: Tensor) -> Residual:
+    """`equation` at `points` `[points, coordinates]`. What depends on them alone is computed once, here."""
+    fixed = {axis.name: column for axis, column in zip(problem.axes, points.T, strict=True)}
+    function = _fold(equation.residual, fixed, points)
+    assert callable(function), "every equation holds the unknown"
+    streams = streams_of(problem).axes
+    rows = {name: streams.index(axes) for name, (_, axes) in problem.symbols.derivatives.items() if axes in streams}
+
+    def residual(jet: Tensor, parameters: Tensor) -> Tensor:
+        parts = jet.unbind()
+        values = {name: parts[row] for name, row in rows.items()}
+        return function(values | dict(zip(problem.guesses, parameters.unbind(1), strict=True)))
+
+    return residual
+
+
+def linearized(
+    problem: Problem, equation: Equation, points: Tensor, value: float | Tensor = 0.0
+) -> tuple[Tensor, dict[Axes, Tensor]]:
+    """The residual where the unknown is `value` and flat, and its derivative by each of the unknown's derivatives."""
+    streams = streams_of(problem).axes
+    jet = points.new_zeros(len(streams), len(points))
+    jet[0] = value
+    guesses = points.new_tensor(list(problem.guesses.values())).expand(len(points), -1)
+    with torch.enable_grad():
+        residual = bind(problem, equation, points)(jet.requires_grad_(), guesses)
+        (partials,) = torch.autograd.grad(residual.sum(), jet)
+    return residual.detach(), dict(zip(streams, partials, strict=True))
+
+
+def _fold(node: Node, fixed: Values, like: Tensor) -> Tensor | Callable[[Values], Tensor]:
+    if node.is_numeric:
+        return like.new_tensor(node.value)
+    if node.op == "symbol":
+        return fixed[node.name] if node.name in fixed else lambda values: values[node.name]
+    kernel = _KERNELS.get(node.op) or getattr(torch, node.op)
+    args = [_fold(arg, fixed, like) for arg in node.args]
+    if not any(callable(arg) for arg in args):
+        return kernel(*args)
+    return lambda values: kernel(*[arg(values) if callable(arg) else arg for arg in args])
