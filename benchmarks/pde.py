@@ -17,8 +17,8 @@ from statistics import median
 
 import numpy as np
 
+from kanphys.pde.field import SolutionField
 from kanphys.pde.reference import errors, grid, scoring_grid
-from kanphys.pde.solver import solution_fields
 from kanphys.tasks.cases.source import load_source
 from kanphys.tasks.store import load
 
@@ -41,7 +41,8 @@ def run(command):
 
 def error_of(result):
     """The relative L2 error; of a temperature, without the level that would flatter it."""
-    problem, solution, exact = solution_fields(result)
+    solution = SolutionField.of(result)
+    problem, exact = solution.problem, solution.exact
     if result.name == "case2":
         table = load_source("case2").table
         points = np.column_stack([table.column(name).values for name in ("x", "t")])
@@ -53,7 +54,18 @@ def error_of(result):
 
 def ours(problem, seed, arguments, folder):
     saved = folder / "result.json"
-    options = ["--seed", seed, "--time-limit", arguments.seconds, "--device", arguments.device, "-o", saved]
+    options = [
+        "--seed",
+        seed,
+        "--time-limit",
+        arguments.seconds,
+        "--method",
+        "network",
+        "--device",
+        arguments.device,
+        "-o",
+        saved,
+    ]
     seconds, memory = run([sys.executable, "-m", "kanphys", "solve", problem, *options])
     result = load(saved)
     error = error_of(result)
@@ -65,8 +77,8 @@ def ours(problem, seed, arguments, folder):
 def theirs(result, seed, arguments, folder):
     values = folder / "values.npy"
     seconds, _ = run([arguments.deepxde, HERE / "pde_deepxde.py", result.name, arguments.seconds, seed, values])
-    problem, _, exact = solution_fields(result)
-    error = errors(np.load(values), exact(grid(problem, [101, 101])))["relative_l2"]
+    solution = SolutionField.of(result)
+    error = errors(np.load(values), solution.exact(grid(solution.problem, [101, 101])))["relative_l2"]
     print(f"{result.name} seed {seed}: DeepXDE {error:.1e} in {seconds:.1f} s", file=sys.stderr)
     return error
 

@@ -93,7 +93,7 @@ def summary_table(results: Sequence[Result], timed: bool = True) -> Table:
 
 
 def _cells(result: Result, row: Mapping[str, Any], timed: bool) -> dict[str, Cell]:
-    formula = stated(result.problem.equation) if isinstance(result, SolveResult) else row["formula"]
+    formula = stated(view_of(result).headline(result)) if isinstance(result, SolveResult) else row["formula"]
     published, error = row["published_r2"], row["al_pkan_relative_l2"]
     return {
         "case": row["case"],

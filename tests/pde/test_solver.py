@@ -10,10 +10,9 @@ from pde_problems import spec_of
 from scipy.optimize import curve_fit
 
 from kanphys.clock import Clock
-from kanphys.pde.pinn.plan import PLANS
-from kanphys.pde.solution import SolveOptions, SolveResult
 from kanphys.pde.field import SolutionField
-from kanphys.pde.solution import Readings
+from kanphys.pde.pinn.plan import PLANS
+from kanphys.pde.solution import Readings, SolveOptions, SolveResult
 from kanphys.pde.solver import solve_problem
 from kanphys.tasks.solve.job import load_problem
 

@@ -19,7 +19,7 @@ from kanphys.pde.problem import Problem
 from kanphys.pde.scan import features_of
 from kanphys.pde.solution import Checkpoint, SplineKan
 
-TRUNCATION = 0.02
+TRUNCATION = 0.2
 """Edges are dropped that change the solution by less than this share of its error."""
 
 

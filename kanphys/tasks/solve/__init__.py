@@ -63,7 +63,16 @@ def run(
 
         table = None if data is None else _table(data, reading)
         earlier = load(resume, ["solve"]) if resume else None
-        result = solve(problem, options, clock, table, earlier, reading, [*session.outputs, *([Path(flows)] if flows else [])], bool(flows))
+        result = solve(
+            problem,
+            options,
+            clock,
+            table,
+            earlier,
+            reading,
+            [*session.outputs, *([Path(flows)] if flows else [])],
+            bool(flows),
+        )
     if flows and isinstance(result, SolveResult) and result.solved:
         from kanphys.tables.write import table_file
         from kanphys.tasks.solve.tables import flows_frame

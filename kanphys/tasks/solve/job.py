@@ -88,7 +88,9 @@ def solve(
         options = _resumed(resume, options)
     try:
         if needs_flows and (isinstance(spec, WallSpec) or not any(condition.name for condition in spec.conditions)):
-            raise InputError('--flows needs a condition with a name, as in name = "inside". For a wall, use -o FILE.csv')
+            raise InputError(
+                '--flows needs a condition with a name, as in name = "inside". For a wall, use -o FILE.csv'
+            )
         if isinstance(spec, WallSpec):
             from kanphys.tasks.solve.wall import solve_wall
 
