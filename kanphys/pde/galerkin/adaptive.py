@@ -26,18 +26,20 @@ from kanphys.pde.problem import REGION, TIME_NAMES
 from kanphys.pde.scan import Features, features_of, scan
 
 DEGREES = {0: 3, 1: 3, 2: 3, 3: 2}
-INTERVALS = {0: 0, 1: 12, 2: 4, 3: 1}
+INTERVALS = {0: 0, 1: 12, 2: 4, 3: 3}
 """Along each coordinate of the first mesh, by the number of space coordinates."""
 TOLERANCES = {0: 1e-7, 1: 1e-6, 2: 2e-4, 3: 3e-3}
 TOLERANCES_IN_TIME = {0: 1e-7, 1: 1e-4, 2: 1e-3, 3: 4e-3}
 """Of the range: far below what materials are known to, and reached in about a second."""
 BAND_FLOATS = 8e7
 """The largest matrix: 640 MB."""
+MOST_PRODUCTS = 3e6
+"""Of splines in three coordinates, where only their weights are held and no matrix."""
 MOST_INTERVALS, MOST_CYCLES, MOST_FAILURES = 3000, 24, 3
 CORNER_RADIUS, SHOCK_TIMES = 0.01, {0: 1e-3, 1: 1e-3, 2: 1e-2, 3: 2e-2}
 """Errors fade out within these shares of the domain and of the time left, where conditions disagree."""
-STEP_RATIO = 10.0
-"""The finer solution's steps may err this much less than the coarser one's."""
+STEP_RATIO, EDGE_RATIO = 10.0, 2.0
+"""The finer solution's steps, or its choice of edges, may err this much less than the coarser one's."""
 CHUNK_FLOATS = 2e6
 
 
@@ -102,11 +104,14 @@ class Refinement:
         control = earlier.control if earlier else self._first_control(meshes, parameters, tolerance)
         best, history, failures, before = None, list[float](), 0, math.inf
         for _ in range(MOST_CYCLES):
-            coarse = fine = solve_on(Space(self.form, meshes), parameters, control, self.budget)
+            near = best or earlier
+            coarse = fine = solve_on(Space(self.form, meshes), parameters, control, self.budget, near and near.solution)
             finer = [mesh.split() for mesh in meshes]
             if not coarse.failure and self._fits(finer):
-                careful = replace(control, tolerance=control.tolerance / STEP_RATIO)
-                fine = solve_on(Space(self.form, finer), parameters, careful, self.budget)
+                careful = replace(
+                    control, tolerance=control.tolerance / (EDGE_RATIO if self.form.separable else STEP_RATIO)
+                )
+                fine = solve_on(Space(self.form, finer), parameters, careful, self.budget, coarse)
             if fine.failure or fine is coarse:
                 unchecked = replace(coarse, failure=fine.failure or "it is too large for a second solution")
                 if best is None or best.solution.failure:
@@ -137,7 +142,13 @@ class Refinement:
                 tighter = min(max(tolerance / difference, 1 / 30), 1 / 4) if worst < 0.2 * difference else 1 / 2
                 control = replace(control, tolerance=max(tighter * control.tolerance, 1e-11))
             share = 0.01 if ratio > 0.6 else min(max(tolerance / difference, 0.02), 0.3)
-            if (meshes := self._refined(meshes, indicators, max(share * worst, min(0.01 * tolerance, worst)))) is None:
+            if (
+                meshes := self._refined(
+                    meshes,
+                    indicators,
+                    max(share * worst, min(0.01 * tolerance, worst), 0.7 * tolerance * (worst > 2 * tolerance)),
+                )
+            ) is None:
                 break
         assert best is not None
         return replace(best, history=history)
@@ -148,7 +159,9 @@ class Refinement:
         gap = 1e-10 * coordinate.length
         breaks = _joined(cuts, list(features.breaks), gap)
         sharp = _joined(cuts, list(features.peaks), gap)[1:-1]
-        ends = [face.at[axis][0] for face in form.faces if axis in face.at and form.time is not None]
+        # A face has a boundary layer early in time, or where two materials meet in it.
+        layered = [face for face in form.faces if form.time is not None or np.ptp(face.regions[face.cells])]
+        ends = [face.at[axis][0] for face in layered if axis in face.at]
         corners = [end for box in self.corners for end in box[axis] if box[axis][0] == box[axis][1]]
         sharp = np.unique([*sharp, *cuts[ends], *corners])
         (low, high), outwards = coordinate.span, coordinate.length * 4.0 ** np.arange(-1, 10)
@@ -157,8 +170,8 @@ class Refinement:
         widest = 1.001 * coordinate.length / INTERVALS[dimensions]
         while (wide := (mesh.widths > widest) & (mesh.points[1:] > low) & (mesh.points[:-1] < high)).any():
             mesh = mesh.split(wide)
-        for _ in range(3 if dimensions == 1 and form.time is not None else 1):
-            mesh = mesh.split(np.isin(mesh.points[1:], sharp) | np.isin(mesh.points[:-1], sharp))
+        for _ in range(3 if (dimensions == 1 and form.time is not None) or form.separable else 1):
+            mesh = mesh.split(mesh.beside_sharp)
         return mesh
 
     def _first_control(self, meshes: Sequence[Mesh], parameters: Mapping[str, float], tolerance: float) -> Control:
@@ -273,11 +286,11 @@ class Refinement:
         return importance
 
     def samples(self, solution: Discrete) -> tuple[list[Array], Array]:
-        """Points along each space coordinate, three in each interval, and times, two in each step."""
-        shares, times = np.array([1e-9, 0.5, 1 - 1e-9]), solution.times
-        lines = [
-            (mesh.points[:-1, None] + mesh.widths[:, None] * shares).ravel() for mesh in solution.system.space.meshes
-        ]
+        """Two points in each interval along each space coordinate, with one on either side of a cut, and times."""
+        lines, times = [], solution.times
+        for mesh, cuts in zip(solution.system.space.meshes, self.form.cuts, strict=True):
+            ends = (mesh.points[1:] - 1e-6 * mesh.widths)[np.isin(mesh.points[1:], cuts)]
+            lines.append(np.union1d(mesh.points[:-1, None] + mesh.widths[:, None] * [1e-6, 0.5], ends))
         return lines, np.concatenate([times, (times[1:] + times[:-1]) / 2])
 
     def compare(self, fine: Discrete, coarse: Discrete, control: Control) -> tuple[Array, Array, list[Array]]:
@@ -335,6 +348,8 @@ class Refinement:
 
     def _fits(self, meshes: Sequence[Mesh]) -> bool:
         size, bandwidth = band_shape(self.form, meshes)
+        if self.form.separable:
+            return size < MOST_PRODUCTS
         cholesky = self.form.symmetric and self.form.time is None
         copies = 1 if cholesky else 3 if self.form.time is None else 18
         affordable = factor_cost(size, bandwidth, cholesky) < self.budget.limit - self.budget.spent
@@ -349,7 +364,8 @@ class Refinement:
             for mesh, values in zip(meshes, indicators, strict=True):
                 once = mesh.split(values >= threshold)
                 parents = np.searchsorted(mesh.points, once.points[1:]) - 1
-                refined.append(once.split(values[parents] > 20 * threshold) if len(meshes) == 1 else once)
+                twice = (values[parents] > 20 * threshold) & (len(meshes) == 1)
+                refined.append(once.split(twice | ((values[parents] > 4 * threshold) & once.beside_sharp)))
             if self._fits([mesh.split() for mesh in refined]):
                 return refined
             if (threshold := 2 * threshold) > worst / 2 or not threshold:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import LinAlgError, get_lapack_funcs
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, Mask
 from kanphys.pde.galerkin.knots import Matrix, Mesh, along, basis, spread
 from kanphys.pde.galerkin.weak_form import Integral, WeakForm
 from kanphys.pde.problem import REGION
@@ -171,13 +171,17 @@ class Quadrature:
     ) -> None:
         form, self.integral = space.form, integral
         self.rules = [space.rule(axis, integral.at.get(axis), places) for axis, places in enumerate(cuts)]
-        cells, points = np.ix_(*[rule.cells for rule in self.rules]), np.ix_(*[rule.points for rule in self.rules])
-        self.mask = None if integral.cells.all() else integral.cells[cells]
+        self.cells, points = np.ix_(*[rule.cells for rule in self.rules]), np.ix_(*[rule.points for rule in self.rules])
         self.grid, self.splines = [len(rule.points) for rule in self.rules], [rule.splines for rule in self.rules]
         self.time = "" if form.time is None else form.problem.axes[form.time].name
         fixed = {form.problem.axes[index].name: values for index, values in zip(form.space, points, strict=True)}
-        fixed |= {**parameters, REGION: integral.regions[cells]}
-        self.bound = cache(lambda name: integral.programs[name].bind(fixed))
+        self.bound = cache(
+            lambda name: integral.programs[name].bind({**fixed, **parameters, REGION: integral.regions[self.cells]})
+        )
+
+    @cached_property
+    def mask(self) -> Mask | None:
+        return None if self.integral.cells.all() else self.integral.cells[self.cells]
 
     def add_residual(self, total: Array, times: Array, weights: Array | None, rates: Array | None) -> None:
         """Add the integral with each test function to `total`. Without `weights` the fields are zero."""
@@ -267,11 +271,12 @@ class System:
         """
         tensors, shape = self._unpacked(weights, rates), (len(times), *self.space.shape)
         reaction, flows = np.zeros(shape), []
-        for part in self.parts if any(self.parts[face].integral.fix for face in faces) else ():
+        held = [face for face in faces if self.parts[face].integral.fix and not self.space.form.separable]
+        for part in self.parts if held else ():
             if not part.integral.fix:
                 part.add_residual(reaction, times, *tensors)
         for face in faces:
-            if self.parts[face].integral.fix:
+            if face in held:
                 flows.append(reaction * np.nan_to_num(self.areas[face] / sum(self.areas)))
             else:
                 self.parts[face].add_residual(outflow := np.zeros(shape), times, *tensors)

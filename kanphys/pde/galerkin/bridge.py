@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kanphys.arrays import Array
-from kanphys.formula.tree import Node
-from kanphys.pde.calculus import ZERO, derivative, names_in
+from kanphys.pde.calculus import ZERO, derivative
 from kanphys.pde.galerkin.knots import along, design
 from kanphys.pde.galerkin.stepping import Discrete
 from kanphys.pde.galerkin.weak_form import Integral, Jet, WeakForm
@@ -63,18 +62,12 @@ def bridge_figures(solution: Discrete) -> Bridge | None:
     )
 
 
-def _by_cell(form: WeakForm, node: Node, integral: Integral) -> Array | None:
-    """`node` in each cell, unless it varies within one."""
-    values = {**form.problem.reference, REGION: integral.regions}
-    return form.problem.evaluate(node, values) if names_in(node) <= values.keys() else None
-
-
 def _surfaces(form: WeakForm) -> list[Surface]:
     """The faces that are not insulated, or none if any has something other than a constant environment."""
     surfaces = []
     for part, face in enumerate(form.faces, start=1):
         nodes = (face.partials.get(VALUE, ZERO), face.loads.get((0, None), ZERO))
-        coefficient, load = (_by_cell(form, node, face) for node in nodes)
+        coefficient, load = (form.by_cell(node, face) for node in nodes)
         if coefficient is None or load is None or len(face.at) > 1:
             return []
         coefficient, load = coefficient[face.cells], load[face.cells]
@@ -108,7 +101,7 @@ def _coldest(solution: Discrete, face: Integral) -> tuple[float, list[float]]:
 def _plain_wall(form: WeakForm, surfaces: list[Surface], axis: int, airs: list[float]) -> tuple[float, Array] | None:
     """The U-value that most of the sections along `axis` have, and the outer and inner areas that face that way."""
     volume, widths = form.integrals[0], [np.diff(cuts) for cuts in form.cuts]
-    conductivity = _by_cell(form, volume.partials.get(((0, axis), Jet(0, False, axis)), ZERO), volume)
+    conductivity = form.by_cell(volume.partials.get(((0, axis), Jet(0, False, axis)), ZERO), volume)
     if conductivity is None:
         return None
     areas = reduce(np.multiply.outer, widths[:axis] + widths[axis + 1 :], np.ones(()))

@@ -96,7 +96,9 @@ class _Interpolant:
             stops = np.unique(np.concatenate([outcome.solution.times for outcome in outcomes]))
             stops = stops[np.diff(stops, append=np.inf) > 1e-12 * np.abs(stops).max()]
             stops = stops if stops[0] <= last.control.stops[0] < stops[1] else stops[::-1]
-        self.control = replace(last.control, stops=stops, fixed=True, tolerance=1e-3 * tolerance)
+        self.control = replace(
+            last.control, stops=stops, fixed=True, tolerance=tolerance * (0.3 if len(stops) == 1 else 1e-3)
+        )
         self.nodes, self.degrees = leja_points(MOST_DEGREE + 1), list[tuple[int, ...]]()
         self.weights, self.flows, self.failure = list[Array](), list[dict[str, Array]](), ""
         self.centre = self._solved(np.zeros(len(refinement.problem.ranges)))
@@ -106,9 +108,9 @@ class _Interpolant:
     def _solved(self, shares: Array, space: Space | None = None) -> Discrete:
         parameters = _parameters(self.refinement, shares)
         control = replace(self.last.control, stops=self.control.stops) if space else self.control
-        guess = None if space or not self.weights or len(self.control.stops) > 1 else self._at(shares)[0]
+        near = self.last.solution
         try:
-            solution = solve_on(space or self.space, parameters, control, self.refinement.budget, guess)
+            solution = solve_on(space or self.space, parameters, control, self.refinement.budget, near)
         except LinAlgError:
             solution = replace(self.last.solution, failure="two faces cross")
         if solution.failure and not self.failure:

@@ -131,6 +131,7 @@ class _Sensors:
     def __init__(self, outcome: Outcome, readings: Readings, scales: Array, budget: Budget) -> None:
         self.space, self.points, self.budget = outcome.solution.system.space, readings.points, budget
         self.control = replace(outcome.control, stops=outcome.solution.times, fixed=True, tolerance=1e-9)
+        self.near = outcome.solution
         self.known, self.scales = np.isfinite(readings.values).T, scales
         self.measured = (readings.values / scales).T[self.known]
         guesses = np.array(list(self.space.form.problem.guesses.values()))
@@ -145,7 +146,7 @@ class _Sensors:
 
     def predicted(self, parameters: dict[str, float]) -> Array:
         try:
-            solution = solve_on(self.space, parameters, self.control, self.budget)
+            solution = solve_on(self.space, parameters, self.control, self.budget, self.near)
         except LinAlgError:
             return np.nan * self.measured
         values = values_at(solution, parameters, self.points)[:, : len(self.scales)] / self.scales

@@ -80,8 +80,17 @@ class Mesh:
         return len(self.knots) - self.degree - 1
 
     @property
+    def greville(self) -> Array:
+        """Where each spline has its weight: the mean of its inner knots."""
+        return np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
+
+    @property
     def widths(self) -> Array:
         return np.diff(self.points)
+
+    @property
+    def beside_sharp(self) -> Mask:
+        return np.isin(self.points[1:], self.sharp) | np.isin(self.points[:-1], self.sharp)
 
     def split(self, marked: Mask | None = None) -> "Mesh":
         """The mesh with the `marked` intervals, or all, halved in the root of the distance to a sharp point."""
@@ -95,10 +104,9 @@ class Mesh:
         wide = high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high))
         return replace(self, points=np.union1d(self.points, middles[wide if marked is None else wide & marked]))
 
-    def interpolation(self, finer: "Mesh") -> Array:
-        """From weights on a `finer` mesh to those of the spline on this one that agrees at Greville's points."""
-        from scipy.sparse.linalg import spsolve
-
-        points = np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
-        own, other = (sparse.csc_array(design(mesh.knots, mesh.degree, points)) for mesh in (self, finer))
-        return spsolve(own, other.toarray())
+    def interpolation(self, source: "Mesh") -> Array:
+        """From weights on another mesh to those of the spline on this one that agrees at Greville's points."""
+        if source is self:
+            return np.eye(self.size)
+        own, other = (sparse.csc_array(design(mesh.knots, mesh.degree, self.greville)) for mesh in (self, source))
+        return sparse.linalg.spsolve(own, other.toarray())

@@ -5,7 +5,7 @@ with a cubic of its own, so a history of any length costs no more per hour than 
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -16,6 +16,8 @@ from scipy.linalg import LinAlgError
 from kanphys.arrays import Array
 from kanphys.clock import Clock, Stopped
 from kanphys.pde.galerkin.assembly import Solve, Space, System
+from kanphys.pde.galerkin.knots import along
+from kanphys.pde.galerkin.separated import first_edges, solve_separated
 
 STAGES = np.array([(4 - math.sqrt(6)) / 10, (4 + math.sqrt(6)) / 10, 1.0])
 NODES = np.array([0.0, *STAGES])
@@ -92,6 +94,7 @@ class Discrete:
     """Weights `[nodes, size]` on a space, at the start and the stages of steps that end at `times`, or a single row.
 
     A `failure` says why they are no solution. `mismatch` is how far the fixed values moved the initial state.
+    `edges` are there if the weights were found as their products.
     """
 
     system: System
@@ -99,6 +102,7 @@ class Discrete:
     times: Array
     failure: str = ""
     mismatch: float = 0.0
+    edges: Sequence[Array] = ()
 
     @property
     def nodes(self) -> Array:
@@ -121,15 +125,25 @@ class Discrete:
 
 
 def solve_on(
-    space: Space, parameters: Mapping[str, float], control: Control, budget: Budget, guess: Array | None = None
+    space: Space, parameters: Mapping[str, float], control: Control, budget: Budget, near: Discrete | None = None
 ) -> Discrete:
-    """The solution on `space`. What cannot be finished is returned as far as it got, with its failure."""
+    """The solution on `space`, or as much as could be found of it. A steady one starts from a solution `near` it."""
     form = space.form
     system = System(space, form.integrals, parameters)
     levels = np.array([*form.levels, *[0.0] * len(form.waves)])[space.fields]
-    rows, times, failure, mismatch = [levels[None] if guess is None else guess], [control.stops[0]], "", 0.0
+    rows, times, failure, mismatch = [levels[None]], [control.stops[0]], "", 0.0
+    edges = first_edges(space) if form.separable else []
+    if near and not near.failure and form.time is None and (edges or not form.linear):
+        moves = [mesh.interpolation(old) for mesh, old in zip(space.meshes, near.system.space.meshes, strict=True)]
+        edges = [old @ move.T for old, move in zip(near.edges, moves, strict=False)]
+        weights = near.at(near.times)
+        for axis, move in enumerate(moves, start=2):
+            weights = along(move, weights, axis)
+        rows = [space.pack(weights) / space.pack(np.ones_like(weights))]
     try:
-        if form.time is None:
+        if form.separable:
+            rows[0], edges = solve_separated(system, parameters, edges, control.tolerance, budget.spend)
+        elif form.time is None:
             rows = [newton(system, 0.0, rows[0], budget, linear=form.linear, symmetric=form.symmetric)]
         else:
             start, mismatch = _initial_state(system, parameters, levels[None], control, budget)
@@ -147,7 +161,7 @@ def solve_on(
         failure += f" at {form.problem.axes[form.time].name} = {times[-1]:.6g}"
         times.append(control.stops[-1])
         rows.append(rows[-1][[-1, -1, -1]])
-    return Discrete(system, np.concatenate(rows), np.array(times), failure, mismatch)
+    return Discrete(system, np.concatenate(rows), np.array(times), failure, mismatch, edges)
 
 
 def newton(system: System, time: float, start: Array, budget: Budget, *, linear: bool, symmetric: bool) -> Array:

@@ -36,11 +36,13 @@ from kanphys.pde.calculus import (
     summed,
 )
 from kanphys.pde.checks import PROBES, faces_along, typical_levels
-from kanphys.pde.problem import SIDE, Equation, Problem, Symbols
+from kanphys.pde.problem import REGION, SIDE, Equation, Problem, Symbols
 from kanphys.pde.scan import Features, features_of
 
 PENALTY = 1e60
 """Elimination is indifferent to the scale of a row, so this costs no accuracy."""
+SOFT_PENALTY = 1e6
+"""Against the best conductor. Edges mix the splines on a face with the others, so their penalty has to be finite."""
 FAR = 1e6
 """An infinite end is taken this many view lengths away."""
 
@@ -123,9 +125,18 @@ class WeakForm:
         terms: dict[Test, Node] = {}
         for index, (source, fluxes) in enumerate(balances):
             terms |= {(index, None): source} | {(index, axis): apply("neg", flux) for axis, flux in enumerate(fluxes)}
+        volume = self._volume(terms, self._rate_equations())
         starts = problem.faces(self.time) if self.time is not None else []
+        self.penalty = PENALTY
         self.faces = list(self._faces([condition for condition in problem.conditions if condition not in starts]))
-        self.integrals = [self._volume(terms, self._rate_equations()), *self.faces]
+        self.integrals = [volume, *self.faces]
+        if self.separable:
+            conductivities = [
+                self.by_cell(node, volume) for (test, _), node in volume.partials.items() if test[1] is not None
+            ]
+            self.penalty = SOFT_PENALTY * float(np.max(conductivities)) / min(axis.length for axis in problem.axes)
+            self.faces = list(self._faces(problem.conditions))
+            self.integrals = [volume, *self.faces]
         self.initial = self._initial(starts, terms) if starts else []
 
     @cached_property
@@ -139,6 +150,21 @@ class WeakForm:
     def symmetric(self) -> bool:
         pairs = [pair for integral in self.integrals for pair in integral.partials]
         return all(test == (jet.field, jet.axis) for test, jet in pairs)
+
+    @cached_property
+    def separable(self) -> bool:
+        """Whether this is steady conduction in three coordinates, with coefficients that are constant in each cell."""
+        plain = all(axis.finite and not axis.periodic for axis in self.problem.axes) and len(self.problem.unknowns) == 1
+        if not (plain and self.time is None and len(self.space) == 3 and self.linear and self.symmetric):
+            return False
+        values = [(self.by_cell(node, part), part.cells) for part in self.integrals for node in part.partials.values()]
+        positive = all(found is not None and (found[cells] >= 0).all() for found, cells in values)
+        return positive and all(len(face.at) == 1 for face in self.faces)
+
+    def by_cell(self, node: Node, integral: Integral) -> Array | None:
+        """`node` in each cell, unless it varies within one."""
+        values = {**self.problem.reference, REGION: integral.regions}
+        return self.problem.evaluate(node, values) if names_in(node) <= values.keys() else None
 
     def _cuts(self, index: int) -> Array:
         axis = self.problem.axes[index]
@@ -350,7 +376,9 @@ class WeakForm:
         values = {}
         for index, unknown in enumerate(governed):
             if not natural[index]:
-                values[unknown] = number(PENALTY) * self._normalised(residuals[index], self.problem.unknowns[unknown])
+                values[unknown] = number(self.penalty) * self._normalised(
+                    residuals[index], self.problem.unknowns[unknown]
+                )
                 continue
             slope = derivative(residuals[index], normals[unknown])
             if normals[unknown] in names_in(slope):
