@@ -28,7 +28,7 @@ from kanphys.pde.scan import Features, features_of, scan
 DEGREES = {0: 3, 1: 3, 2: 3, 3: 2}
 INTERVALS = {0: 0, 1: 12, 2: 4, 3: 3}
 """Along each coordinate of the first mesh, by the number of space coordinates."""
-TOLERANCES = {0: 1e-7, 1: 1e-6, 2: 2e-4, 3: 3e-3}
+TOLERANCES = {0: 1e-7, 1: 1e-6, 2: 2e-4, 3: 4e-3}
 TOLERANCES_IN_TIME = {0: 1e-7, 1: 1e-4, 2: 1e-3, 3: 4e-3}
 """Of the range: far below what materials are known to, and reached in about a second."""
 BAND_FLOATS = 8e7
@@ -38,7 +38,7 @@ MOST_PRODUCTS = 3e6
 MOST_INTERVALS, MOST_CYCLES, MOST_FAILURES = 3000, 24, 3
 CORNER_RADIUS, SHOCK_TIMES = 0.01, {0: 1e-3, 1: 1e-3, 2: 1e-2, 3: 2e-2}
 """Errors fade out within these shares of the domain and of the time left, where conditions disagree."""
-STEP_RATIO, EDGE_RATIO = 10.0, 2.0
+STEP_RATIO, EDGE_RATIO = 10.0, 1.7
 """The finer solution's steps, or its choice of edges, may err this much less than the coarser one's."""
 CHUNK_FLOATS = 2e6
 
@@ -138,7 +138,9 @@ class Refinement:
                 break
             worst = max((float(values.max()) for values in indicators), default=0.0)
             control = self._with_ranges(control, fine, ranges, parameters)
-            if self.form.time is not None and worst < 0.5 * difference:
+            if self.form.separable and worst < 0.5 * difference:
+                control = replace(control, tolerance=control.tolerance / EDGE_RATIO)
+            elif self.form.time is not None and worst < 0.5 * difference:
                 tighter = min(max(tolerance / difference, 1 / 30), 1 / 4) if worst < 0.2 * difference else 1 / 2
                 control = replace(control, tolerance=max(tighter * control.tolerance, 1e-11))
             share = 0.01 if ratio > 0.6 else min(max(tolerance / difference, 0.02), 0.3)
@@ -146,7 +148,11 @@ class Refinement:
                 meshes := self._refined(
                     meshes,
                     indicators,
-                    max(share * worst, min(0.01 * tolerance, worst), 0.7 * tolerance * (worst > 2 * tolerance)),
+                    max(
+                        share * worst,
+                        min((0.5 if self.form.separable else 0.01) * tolerance, worst),
+                        0.7 * tolerance * (worst > 2 * tolerance),
+                    ),
                 )
             ) is None:
                 break
@@ -180,7 +186,7 @@ class Refinement:
         spans = [(np.ptp(values) or np.abs(values).max()) if len(values) else 0.0 for values in stated]
         scales = np.array([span or 1.0 for span in spans] + [np.inf] * len(form.waves))
         if form.time is None:
-            return Control(np.zeros(1), scales, tolerance)
+            return Control(np.zeros(1), scales, tolerance / EDGE_RATIO)
         axis, features = self.problem.axes[form.time], form.features[form.time]
         start, gap = self.problem.faces(form.time)[0].at[form.time], 1e-10 * np.abs(axis.span).max()
         ends = np.array([start, axis.view[1]] if start == axis.low else [axis.view[0], start])

@@ -48,7 +48,7 @@ def solve_separated(
     tolerance: float,
     spend: Callable[[float], None],
 ) -> tuple[Array, list[Array]]:
-    """The weights `[1, size]` and their edges, of which there are as many as `tolerance`, a share of the range, needs."""
+    """The weights `[1, size]` and their edges, as many as `tolerance`, a share of the range, needs."""
     space = system.space
     terms, load = _terms(system, parameters), -space.unpack(system.residual(np.zeros(1)))[0, 0]
     solid, edges = space.index[0] < space.size, [np.linalg.qr(own.T)[0].T for own in start]
