@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from kanphys.tasks.compare.result import Comparison
     from kanphys.tasks.fit import run as fit
     from kanphys.tasks.fit.python import Fit
+    from kanphys.tasks.identify import run as identify
+    from kanphys.tasks.identify.result import IdentifyResult as Identification
     from kanphys.tasks.solve import run as solve
     from kanphys.tasks.solve.result import Solution
     from kanphys.tasks.store import load
@@ -27,6 +29,7 @@ _PUBLIC = {
     "advise": "tasks.advise:run",
     "compare": "tasks.compare:run",
     "fit": "tasks.fit:run",
+    "identify": "tasks.identify:run",
     "load": "tasks.store:load",
     "solve": "tasks.solve:run",
     "train": "tasks.train:run",
@@ -35,6 +38,7 @@ _PUBLIC = {
     "Advice": "tasks.advise.result:Advice",
     "Comparison": "tasks.compare.result:Comparison",
     "Fit": "tasks.fit.python:Fit",
+    "Identification": "tasks.identify.result:IdentifyResult",
     "InputError": "errors:InputError",
     "LawRegressor": "estimator:LawRegressor",
     "Model": "tasks.train.result:TrainResult",

@@ -80,7 +80,7 @@ def export_workbook(results: Sequence[FitResult], pick: int | None = None) -> by
 def export_warnings(results: Sequence[FitResult], pick: int | None = None) -> list[str]:
     """What anyone has to know who uses these laws elsewhere."""
     warnings = [f"{result.name} has the verdict {result.verdict}" for result in results if result.has_failed]
-    laws = [_as_fitted(result, result.pick(pick)) for result in results]
+    laws = [_as_fitted(result, result.pick(pick)) for result in results if result.kind == "fit"]
     return warnings + [f"the law of {law.name} was averaged. {law.scope()[0]}" for law in laws if law.averaged]
 
 

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from kanphys.report import document
 from kanphys.report.document import plain
 from kanphys.report.kinds import view_of
 from kanphys.report.printable import printable
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 def show_result(result: Result, console: Console) -> None:
     view = view_of(result)
     console.print(Text(printable(f"{result.name}: {view.headline(result)}"), style="bold"), soft_wrap=True)
-    for table in view.tables(result):
+    show_tables(view.tables(result), console)
+
+
+def show_tables(tables: Iterable[document.Table], console: Console) -> None:
+    for table in tables:
         rows = [[plain(cell) for cell in row] for row in table.rows]
         section(console, table.title, text_table(table.headers, rows, table.numeric))
         for note in table.notes:

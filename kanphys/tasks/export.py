@@ -49,7 +49,7 @@ class Export:
 
 @command()
 def run(
-    results: Annotated[Sequence[str], Argument("Saved results of fit; - reads stdin.", "RESULT...")],
+    results: Annotated[Sequence[str], Argument("Saved results of fit or identify; - reads stdin.", "RESULT...")],
     *,
     options: ExportOptions,
     session: Session,
@@ -66,11 +66,14 @@ def run(
     for path in files:
         if path.suffix.lower() in MODEL_FILES.values() and not options.force:
             check_replaceable(path)
-    return Export([_law_in(source) for source in sources], to, files, options)
+    laws = [_law_in(source) for source in sources]
+    if len({law.kind for law in laws}) > 1:
+        raise InputError("laws of fit and equations of identify do not go into one file. Export each kind by itself")
+    return Export(laws, to, files, options)
 
 
 def _law_in(source: str) -> Any:
-    result = load(source, ["fit", "solve"])
+    result = load(source, ["fit", "identify", "solve"])
     if result.kind == "solve":
         raise InputError(
             f"{source} is a solution of a PDE, which has no formula. "

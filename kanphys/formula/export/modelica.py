@@ -9,14 +9,14 @@ from kanphys.formula.export.subject import Subject
 from kanphys.formula.tree import walk
 
 # A negative number has a power only if the exponent is an Integer.
-_SYNTAX = Syntax(function_names(), power="^", whole_exponents=True)
+SYNTAX = Syntax(function_names(), power="^", whole_exponents=True)
 _WORDS = """algorithm and annotation block break class connect connector constant constrainedby der discrete each else
     elseif elsewhen encapsulated end enumeration equation expandable extends external false final flow for function if
     import impure in initial inner input loop model not operator or outer output package parameter partial protected
     public pure record redeclare replaceable return stream then true type when while within
     time Real Integer Boolean String Clock StateSelect AssertionLevel ExternalObject Connections Modelica
     fill pre sample Law RealInput RealOutput"""
-_RESERVED = "|".join([*_WORDS.split(), *_SYNTAX.functions.values()])
+RESERVED = "|".join([*_WORDS.split(), *SYNTAX.functions.values()])
 
 # The language has no error function. Both halves converge to double precision in 60 terms.
 _ERROR_FUNCTIONS = """\
@@ -71,23 +71,27 @@ _HELPERS = {_ERROR_FUNCTIONS: {"erf", "erfc"}, _STEP: {"Heaviside"}}
 
 def to_modelica(laws: Sequence[Subject]) -> str:
     """One package for each law, holding the block `Law`. Its connectors fit those of Modelica.Blocks."""
-    names = Names(_RESERVED)
+    names = Names(RESERVED)
     return "\n".join(_package(law, names.of_law(law)) for law in laws)
 
 
 def _package(law: Subject, name: str) -> str:
-    scope = Names(_RESERVED)
+    scope = Names(RESERVED)
     columns = scope.claim_all([*law.inputs, law.target])
-    lines = [f"  RealInput {columns[column]} {_string(law.describe(column))};" for column in law.inputs]
-    lines.append(f"  RealOutput {columns[law.target]} {_string(law.describe(law.target))};")
+    lines = [f"  RealInput {columns[column]} {string(law.describe(column))};" for column in law.inputs]
+    lines.append(f"  RealOutput {columns[law.target]} {string(law.describe(law.target))};")
     if law.memory:
         lines += _sampled(law, columns, scope)
     else:
-        value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
+        value = SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
         lines += ["equation", f"  {columns[law.target]} = {value};"]
-    used = {part.op for part in walk(law.formula)}
+    return package(name, " ".join(law.summary()), {part.op for part in walk(law.formula)}, lines)
+
+
+def package(name: str, summary: str, used: set[str], lines: Sequence[str]) -> str:
+    """A package with the block `Law` of these `lines`, and the helpers for the `used` operators."""
     return (
-        f"package {name} {_string(' '.join(law.summary()))}\n"
+        f"package {name} {string(summary)}\n"
         "  connector RealInput = input Real;\n  connector RealOutput = output Real;\n\n"
         + "".join(code for code, functions in _HELPERS.items() if functions & used)
         + "  block Law\n"
@@ -118,17 +122,17 @@ def _sampled(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
         "protected",
         *declared,
         "initial equation",
-        f"  {output} = {_SYNTAX.lines(law.steady, variable, 6)};",
+        f"  {output} = {SYNTAX.lines(law.steady, variable, 6)};",
         *fill,
         "equation",
         f"  when sample(0.0, {law.step_seconds!r}) then",
-        f"    {output} = {_SYNTAX.lines(law.formula, variable, 8)};",
+        f"    {output} = {SYNTAX.lines(law.formula, variable, 8)};",
         *shift,
         "  end when;",
     ]
 
 
-def _string(text: str) -> str:
+def string(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     # Some parsers take the last backslash of a string for the escape of its closing quote.
     return f'"{escaped} "' if text.endswith("\\") else f'"{escaped}"'

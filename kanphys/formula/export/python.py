@@ -9,8 +9,8 @@ from kanphys.formula.export.subject import Subject
 from kanphys.formula.tree import Node, walk
 
 _SPECIAL = ("erf", "erfc")
-_RESERVED = "|".join([*keyword.kwlist, *_SPECIAL, "np", "float", "len", "max", "range"])
-_SYNTAX = Syntax(
+RESERVED = "|".join([*keyword.kwlist, *_SPECIAL, "np", "float", "len", "max", "range"])
+SYNTAX = Syntax(
     function_names(
         "np.{}".format,
         Max="np.maximum",
@@ -28,27 +28,36 @@ _SYNTAX = Syntax(
 
 def to_python(laws: Sequence[Subject]) -> str:
     """A module with one function for each law."""
-    special = sorted({part.op for law in laws for part in walk(law.formula) if part.op in _SPECIAL})
-    imports = "import numpy as np\n" + (f"from scipy.special import {', '.join(special)}\n" if special else "")
-    names = Names(_RESERVED)
-    return "\n\n".join([imports, *[_function(law, names.of_law(law)) for law in laws]])
+    names = Names(RESERVED)
+    functions = [_function(law, names.of_law(law)) for law in laws]
+    return "\n\n".join([imports_for([law.formula for law in laws]), *functions])
+
+
+def imports_for(formulas: Sequence[Node]) -> str:
+    special = sorted({part.op for formula in formulas for part in walk(formula) if part.op in _SPECIAL})
+    return "import numpy as np\n" + (f"from scipy.special import {', '.join(special)}\n" if special else "")
+
+
+def docstring(notes: Sequence[str]) -> list[str]:
+    text = "\n".join(notes).rstrip().replace("\\", "\\\\").replace('"', '\\"')
+    return f'"""{text}\n"""'.split("\n")
+
+
+def function(name: str, arguments: Sequence[str], body: Sequence[str]) -> str:
+    return f"def {name}({', '.join(arguments)}):\n" + "".join(f"    {line}".rstrip() + "\n" for line in body)
 
 
 def _function(law: Subject, name: str) -> str:
-    scope = Names(_RESERVED)
+    scope = Names(RESERVED)
     columns = scope.claim_all([*law.inputs, law.target])
     arguments = [columns[column] for column in law.inputs]
     notes = [*law.summary(), "", *[f"{columns[column]}: {law.describe(column)}" for column in law.inputs]]
-    docstring = "\n".join(notes).rstrip().replace("\\", "\\\\").replace('"', '\\"')
-    body = [
-        *f'"""{docstring}\n"""'.split("\n"),
-        *[f"{column} = np.asarray({column}, dtype=float)" for column in arguments],
-    ]
+    body = [*docstring(notes), *[f"{column} = np.asarray({column}, dtype=float)" for column in arguments]]
     if law.memory:
         body += _free_run(law, columns, scope)
     else:
-        body.append(f"return {_expression(_SYNTAX.lines(law.formula, lambda column, _: columns[column], 8))}")
-    return f"def {name}({', '.join(arguments)}):\n" + "".join(f"    {line}".rstrip() + "\n" for line in body)
+        body.append(f"return {_expression(SYNTAX.lines(law.formula, lambda column, _: columns[column], 8))}")
+    return function(name, arguments, body)
 
 
 def _free_run(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
@@ -59,7 +68,7 @@ def _free_run(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
         return f"{columns[column]}[max({row}-{steps}, 0)]" if steps else f"{columns[column]}[{row}]"
 
     def assign(formula: Node) -> str:
-        return f"{output}[{row}] = {_expression(_SYNTAX.lines(formula, variable, 16))}"
+        return f"{output}[{row}] = {_expression(SYNTAX.lines(formula, variable, 16))}"
 
     return [
         *([f"{arguments} = np.broadcast_arrays({arguments})"] if len(law.inputs) > 1 else []),

@@ -1,19 +1,23 @@
 """Laws in other languages."""
 
 import sys
+from collections.abc import Callable
 
 from kanphys.command import Session
 from kanphys.files import signed, write_atomic
 from kanphys.report.exports import LatexPart, cell_directions, export_text, export_warnings, export_workbook
+from kanphys.report.identify_exports import equations_text
 from kanphys.report.output import print_json
 from kanphys.report.printable import warn
 from kanphys.tasks.export import MODEL_FILES, Export
 
 
 def deliver(export: Export, session: Session) -> None:
-    fits, pick = export.results, export.options.pick
+    fits, pick, is_fit = export.results, export.options.pick, export.results[0].kind == "fit"
     contents = {
-        path: export_workbook(fits, pick) if path.suffix.lower() == ".xlsx" else _text(export, to, path.suffix)
+        path: export_workbook(fits, pick)
+        if path.suffix.lower() == ".xlsx" and is_fit
+        else _text(export, to, path.suffix)
         for path, to in export.files.items()
     }
     for path, content in contents.items():
@@ -31,5 +35,6 @@ def deliver(export: Export, session: Session) -> None:
 
 def _text(export: Export, to: str, suffix: str = "") -> str:
     part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
-    text = export_text(export.results, "c-header" if suffix.lower() == ".h" else to, export.options.pick, part)
+    write: Callable[..., str] = export_text if export.results[0].kind == "fit" else equations_text
+    text = write(export.results, "c-header" if suffix.lower() == ".h" else to, export.options.pick, part)
     return signed(text, MODEL_FILES[to]) if to in MODEL_FILES else text

@@ -10,6 +10,7 @@ from kanphys.arrays import Array
 from kanphys.tables.time.timeline import DAY, HOUR
 from kanphys.tasks.cases import offices
 from kanphys.tasks.cases.conduction import Slab, fourier_formula, profile_formula, steady_profile, step_response
+from kanphys.tasks.cases.room import windy_room
 from kanphys.walls.sun import sol_air, typical_year, wall_irradiance
 from kanphys.walls.transient import response_factors
 from kanphys.walls.wall import Layer, Wall, fourier_amplitudes, periodic_flow
@@ -159,10 +160,24 @@ class OfficeRoofs(DataModel):
         return offices.roof_table(climate, *drawn.T)
 
 
+class WindyRoom(DataModel):
+    """A room with one `capacity` [Wh/K], which loses a share of its excess over the outside in each hour."""
+
+    days: int = Field(ge=1, le=3650)
+    loss: Positive
+    wind_loss: float = Field(ge=0, le=1e3)
+    capacity: Positive
+    draw: int = Field(ge=0)
+
+    def columns(self) -> dict[str, Array]:
+        return windy_room(self.days, self.loss, self.wind_loss, self.capacity, self.draw)
+
+
 MODELS: dict[str, type[DataModel]] = {
     "steady-wall": SteadyWall,
     "surface-step": SurfaceStep,
     "design-day": DesignDay,
     "hourly-weather": HourlyWeather,
     "office-roofs": OfficeRoofs,
+    "windy-room": WindyRoom,
 }

@@ -71,7 +71,7 @@ def run(
     session.check_outputs(ROW_SUFFIXES, [result, table, *reading.with_])
     saved = load(result)
     if not isinstance(saved, Predictive):
-        raise wrong_kind(result, saved.kind, ["fit", "train", "solve"])
+        raise wrong_kind(result, saved.kind, ["fit", "identify", "train", "solve"])
     rows = table_for(cast(Any, saved), table, reading)
     prediction = saved.prediction(rows, options.pick)
     session.offer_rows(lambda: with_columns(rows, prediction.columns()))

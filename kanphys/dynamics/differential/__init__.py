@@ -1,0 +1,1 @@
+"""Differential equations behind a log: ordinary ones, RC networks, and fields along one coordinate."""

@@ -1,0 +1,190 @@
+"""What the RC networks say of a building: its heat loss, its solar aperture and its time constants."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.clock import Clock, Progress
+from kanphys.dynamics.differential import networks
+from kanphys.dynamics.differential.choice import Estimated, Identified, near_optimum, rounded
+from kanphys.dynamics.differential.log import thinned
+from kanphys.dynamics.differential.networks import PARAMETERS, Network, NetworkFit, Record, constants_of, length_of
+from kanphys.dynamics.differential.shooting import Course
+from kanphys.dynamics.differential.system import System
+from kanphys.errors import WorkError
+from kanphys.estimate.candidate import Candidate, Interval, coverage_factor, estimate
+from kanphys.estimate.model import Observations
+from kanphys.formula.parse import parse
+from kanphys.formula.tree import Node, symbol, symbols, total
+from kanphys.tables.names import unique
+
+# The time is in proportion to the rows. More are averaged, by up to so many at a time.
+MAX_ROWS, MAX_AVERAGED = 1000, 8
+# Networks with at least this share of the evidence are rivals, and have a say in the interval of the heat loss.
+RIVAL_WEIGHT, MAX_RIVALS = 0.02, 3
+# Evidence is a rough guess at which network is right, so a difference in it counts for this share of its face value.
+CONFIDENCE = 0.5
+# A constant is printed with the digits that give it to this share.
+PRINT_ERROR = 2e-3
+
+
+@dataclass(frozen=True)
+class Building:
+    """Figures of the chosen `network`, in the units of the log. `evidence` [nats] is against the best.
+
+    `circuit` gives the network by the names in its equations. `tested` is the choice on the rows that were not held out.
+    """
+
+    identified: Identified
+    tested: Estimated
+    network: Network
+    circuit: Mapping[str, Any]
+    heat_loss: Interval
+    aperture: Interval | None
+    time_constants: Sequence[Interval]
+    evidence: Mapping[Network, float]
+    losses: Mapping[Network, float]
+
+
+def identify_building(training: Record, whole: Record, clock: Clock) -> Building:
+    """The networks are grown on the `training` rows for the test, and then on the `whole` record for the figures."""
+    clock.report(Progress("growing the network"))
+    is_split = len(training.log.times) < len(whole.log.times)
+    fits, record = networks.grow(replace(training, log=thinned(training.log, MAX_ROWS, MAX_AVERAGED)), clock)
+    if not fits:
+        raise WorkError("no network can be fitted to this record. Check its columns with kanphys inspect")
+    tested = _estimated(fits[0], record)
+    if is_split:
+        record = replace(whole, log=replace(thinned(whole.log, MAX_ROWS, MAX_AVERAGED), holds=record.log.holds))
+        again = [networks.fit_network(fit.network, fit.parameters, record) for fit in fits[: MAX_RIVALS + 3]]
+        fits = networks.regrow(again, record, clock)
+
+    clock.report(Progress("profiling the heat loss"))
+    evidence = {fit.network: length_of(fits[0]) - length_of(fit) for fit in fits}
+    odds = np.exp(CONFIDENCE * np.array(list(evidence.values())))
+    close = [fit for fit, odd in zip(fits, odds / odds.sum(), strict=True) if odd > RIVAL_WEIGHT][: 1 + MAX_RIVALS]
+    weights = odds[: len(close)] / odds[: len(close)].sum()
+    shown = [_estimated(fit, record) for fit in close]
+    best, candidate = fits[0], _candidate(fits[0], record)
+
+    def figure(quantity: Callable[[Mapping[str, Array]], float]) -> Interval:
+        return _positive(quantity, best, candidate, record)
+
+    slowest_first = range(len(networks.nodes_of(best.network)))
+    return Building(
+        Identified(shown[0], list(zip(shown[1:], weights[1:].tolist(), strict=True)), shown[:1], record.log.holds),
+        tested,
+        best.network,
+        _circuit(best.network, record),
+        _heat_loss(close, evidence, record, figure(lambda constants: float(constants["loss"]))),
+        figure(lambda constants: float(constants["aperture"])) if record.sun else None,
+        [figure(lambda c, mode=mode: 1 / networks.modes_of(best.network, c)[0][mode]) for mode in slowest_first],  # type: ignore[misc]
+        evidence,
+        {fit.network: float(constants_of(fit.network, fit.parameters, record)["loss"]) for fit in fits},
+    )
+
+
+def _candidate(fit: NetworkFit, record: Record) -> Candidate[None]:
+    """The fit in the core. Its noise is settled by the filter, and the rows of its priors are no readings."""
+    measured = np.r_[record.log.readings[record.log.ends][record.rows, 0], np.zeros(len(PARAMETERS))]
+    measured[-len(PARAMETERS) :] = measured[: -len(PARAMETERS)].mean()
+    values = fit.parameters[networks.free_parameters(fit.network, record)]
+    proposal = near_optimum(None, values, fit.residuals, fit.jacobian, measured, 0.0, 0)
+    return estimate(proposal, Observations(measured, is_series=True), "plain", steps=0)
+
+
+def _at(values: Array, fit: NetworkFit, record: Record) -> dict[str, Array]:
+    parameters = fit.parameters.copy()
+    parameters[networks.free_parameters(fit.network, record)] = values
+    return constants_of(fit.network, parameters, record)
+
+
+def _positive(
+    quantity: Callable[[Mapping[str, Array]], float], fit: NetworkFit, candidate: Candidate[None], record: Record
+) -> Interval:
+    """A positive `quantity` of the constants, with the interval of its logarithm."""
+    found = candidate.derived(lambda values: math.log(quantity(_at(values, fit, record))))
+    value, low, high = np.exp(np.clip([found.value, found.low, found.high], -700, 700)).tolist()
+    return Interval(value, value * found.stderr, low, high)
+
+
+def _heat_loss(
+    close: Sequence[NetworkFit], evidence: Mapping[Network, float], record: Record, chosen: Interval
+) -> Interval:
+    """The `chosen` network's value, with every value that the profile of one of the `close` networks allows."""
+    least = coverage_factor(record.rows.sum() - len(PARAMETERS)) ** 2 / 2
+    allowances = [(fit, least + CONFIDENCE * evidence[fit.network]) for fit in close]
+    ends = [end for fit, allowance in allowances if allowance > 0 for end in networks.profile(fit, record, allowance)]
+    low, high = (chosen.value * math.exp(end - close[0].parameters[0]) for end in (min(ends), max(ends)))
+    return replace(chosen, low=low, high=high)
+
+
+def _state_names(network: Network, record: Record) -> dict[str, str]:
+    taken = {*record.log.states, *record.log.inputs}
+    hidden = {node: unique(f"T_{node}", taken) for node in networks.nodes_of(network)[1:]}
+    return {"air": record.log.states[0], **hidden}
+
+
+def _circuit(network: Network, record: Record) -> dict[str, Any]:
+    taken, states = {*record.log.states, *record.log.inputs}, _state_names(network, record)
+    temperatures, drivers = states | {"outside": record.outside}, (None, record.heat, record.sun, None)
+    return {
+        "capacities": {state: unique(networks.capacity_of(node), taken) for node, state in states.items()},
+        "conductances": {
+            unique(name, taken): (temperatures[one], temperatures[other])
+            for name, (one, other) in networks.links_of(network).items()
+        },
+        "sources": [
+            ("*".join(filter(None, (factor and unique(factor, taken), drivers[driver]))), states[node])
+            for node, driver, factor in networks.sources_of(network, record.sun is not None)
+        ],
+    }
+
+
+def _equations(network: Network, record: Record) -> dict[str, Node]:
+    """Each node's heat balance."""
+    circuit = _circuit(network, record)
+    flows: dict[str, list[Node]] = {state: [] for state in circuit["capacities"]}
+    for name, ends in circuit["conductances"].items():
+        for state, other in (ends, ends[::-1]):
+            flows.get(state, []).append(symbol(name) * (symbol(other) - symbol(state)))
+    for source, state in circuit["sources"]:
+        flows[state].append(parse(source))
+    return {state: total(flows[state]) / symbol(capacity) for state, capacity in circuit["capacities"].items()}
+
+
+def _estimated(fit: NetworkFit, record: Record) -> Estimated:
+    """The network as differential equations."""
+    constants, candidate = constants_of(fit.network, fit.parameters, record), _candidate(fit, record)
+    names = {name: unique(name, {*record.log.states, *record.log.inputs}) for name in constants}
+    rates = _equations(fit.network, record)
+    meant = {new: old for old, new in names.items()}
+    used = [
+        meant[name]
+        for name in dict.fromkeys(name for rate in rates.values() for name in symbols(rate))
+        if name in meant
+    ]
+    intervals = [
+        candidate.derived(lambda values: float(_at(values, fit, record)["Q0"]))
+        if name == "Q0"
+        else _positive(lambda constants, name=name: float(constants[name]), fit, candidate, record)  # type: ignore[misc]
+        for name in used
+    ]
+    values = np.array([interval.value for interval in intervals])
+    nudged = [_at(candidate.values + 1e-4 * direction, fit, record) for direction in candidate.root]
+    root = (np.array([[other[name] for name in used] for other in nudged]) - values) / 1e-4
+    system = System(
+        rates, dict(zip(map(names.get, used), rounded(values, PRINT_ERROR * np.abs(values)).tolist(), strict=True))
+    )  # type: ignore[arg-type]
+
+    white, _ = networks.innovations(fit.network, fit.parameters[None], record)
+    nodes, variance = networks.nodes_of(fit.network), float(np.mean(white**2))
+    sigma = np.array([math.sqrt(variance * constants["reading"]), *[record.noise] * (len(nodes) - 1)])
+    disturbance = np.array([variance * constants[node] / record.step for node in nodes])
+    step = 0.5 / networks.modes_of(fit.network, constants)[0][-1]
+    course = Course(np.repeat(record.log.readings, len(nodes), axis=1), sigma, disturbance, step)
+    return Estimated(system, intervals, root.T @ root, course, fit.residuals[: -len(PARAMETERS)])

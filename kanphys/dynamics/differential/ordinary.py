@@ -1,0 +1,220 @@
+"""Ordinary differential equations from a log, from start to finish: searched for, or written by the user."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.clock import Clock, Progress
+from kanphys.dynamics.differential import weak
+from kanphys.dynamics.differential.choice import (
+    Estimated,
+    Identified,
+    constant_names,
+    estimated,
+    observations_of,
+    proposal_of,
+)
+from kanphys.dynamics.differential.discovery import Discovery, Fitted, discover
+from kanphys.dynamics.differential.log import Log, condensed
+from kanphys.dynamics.differential.printing import arranged
+from kanphys.dynamics.differential.shooting import (
+    Course,
+    Fit,
+    model_free,
+    shoot,
+    with_likeliest_holds,
+    with_step_for,
+)
+from kanphys.dynamics.differential.system import System, propagate
+from kanphys.dynamics.differential.terms import DIFFERENCE_COST, Factor, Rate, factor_of, factors_in, unusual_factors
+from kanphys.errors import WorkError
+from kanphys.estimate.candidate import Candidate
+from kanphys.estimate.select import select
+from kanphys.formula.tree import Node, substitute, symbol, symbols, walk
+
+# The rows on which forms are compared, and those on which the chosen one gets its constants.
+SEARCH_ROWS, FIT_ROWS = 3000, 40_000
+# A coefficient is exactly 1 if it is known this well, and is within so many standard errors of it.
+ONE_ERROR, ONE_SIGMAS = 0.005, 2.5
+# The genetic search gets so many rows, generations and proposals for a rate, if this many seconds are left.
+GENETIC_ROWS, GENERATIONS, PROPOSALS, GENETIC_SECONDS = 500, 40, 8, 8.0
+# Seconds kept for the last fits and the free runs.
+RESERVE = 2.0
+# A hidden state is first guessed to follow its neighbours with these lags, as shares of a run.
+HIDDEN_LAGS = (0.1, 0.02, 0.4)
+TRIAL_PASSES = 3
+
+
+def searched(
+    whole: Log, units: Mapping[str, str], features: Sequence[Node], seed: int, threads: int | None, clock: Clock
+) -> Identified:
+    """The equations behind the log. The user's `features` are factors as likely as a difference."""
+    extra = [factor_of(feature, DIFFERENCE_COST) for feature in features]
+    clock = replace(clock, limit=clock.limit and clock.limit - RESERVE)
+    found, selection = discover(Discovery.blank(condensed(whole, SEARCH_ROWS)), units, clock, extra)
+    leaders = found.leaders
+    doubtful = [state for state, draft in leaders.items() if draft.disturbance or _imitates(draft.rate)]
+    if doubtful and not clock.stopped(GENETIC_SECONDS):
+        extra += _genetic_factors(found, doubtful, units, seed, threads, clock)
+        found, selection = discover(found, units, clock, extra, [candidate.form for candidate, _ in selection.ranking])
+
+    clock.report(Progress("fitting the constants"))
+    levels = [state for state in whole.states if units.get(state, "1") != "1"]
+    taken = {*whole.states, *whole.inputs}
+    shown: dict[int, Estimated] = {}
+    for candidate in [selection.choice, *(rival for rival, _ in selection.rivals), *selection.front]:
+        if id(candidate) not in shown and (fit := _presented(candidate, found.log, levels, taken, not shown)):
+            log = found.log
+            if not shown:
+                fit, log = _on_more_rows(fit, log, whole)
+            shown[id(candidate)] = estimated(fit, observations_of(log, len(log.states)))
+        elif not shown:
+            raise WorkError("the equations that were found cannot be integrated. Write some with --model")
+    rivals = [(shown[id(rival)], weight) for rival, weight in selection.rivals if id(rival) in shown]
+    front = [shown[id(candidate)] for candidate in selection.front if id(candidate) in shown]
+    return Identified(shown[id(selection.choice)], rivals, front, found.log.holds)
+
+
+def _imitates(rate: Rate) -> bool:
+    return len(rate) > 2 and len(unusual_factors(rate)) > 1
+
+
+def _genetic_factors(
+    found: Discovery, states: Sequence[str], units: Mapping[str, str], seed: int, threads: int | None, clock: Clock
+) -> list[Factor]:
+    """The factors of the formulas that the search for static laws proposes for the rates along the smoothed course."""
+    from kanphys.search.options import FitOptions
+    from kanphys.search.outcome import Samples
+    from kanphys.search.search import search
+
+    log, factors = found.log, []
+    rows = np.unique(np.linspace(0, len(log.ends) - 1, GENETIC_ROWS).astype(np.int64))
+    variables = {name: column[rows] for name, column in weak.midpoints(log, found.course).items()}
+    rates = (found.course.states[log.ends] - found.course.states[log.ends - 1]) / log.steps[:, None]
+    options = FitOptions(engine="gp", generations=GENERATIONS, seed=seed, threads=threads)
+    for state in states:
+        if clock.stopped(GENETIC_SECONDS):
+            break
+        samples = Samples(variables, rates[rows, log.states.index(state)], units, independent=False)
+        limited = clock if clock.limit is None else clock.within(clock.remaining() / (2 + len(states)))
+        for proposed in search(samples, options, limited).proposals[:PROPOSALS]:
+            factors += factors_in(proposed.formula)
+    return factors
+
+
+def _presented(
+    candidate: Candidate[Fitted], log: Log, levels: Collection[str], taken: Collection[str], is_choice: bool
+) -> Fit | None:
+    """The `candidate` as it is printed, and fitted in that form."""
+    rates, course = candidate.form.rates, candidate.form.fit.course
+    terms = [(state, term) for state, rate in rates.items() for term in rate]
+    coefficients = zip(terms, np.abs(candidate.values), candidate.stderr, strict=False)
+    ones = [
+        term for term, value, error in coefficients if abs(value - 1) < ONE_SIGMAS * error + 1e-6 and error < ONE_ERROR
+    ]
+    system = arranged(rates, ones, levels, constant_names(taken))
+    if not is_choice:
+        return shoot(system, log, course, 1, tune=False)
+    return shoot(system, log, with_step_for(system, log, course), 3, exact=bool(course.disturbance.any()))
+
+
+def _on_more_rows(fit: Fit, log: Log, whole: Log) -> tuple[Fit, Log]:
+    """`fit` to as much of the `whole` log as is worth the time, if the `log` that it has seen is less."""
+    larger = replace(condensed(whole, FIT_ROWS // len(fit.system.rates)), holds=log.holds)
+    if len(larger.times) < 2 * len(log.times):
+        return fit, log
+    course = _with_hidden(
+        model_free(larger), np.tile(fit.course.states.mean(axis=0), (len(larger.times), 1)), fit.course
+    )
+    is_exact = bool(fit.course.disturbance.any()) or len(fit.system.rates) > len(log.states)
+    refitted = shoot(fit.system, larger, replace(course, step=fit.course.step), 3, exact=is_exact)
+    return (refitted, larger) if refitted else (fit, log)
+
+
+def _with_hidden(course: Course, states: Array, like: Course) -> Course:
+    """`course` with the columns of `states` that it lacks, and their noise as `like` has it."""
+    known = len(course.sigma)
+    sigma, disturbance = np.r_[course.sigma, like.sigma[known:]], np.r_[course.disturbance, like.disturbance[known:]]
+    return Course(np.column_stack([course.states, states[:, known:]]), sigma, disturbance)
+
+
+def written(rates: Mapping[str, Node], whole: Log, start: Mapping[str, float], seed: int, clock: Clock) -> Identified:
+    """The constants of the user's `rates`, which have the log's states first. Values to `start` from may be missing."""
+    clock.report(Progress("fitting the model"))
+    log = condensed(whole, SEARCH_ROWS)
+    has_hidden, fits = len(rates) > len(log.states), []
+    for course in _guessed_courses(rates, log):
+        if fits and clock.stopped(RESERVE):
+            break
+        system = _by_gradient_matching(rates, log, course, start, seed, clock)
+        fits += filter(
+            None, [shoot(system, log, with_step_for(system, log, course, 3), TRIAL_PASSES, exact=has_hidden)]
+        )
+    if not fits:
+        raise WorkError("the --model cannot be integrated over this log with any constants tried. Give --start values")
+    observations = observations_of(log, len(rates))
+    best = select([proposal_of(fit, fit, observations) for fit in fits], observations, "plain", 0).choice.form
+    log = with_likeliest_holds(best.system, log, best.course)
+    is_exact = has_hidden or bool(best.course.disturbance.any())
+    best = shoot(best.system, log, with_step_for(best.system, log, best.course), exact=is_exact) or best
+    best, log = _on_more_rows(best, log, whole)
+    choice = estimated(best, observations_of(log, len(rates)))
+    return Identified(choice, (), [choice], log.holds)
+
+
+def _guessed_courses(rates: Mapping[str, Node], log: Log) -> Iterator[Course]:
+    """The smoothed readings, with each hidden state as a lagging mean of its neighbours, or else as a rate."""
+    course, hidden = model_free(log), list(rates)[len(log.states) :]
+    if not hidden:
+        yield course
+        return
+    known = dict(zip(log.states, course.states.T, strict=True)) | dict(log.inputs)
+    slopes = np.zeros_like(course.states)
+    slopes[log.ends] = (course.states[log.ends] - course.states[log.ends - 1]) / log.steps[:, None]
+    duration = log.steps.sum() / len(log.runs())
+    for lag in HIDDEN_LAGS:
+        columns = []
+        for number, name in enumerate(hidden):
+            driven = [index for index, state in enumerate(log.states) if name in symbols(rates[state])] or [0]
+            if symbols(rates[log.states[driven[0]]]) == [name]:
+                columns.append(slopes[:, driven[0]])
+                continue
+            # Whatever it is subtracted from is a quantity like it, and the states are nearer to it than the inputs.
+            alike = [
+                part
+                for node in walk(rates[name])
+                if node.op == "sub" and symbol(name) in node.args
+                for part in node.args
+            ]
+            shares = {log.states[driven[0]]: 1.0} | {p.name: 0.25 for p in alike if p.name in log.inputs}
+            mean = sum(share * known[other] for other, share in shares.items()) / sum(shares.values())
+            columns.append(_lagging(np.asarray(mean), log, lag * duration / 3**number))
+        states = np.column_stack([course.states, *columns])
+        sigma = states.std(axis=0) * np.mean(course.sigma / course.states.std(axis=0))
+        yield _with_hidden(course, states, Course(states, sigma, sigma**2 / np.median(log.steps)))
+
+
+def _lagging(values: Array, log: Log, time_constant: float) -> Array:
+    kept = np.zeros(len(values))
+    kept[log.ends] = np.exp(-log.steps / time_constant)
+    return propagate(kept[:, None, None], ((1 - kept) * values)[:, None])[:, 0]
+
+
+def _by_gradient_matching(
+    rates: Mapping[str, Node], log: Log, course: Course, start: Mapping[str, float], seed: int, clock: Clock
+) -> System:
+    """Constants that give the rates of the `course` (Varah, 1982). Those in `start` are as given."""
+    from kanphys.search.model import fit_model
+
+    middle = (course.states[log.ends] + course.states[log.ends - 1]) / 2
+    slopes = (course.states[log.ends] - course.states[log.ends - 1]) / log.steps[:, None]
+    variables = dict(zip(rates, middle.T, strict=True)) | log.inputs_at(0.5)
+    names = dict.fromkeys(name for rate in rates.values() for name in symbols(rate) if name not in variables)
+    values = {name: start[name] for name in names if name in start}
+    for index, rate in enumerate(rates.values()):
+        template = substitute(rate, {name: Node("number", value=value) for name, value in values.items()})
+        fitted = fit_model(template, variables, slopes[:, index], {}, {}, seed, clock)
+        values |= {node.name: node.value for node in walk(fitted) if node.op == "constant"}
+    return System(rates, {name: values[name] for name in names})
