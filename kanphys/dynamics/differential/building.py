@@ -36,7 +36,7 @@ PRINT_ERROR = 2e-3
 class Building:
     """Figures of the chosen `network`, in the units of the log. `evidence` [nats] is against the best.
 
-    `circuit` gives the network by the names in its equations. `tested` is the choice on the rows that were not held out.
+    `circuit` gives the network by the names in its equations. `tested` has not seen the held-out rows.
     """
 
     identified: Identified

@@ -297,7 +297,7 @@ def grow(record: Record, clock: Clock) -> tuple[list[NetworkFit], Record]:
 
 
 def regrow(fitted: Iterable[NetworkFit], record: Record, clock: Clock) -> list[NetworkFit]:
-    """The `fitted` networks, and more, until the best has no untried neighbour. The shortest description comes first."""
+    """The `fitted` networks, and more, until the best has no untried neighbour. The best comes first."""
     fits = {fit.network: fit for fit in fitted if math.isfinite(fit.misfit)}
     tried = set(fits)
     while fits:
