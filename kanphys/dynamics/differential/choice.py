@@ -17,6 +17,8 @@ from kanphys.formula.tree import complexity
 
 # Rounding a constant may move the fit by this share of what one standard error of it would.
 ROUNDING_SHARE = 0.1
+# Or by this share of the readings' spread, which leaves about six digits on clean ones.
+PRINT_ERROR = 5e-7
 FEWEST_DIGITS, MOST_DIGITS = 3, 8
 # Residuals are white unless chance would leave them so correlated this rarely.
 WHITE_P_VALUE, LAGS = 0.001, 24
@@ -74,8 +76,9 @@ def estimated(fit: Fit, observations: Observations) -> Estimated:
 
 def conditional_errors(candidate: Candidate) -> Array:
     """Each constant's standard error if all others were known."""
+    least = PRINT_ERROR / ROUNDING_SHARE * candidate.observations.spread * math.sqrt(len(candidate.observations))
     with np.errstate(all="ignore"):
-        return np.std(candidate.residuals) / np.linalg.norm(candidate.jacobian, axis=0)
+        return max(np.std(candidate.residuals), least) / np.linalg.norm(candidate.jacobian, axis=0)
 
 
 def rounded(values: Array, errors: Array) -> Array:

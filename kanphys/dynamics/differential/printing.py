@@ -75,7 +75,7 @@ class _Writer:
         if not shared:
             if level := self.towards_level(parts, []):
                 return [(1.0, level)]
-            return [self.lone(part, is_outer) for part in sorted(parts, key=lambda part: len(part.term))]
+            return [self.lone(part, is_outer) for part in sorted(parts, key=_reading_order)]
         drawn = max(shared, key=lambda factor: (factor.node.op != "symbol", counts[factor], factor.cost))
         inside = [part for part in parts if drawn in part.term]
         common = Counter(inside[0].term)
@@ -101,6 +101,11 @@ class _Writer:
         if is_outer and 0 < size < DIVISOR_BELOW and len(factors) == 1 and part.term[0].is_polynomial:
             return part.value, factors[0] / self.constant(1 / size)
         return part.value, product([self.constant(size), *factors])
+
+
+def _reading_order(part: _Part) -> tuple[bool, int]:
+    """A constant, then an exchange with something else, then the sources."""
+    return bool(part.term) and all(factor.node.op != "sub" for factor in part.term), len(part.term)
 
 
 def _negated(node: Node) -> Node:
