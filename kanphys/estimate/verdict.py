@@ -30,6 +30,8 @@ LARGE, USEFUL_R2 = 0.1, 0.8
 SPARE_POINTS = 3
 # One held-out row contradicts a formula if it is off by so many times the worst training row.
 CONTRADICTION = 3.0
+# Cross-validation speaks against a formula if its error is so many times what the fit's own promises.
+CROSS_VALIDATION_SLACK = 2.0
 # A pattern must be so many standard errors from chance, and a correlation of at least this.
 PATTERN_SIGMAS, NEIGHBOUR_SIGMAS, WEAKEST_PATTERN = 3.3, 4.5, 0.1
 PATTERN_ROWS = 5000
@@ -55,6 +57,18 @@ def verdict_on(candidate: Candidate, held_measured: Array, held_predicted: Array
     )
     verdict = judge(measured, errors, held, held_errors, is_doubted)
     return "approximate" if verdict == "exact" else verdict
+
+
+def cross_validated_verdict(candidate: Candidate) -> Verdict:
+    """The verdict on a `candidate` that needed all its few rows, each of which is predicted without itself."""
+    kept, scale = ~candidate.outliers, candidate.scatter.scale
+    measured = candidate.observations.measured
+    unseen = _rms(((measured - candidate.left_out) / scale)[kept])
+    # A fit to n rows leaves √((n − p)/n) of the noise, and its predictions are off by √(n/(n − p)) of it.
+    expected = _rms(candidate.standardised) * kept.sum() / max(kept.sum() - candidate.rank, 1)
+    verdict = verdict_on(candidate, measured[:0], measured[:0], unseen > CROSS_VALIDATION_SLACK * expected)
+    is_useless = not unseen < _rms(_about_mean(measured[kept], scale[kept]))
+    return "fails-held-out" if is_useless and verdict in ("good", "approximate") else verdict
 
 
 def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Array, patterned: bool) -> Verdict:

@@ -4,17 +4,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, signal, stats
 
-from kanphys.estimate.uncertainty import uncertainty
+from kanphys.estimate.candidate import estimate
+from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, call, constant, constants, symbol
-from kanphys.search.constants import fit_constants
+from kanphys.search.constants import Constants, fit_constants
 from kanphys.search.rounding import round_constants
 
 x = symbol("x")
 X = np.linspace(0, 1, 200)
 NOISE = np.random.default_rng(0).standard_normal(200)
 LINE = constant(1) + constant(1) * x
+
+
+def uncertainty(formula, inputs, target, **observed):
+    free = Constants(formula)
+    proposal = Proposal(formula, lambda values: free.linearize(values, inputs or {"": target}), free.values)
+    return estimate(proposal, Observations(target, inputs, **observed), steps=0)
 
 
 def test_a_line_and_its_errors_match_linear_regression():
@@ -30,7 +37,8 @@ def test_a_weighted_curve_and_its_covariance_match_scipy():
     values, covariance = optimize.curve_fit(lambda x, a, b: a * np.exp(b * x), X, y, [5, -3], sigma)
     curve = fit_constants(constant(1) * call("exp", constant(-1) * x), {"x": X}, y, 1 / sigma)
     assert constants(curve) == pytest.approx(values, rel=1e-6)
-    assert uncertainty(curve, {"x": X}, y, 1 / sigma).covariance == pytest.approx(covariance, rel=1e-4)
+    # Stated far too small, so that the rows set the scale, as they do in SciPy.
+    assert uncertainty(curve, {"x": X}, y, sigma=sigma / 10).covariance == pytest.approx(covariance, rel=1e-4)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -62,7 +70,7 @@ def test_constants_of_one_name_are_one_constant():
 def test_correlated_residuals_widen_the_errors_as_theory_says():
     series = signal.lfilter([1], [1, -0.8], np.random.default_rng(1).standard_normal(20_000))
     mean = fit_constants(constant(1), {}, series)
-    stderr = uncertainty(mean, {}, series, independent=False).stderr
+    stderr = uncertainty(mean, {}, series, is_series=True).stderr
     assert stderr == pytest.approx([1 / (1 - 0.8) / np.sqrt(20_000)], rel=0.05)
 
 

@@ -7,7 +7,14 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.estimate import baselines
 from kanphys.estimate.neighbours import nearest
-from kanphys.estimate.verdict import SPARE_POINTS, Verdict, distinct_points, exceeds_stated_noise, verdict_on
+from kanphys.estimate.verdict import (
+    SPARE_POINTS,
+    Verdict,
+    cross_validated_verdict,
+    distinct_points,
+    exceeds_stated_noise,
+    verdict_on,
+)
 from kanphys.tables.metrics import score
 from kanphys.tables.names import listed
 from kanphys.tables.prepare import Dataset
@@ -69,11 +76,14 @@ def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched
     beaten = (
         r2 is not None and boosting is not None and len(held) >= BEATEN_ROWS and 1 - boosting < BEATEN_SHARE * (1 - r2)
     )
-    doubted = _look_real(outliers, measured - chosen.predicted, dataset, law.variables())
-    verdict = verdict_on(fit, held, unseen, beaten or doubted) if law.variables() or law.groups else "no-law"
-    if dataset.split_method == "cross-validation" and verdict in ("good", "approximate") and r2 is not None and r2 <= 0:
-        verdict = "fails-held-out"
-    if doubted and verdict == "exact":
+    if not (law.variables() or law.groups):
+        verdict: Verdict = "no-law"
+    elif dataset.split_method == "cross-validation":
+        verdict = cross_validated_verdict(fit)
+    else:
+        verdict = verdict_on(fit, held, unseen, beaten)
+    is_regime = _look_real(outliers, measured - chosen.predicted, dataset, law.variables())
+    if is_regime and verdict in ("exact", "good"):
         verdict = "approximate"
 
     warnings = []
@@ -85,8 +95,8 @@ def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched
             else ""
         )
         warnings.append(f"outliers were left out of the fit in {len(outliers):,} of the rows: {places}{without}")
-    if doubted:
-        warnings.append("those rows agree with the rows beside them, so the formula may be what is wrong there")
+    if (is_regime or fit.scatter.has_regime) and verdict == "approximate":
+        warnings.append("some rows are far off but agree with those beside them, so the formula may be wrong there")
     if verdict == "no-law":
         warnings.append(f'no law was found: no formula tried explains "{dataset.target}" better than a constant')
     elif verdict == "fails-held-out":
