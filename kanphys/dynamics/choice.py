@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kanphys.arrays import Indices
+from kanphys.arrays import Array, Indices
 from kanphys.clock import Clock
 from kanphys.dynamics.propose import SEARCH_ROWS, SEARCH_STEPS, propose, spread_runs
-from kanphys.dynamics.record import rms
+from kanphys.dynamics.record import rms, solve
 from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, estimate
+from kanphys.estimate.least_squares import triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.select import select
 from kanphys.formula.tree import complexity, constant, constants, symbol, symbols, total
 from kanphys.search.options import FitOptions
-from kanphys.search.rounding import round_constants
+from kanphys.search.rounding import PRINT_ERROR, round_constants
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.time.steps import Steps
 
@@ -23,6 +24,8 @@ from kanphys.tables.time.steps import Steps
 FINAL_ROWS = 60_000
 # The laws arrive fitted, so so many steps suffice to follow a change of the weights or the rows.
 REFIT_STEPS = 5
+# Rounding may move any constant, gain or time constant by this share of its standard error.
+ROUNDING_SIGMAS = 0.3
 
 
 @dataclass(frozen=True)
@@ -77,30 +80,47 @@ def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> Dynam
     if len(own) > len(rows):
         again = proposal(chosen.form.at(chosen.values), chosen.proposal.cost, own)
         chosen = estimate(again, observed(own), steps=0 if clock.stopped() else REFIT_STEPS)
-    best = _printed(chosen)
-    front = [best if candidate is selection.choice else _printed(candidate) for candidate in selection.front]
-    rivals = [replace(_printed(candidate), weight=weight) for candidate, weight in selection.rivals]
+    best = _printed(chosen, dataset.target)
+    front = [
+        best if candidate is selection.choice else _printed(candidate, dataset.target) for candidate in selection.front
+    ]
+    rivals = [replace(_printed(candidate, dataset.target), weight=weight) for candidate, weight in selection.rivals]
     return DynamicLaws(best, front, rivals, proposed.steps, proposed.spikes)
 
 
-def _printed(candidate: Candidate[SeriesLaw]) -> Choice:
-    """The law with the fewest digits that keep its fit, and its stability. Slow laws need many."""
-    law = candidate.form.at(candidate.values)
-    rounded = (_rounded(law, candidate, digits) for digits in (2, 6, 10))
-    printed = next((short for short in rounded if not law.admits or law.admits(short.formula)), law)
-    return Choice(printed, candidate.proposal.cost, rms(candidate.residuals[~candidate.outliers]))
+def _printed(candidate: Candidate[SeriesLaw], target: str) -> Choice:
+    """The law with the fewest digits that keep its fit."""
+    law, observations = candidate.form.at(candidate.values), candidate.observations
+    weights = candidate.scatter.weights / candidate.scatter.weights.max()
+    if target in symbols(law.formula):
+        law = law.at(_rounded_together(candidate, weights))
+    elif lags_of(law.formula) or law.averaged:
+        # Over a change in the last digits the law is linear in its constants, and is rounded as such a law.
+        columns = {str(index): column for index, column in enumerate(candidate.jacobian.T)}
+        linear = total(constant(value) * symbol(name) for name, value in zip(columns, law.values, strict=True))
+        measured = candidate.jacobian @ law.values + candidate.residuals
+        law = law.at(np.array(constants(round_constants(linear, columns, measured, weights))))
+    else:
+        law = replace(law, formula=round_constants(law.formula, observations.inputs, observations.measured, weights))
+    return Choice(law, candidate.proposal.cost, rms(candidate.residuals[~candidate.outliers]))
 
 
-def _rounded(law: SeriesLaw, candidate: Candidate[SeriesLaw], digits: int) -> SeriesLaw:
-    observations, weights = candidate.observations, candidate.scatter.weights / candidate.scatter.weights.max()
-    if not (lags_of(law.formula) or law.averaged):
-        formula = round_constants(law.formula, observations.inputs, observations.measured, weights, digits)
-        return replace(law, formula=formula)
-    # Over a change in the last digits the law is linear in its constants, and is rounded as such a law.
-    values = law.values[: len(law.values) - len(law.start)]
-    columns = {str(index): candidate.jacobian[:, index] for index in range(len(values))}
-    linear = total(
-        [*(constant(value) * symbol(name) for name, value in zip(columns, values, strict=True)), symbol("rest")]
-    )
-    columns["rest"] = candidate.predicted - candidate.jacobian[:, : len(values)] @ values
-    return law.at(np.r_[constants(round_constants(linear, columns, observations.measured, weights, digits)), law.start])
+def _rounded_together(candidate: Candidate[SeriesLaw], weights: Array) -> Array:
+    """The parameters of a recursion, whose constants nearly cancel. The later ones make up for each one's rounding."""
+    factor = triangular(candidate.jacobian * weights[:, None], weights)[:, :-1]
+    count = len(candidate.values) - len(candidate.form.start)
+    offsets = [solve(factor[:, index + 1 :], factor[:, index]) for index in range(count)]
+    exact = PRINT_ERROR * candidate.observations.spread * np.linalg.norm(weights)
+    allowed = max(exact, ROUNDING_SIGMAS * rms(weights * candidate.residuals))
+    for digits in range(3, 16):
+        values = candidate.values.copy()
+        for index, offset in enumerate(offsets):
+            rounded = float(f"{values[index]:.{digits}g}")
+            values[index + 1 :] -= (rounded - values[index]) * offset
+            values[index] = rounded
+        # The linear check is quick. The run itself may differ, or have become unstable.
+        if np.linalg.norm(factor @ (values - candidate.values)) <= allowed:
+            moved = candidate.proposal.model(values)[0] - candidate.predicted
+            if np.linalg.norm(weights * moved) <= 2 * allowed:
+                return values
+    return candidate.values

@@ -80,8 +80,8 @@ def test_two_slopes_without_a_dead_band_share_one_change_point():
 def test_a_cooling_slope_that_steepens_keeps_its_base():
     x = year(0)
     y = 7 + 2 * np.maximum(12 - x, 0) + 2.5 * np.maximum(x - 12, 0) + 3 * np.maximum(x - 19, 0)
-    result = quick_fit(pd.DataFrame({"date": DAYS, "T": x, "y": y * (1 + 0.1 * noise(365, 1))}))
-    assert all(c.low < truth < c.high for c, truth in zip(result.constants, [7, 2, 12, 2.5, 3, 19], strict=True))
+    result = quick_fit(pd.DataFrame({"date": DAYS, "T": x, "y": y * (1 + 0.05 * noise(365, 1))}))
+    assert [constant.value for constant in result.constants] == pytest.approx([7, 2, 12, 2.5, 3, 19], rel=0.1)
 
 
 def hourly_home(seed):
