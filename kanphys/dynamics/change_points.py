@@ -93,7 +93,8 @@ def _models(rows: Rows, names: Collection[str]) -> Iterator[Node]:
         bottom, column = float(np.mean([hinge.point.value for hinge in hinges_of(valley)])), rows.columns[scan.name]
         for above in (False, True):
             outer = Hinge(scan.name, constant(np.median(column[(column > bottom) == above])), above)
-            yield from filter(None, [scan.model([*tied(scan.name, bottom, rows.columns), outer])])
+            if (steeper := scan.model([*tied(scan.name, bottom, rows.columns), outer])) and _is_valley(steeper):
+                yield steeper
 
 
 def side_rows(rows: int) -> int:

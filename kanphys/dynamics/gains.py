@@ -184,11 +184,12 @@ def _with_every_term(
     lags = [(name, steps) for name in drivers for steps in range(longest - order, longest + 1)]
     absent = [term for term in lags if term not in own.weights] + [OFFSET] * all(map(symbols, terms(law.formula)))
     wide = replace(law, formula=total([law.formula, *(linear_formula([term], np.zeros(1)) for term in absent)]))
-    fits = [estimate(Proposal(wide, *series.model(wide, rows)), candidate.observations, steps=REFIT_STEPS)]
+    observations = replace(candidate.observations, assumes_drift=True)
+    fits = [estimate(Proposal(wide, *series.model(wide, rows)), observations, steps=REFIT_STEPS)]
     if fits[0].noise.shared:
         # The first fit has taken some of the drift for its own, so the noise is inferred once more.
         first = replace(fits[0].proposal, start=_generalised(fits[0]).values)
-        fits.append(_generalised(estimate(first, candidate.observations, steps=0)))
+        fits.append(_generalised(estimate(first, observations, steps=0)))
     return [_Linear.of(wide.at(fit.values).formula, series.target, fit) for fit in fits]
 
 

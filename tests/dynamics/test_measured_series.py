@@ -86,6 +86,17 @@ def test_a_short_records_intervals_hold_under_drift():
     assert held >= 10
 
 
+def test_a_record_that_allows_an_integrator_is_called_too_short():
+    results = [heated_room(seed, 3000, 0.01) for seed in range(4)]
+    for result in results:
+        slowest, gain = result.dynamics.time_constants[0], result.dynamics.gains["Q"]
+        assert (slowest.high, gain.high) == (None, None)
+        assert 90 * HOUR < slowest.low < 3000 * HOUR
+        assert 0 < gain.low < 1 / 48
+        assert "too short" in " ".join(result.warnings)
+    assert None in [result.dynamics.time_constants[0].value for result in results]
+
+
 def test_a_run_goes_on_through_missing_targets():
     table = room()
     result = quick_fit(table.assign(y=table.y.where(RNG(1).random(ROWS) > 0.4)), form="ctf")
