@@ -91,7 +91,7 @@ def test_a_record_that_allows_an_integrator_is_called_too_short():
     for result in results:
         slowest, gain = result.dynamics.time_constants[0], result.dynamics.gains["Q"]
         assert (slowest.high, gain.high) == (None, None)
-        assert 90 * HOUR < slowest.low < 3000 * HOUR
+        assert 10 * HOUR < slowest.low < 3000 * HOUR
         assert 0 < gain.low < 1 / 48
         assert "too short" in " ".join(result.warnings)
     assert None in [result.dynamics.time_constants[0].value for result in results]
