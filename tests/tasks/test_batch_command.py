@@ -159,3 +159,14 @@ def test_a_page_that_no_batch_wrote_is_replaced_only_by_force(undisturbed, capsy
     assert "--force" in capsys.readouterr().err
     assert Path("out/report.html").read_text() == "<p>My thesis</p>"
     assert run([*BATCH, "--force"]) == run(BATCH) == 0
+
+
+def test_a_case_file_for_identify_runs_that_command_and_lends_its_reading_options(capsys):
+    hours = np.arange(60.0)
+    np.savetxt("log.csv", np.c_[hours, 20 * np.exp(-hours / 25)], delimiter=",", header="t,T", comments="")
+    settings = 'states = ["T"]\nmodel = ["T_t = -T/tau"]\ntime = "t"\nunits = { t = "h", T = "K" }'
+    Path("room.toml").write_text(f'table = "log.csv"\n[identify]\n{settings}\n')
+    (row,) = summary(["batch", "room.toml", "--jobs", "1", "--engine", "gp", "-o", "out"], capsys)["results"]
+    (tau,) = results()["room.json"]["constants"]
+    assert (row["formula"][:5], tau["value"], tau["unit"]) == ("T_t =", pytest.approx(25, rel=1e-3), "h")
+    assert summary(["inspect", "room.toml"], capsys)["columns"][0]["unit"] == "h"

@@ -62,6 +62,9 @@ def plan(
 
 def _split(options: FitOptions, point: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
     swept = {key: key.replace("-", "_") for key in point if key.replace("-", "_") in FitOptions.model_fields}
+    # A number is the noise of a case's data, and a word the option of that name.
+    if not point.get("noise", "").isalpha():
+        swept.pop("noise", None)
     given = options.model_dump(exclude_unset=True) | {field: point[key] for key, field in swept.items()}
     try:
         overrides = FitOptions.model_validate(given).model_dump(exclude_unset=True)

@@ -49,7 +49,7 @@ def plot_sample(chosen: Scored, dataset: Dataset, inputs: list[str], outliers: I
 def _stretch(dataset: Dataset) -> Indices | None:
     """Consecutive rows of a long series: the first that were held out, or else those in its middle."""
     time = dataset.timeline
-    if not time or not time.step_seconds:
+    if not time or not time.step or not time.step_seconds:
         return None
     count = int(np.clip(round(7 * DAY / time.step_seconds), FEWEST_IN_STRETCH, MOST_IN_STRETCH))
     if dataset.rows < STRETCHES * count:
