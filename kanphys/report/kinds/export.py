@@ -1,12 +1,10 @@
 """Laws in other languages."""
 
 import sys
-from collections.abc import Callable
 
 from kanphys.command import Session
 from kanphys.files import signed, write_atomic
 from kanphys.report.exports import LatexPart, cell_directions, export_text, export_warnings, export_workbook
-from kanphys.report.identify_exports import equations_text
 from kanphys.report.output import print_json
 from kanphys.report.printable import warn
 from kanphys.tasks.export import MODEL_FILES, Export
@@ -35,6 +33,11 @@ def deliver(export: Export, session: Session) -> None:
 
 def _text(export: Export, to: str, suffix: str = "") -> str:
     part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
-    write: Callable[..., str] = export_text if export.results[0].kind == "fit" else equations_text
-    text = write(export.results, "c-header" if suffix.lower() == ".h" else to, export.options.pick, part)
+    language = "c-header" if suffix.lower() == ".h" else to
+    if export.results[0].kind == "fit":
+        text = export_text(export.results, language, export.options.pick, part)
+    else:
+        from kanphys.report.identify_exports import equations_text  # It loads SciPy.
+
+        text = equations_text(export.results, language, export.options.pick, part)
     return signed(text, MODEL_FILES[to]) if to in MODEL_FILES else text
