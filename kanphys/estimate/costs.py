@@ -20,7 +20,7 @@ NESTING_COST = 1.5
 # What a physicist rejects at a glance costs this much more, and has to be earned by a clearly better fit.
 IMPLAUSIBLE_COST = 8.0
 # Steeper powers imitate exponentials and jumps, and flatter ones imitate logarithms.
-STEEPEST_POWER, FLATTEST_POWER = 6.0, 0.02
+STEEPEST_POWER, FLATTEST_POWER = 6.0, 0.1
 # Constants of nature reach 1e±34 and their products further, so a number costs only a little for each decade beyond.
 USUAL_DECADES, DECADE_COST = 12, 0.25
 # A sum's terms may be this many times larger than it is.
@@ -33,6 +33,10 @@ FEWEST_LEVELS, LEVELS_PER_TURN = 12.0, 2.5
 # also has its squared error multiplied by this.
 IMPLAUSIBLE_ERROR = 1.3
 
+# A plane, a power law, a logarithm or a decay is one of a few forms that anyone tries first. It pays only this share of
+# its cost, as the rest is the price of having been picked from millions.
+TEXTBOOK_SHARE = 2 / 3
+
 # The search holds a formula as a sum of terms, each a coefficient times powers. It prices that form directly.
 TERM_COST, BRACKET_COST, COEFFICIENT_COST = 1.0, 1.0, 3.5
 # A coefficient that needs a unit, and a divisor that changes sign among the rows.
@@ -43,8 +47,10 @@ DIVISOR_COST, WHOLE_COST, DEGREE_COST, ROOT_COST, POWER_COST = 0.2, 1.0, 0.4, 1.
 FEW_VARIABLES = 6
 # A function that the user defined.
 MACRO_COST = 2.5
-# What a formula of inputs costs more than a plain input: T + 273.15 or t − t0; π·x/180; a user's function; a jump.
-SHIFTED_COST, RADIANS_COST, DEFINED_COST, JUMP_COST = 2.5, 0.5, 1.0, 7.0
+# What a formula of inputs costs more than a plain input: T + 273.15 or t − t0; π·x/180; a user's function.
+SHIFTED_COST, RADIANS_COST, DEFINED_COST = 2.5, 0.5, 1.0
+# A jump with its place, however often a formula uses it. Each use then costs as much as a variable.
+JUMP_COST = 9.0
 
 # The pieces that terms are built from. For the exponents of a lone variable: their cost, and how often each is drawn.
 PIECE_EXPONENTS = {1: (0, 4), -1: (0.2, 3), 2: (1.5, 1), -2: (1.7, 1), 0.5: (2, 1), -0.5: (2, 1), 3: (3, 1), 4: (3, 1)}

@@ -17,6 +17,7 @@ from kanphys.estimate.noise import MAD_TO_SIGMA
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.language import Jump, Language
 from kanphys.search.loss import stabilised
+from kanphys.search.outcome import Samples
 from kanphys.search.printing import to_node
 from kanphys.search.sums import Factor, Sum, Term, atoms_in, scaled
 
@@ -26,6 +27,8 @@ WINDOWS = (3, 6, 15, 40)
 CLIFF_SIGMAS, CLIFF_RATIO = 6.0, 2.5
 # With fewer distinct values, every gap between them looks like a jump.
 FEWEST_LEVELS = 16
+# Segmented regression tries so many cuts of each input.
+MOST_CUTS = 100
 # Residuals below this share of the target's spread are rounding.
 RESOLUTION = 1e-6
 
@@ -50,15 +53,46 @@ def _scan(residuals: Array, window: int) -> tuple[float, int]:
     scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
     heights = np.abs(medians[window:] - medians[:-window])
     local = np.hypot(scatter[window:], scatter[:-window]) * math.sqrt(math.pi / 2 / window)
-    errors = np.maximum(local, max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION))
-    padded = np.pad(heights, window)
-    heights = heights / np.maximum(
-        CLIFF_SIGMAS * errors, CLIFF_RATIO * np.maximum(padded[: -2 * window], padded[2 * window :])
-    )
+    usual, padded = max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION), np.pad(heights, window)
+    beside = np.maximum(padded[: -2 * window], padded[2 * window :])
+    heights /= np.maximum(CLIFF_SIGMAS * np.maximum(local, usual), CLIFF_RATIO * beside)
     first = int(heights.argmax())
     near = residuals[first : first + 2 * window]
     preference = np.cumsum(np.abs(near - medians[first]) - np.abs(near - medians[first + window]))
     return float(heights[first]), first + 1 + int(preference[:-1].argmin())
+
+
+def best_split(inputs: Mapping[str, Array], target: Array) -> tuple[Jump, Array] | None:
+    """The cut at which a plane or a power law on either side fits best, and their prediction: segmented regression.
+
+    It finds regimes that meet in a kink or a short transition, and so leave no cliff.
+    """
+    columns, rows = np.array(list(inputs.values())).T, len(target)
+    readings = [(columns, target, False)]
+    if target.min() > 0:
+        readings.append(
+            (np.where(columns.min(axis=0) > 0, np.log(np.abs(columns) + 1e-300), columns), np.log(target), True)
+        )
+    best: tuple[float, tuple[Jump, Array] | None] = (math.inf, None)
+    for (x, y, is_log), (name, column) in product(readings, inputs.items()):
+        order, least = np.argsort(column, kind="stable"), max(2 * (len(inputs) + 1), rows // 20)
+        cuts = 1 + np.flatnonzero(np.diff(column[order]))
+        cuts = cuts[(cuts >= least) & (cuts <= rows - least)]
+        if not len(cuts):
+            continue
+        cuts = cuts[:: -(-len(cuts) // MOST_CUTS)]
+        design = np.column_stack([np.ones(rows), np.nan_to_num((x - x.mean(axis=0)) / x.std(axis=0)), y])
+        sums = np.cumsum(design[order, :, None] * design[order, None, :], axis=0)
+        grams = np.array([sums[cuts - 1], sums[-1] - sums[cuts - 1]])
+        planes = np.linalg.solve(grams[..., :-1, :-1] + 1e-6 * np.eye(len(inputs) + 1), grams[..., :-1, -1:])[..., 0]
+        errors = np.sum(grams[..., -1, -1] - np.sum(planes * grams[..., :-1, -1], axis=-1), axis=0)
+        place = int(errors.argmin())
+        # With the Jacobian of the logarithm, the two readings compare by their likelihood.
+        if (score := np.log(abs(errors[place])) + 2 * is_log * y.mean()) < best[0]:
+            jump = Jump(name, roundest_between(*column[order[cuts[place] - 1 : cuts[place] + 1]]))
+            fitted = np.where(column < jump.threshold, *(planes[:, place] @ design[:, :-1].T))
+            best = score, (jump, np.exp(fitted) if is_log else fitted)
+    return best[1]
 
 
 def roundest_between(low: float, high: float) -> float:
@@ -76,6 +110,10 @@ def steps_of(jump: Jump, language: Language) -> tuple[Factor, Factor]:
     """The factors that are 1 below `jump`, and above it."""
     below = [atom.jump for atom in language.atoms].index(jump)
     return Factor(below), Factor(below + 1)
+
+
+def uses(terms: Sum, jump: Jump, language: Language) -> bool:
+    return any(language.atoms[index].jump == jump for term in terms for index in atoms_in(term.factors))
 
 
 def with_jumps(language: Language, jumps: Sequence[Jump]) -> Language:
@@ -105,12 +143,11 @@ def joined(regimes: Sequence[Sequence[Sum]], steps: Sequence[tuple[Factor, Facto
             yield (*order[0], *(term for change in changes for term in change))
 
 
-def relocated(terms: Sum, language: Language, inputs: Mapping[str, Array], target: Array, knee: float) -> Language:
+def relocated(terms: Sum, language: Language, samples: Samples, knee: float) -> Language:
     """`language` with each jump that `terms` uses moved to the gap between rows where the formula fits best."""
-    used = {language.atoms[index].jump for term in terms for index in atoms_in(term.factors)}
-    jumps = jumps_of(language)
+    jumps, inputs, target = jumps_of(language), samples.inputs, samples.target
     for place, jump in enumerate(jumps):
-        if jump not in used:
+        if not uses(terms, jump, language):
             continue
         levels, level_of = np.unique(inputs[jump.name], return_inverse=True)
         losses = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError, suggestion
-from kanphys.estimate.costs import DEFINED_COST, JUMP_COST, RADIANS_COST, SHIFTED_COST
+from kanphys.estimate.costs import DEFINED_COST, RADIANS_COST, SHIFTED_COST
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import ARITHMETIC, FUNCTIONS, OPERATORS, function_named
 from kanphys.formula.parse import Macro, parse_macros
@@ -25,6 +25,8 @@ Dimension = Mapping[str, float]
 MAX_MACRO_ATOMS = 24
 # A column whose range is this small a share of its values, such as years or timestamps, has a distant origin.
 NARROW = 0.02
+# A series that starts this many times its length after time 0 has forgotten it, and is counted from its own start.
+LATE = 2.0
 # Jumps with a smaller share of the rows between them are one.
 NEAR_SHARE = 0.01
 _POWERS = ("pow", "power", "powers", "^", "**")
@@ -48,7 +50,7 @@ class Jump:
         """The steps that are 1 below the threshold, and above it."""
         x, size = symbol(self.name), constant(abs(self.threshold))
         sides = (size - x, x - size) if self.threshold > 0 else (-size - x, x + size) if self.threshold else (-x, x)
-        below, above = (Atom(call("Heaviside", side), {}, JUMP_COST, jump=self) for side in sides)
+        below, above = (Atom(call("Heaviside", side), {}, jump=self) for side in sides)
         return below, above
 
 
@@ -155,6 +157,8 @@ def _atoms(name: str, samples: Samples) -> list[Atom]:
         return [plain, Atom(plain.node + number(shift), plain.dimension, SHIFTED_COST, shift)]
     if quantity and quantity.degrees:
         return [plain, Atom(PI * plain.node / number(180), plain.dimension, RADIANS_COST)]
+    if plain.dimension == {"time": 1} and not samples.independent and 0 < LATE * span < low:
+        return [Atom(plain.node - number(round_origin(low, span)), plain.dimension)]
     if span < NARROW * low:
         origin = round_origin(low, span)
         return [plain, Atom(plain.node - number(origin), plain.dimension, SHIFTED_COST, -origin)]

@@ -52,9 +52,9 @@ def _with_offset_apart(term: Term) -> Sum:
 def _term(term: Term, language: Language) -> Node:
     term, language = _with_decays_from_their_start(term, language)
     term = _with_rounder_constants(_with_positive_brackets(term))
-    factors = sorted(
-        _with_shared_exponents(term.factors), key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base)
-    )
+    steps = [factor for factor in term.factors if isinstance(factor.base, int) and language.atoms[factor.base].jump]
+    smooth = _with_shared_exponents(tuple(factor for factor in term.factors if factor not in steps))
+    factors = sorted(smooth, key=lambda f: (1, 0) if isinstance(f.base, Group) else (0, f.base))
     roots = [factor for factor in factors if abs(factor.exponent) == 0.5 and not factor.free]
     upper = [_power(f, language) for f in factors if f not in roots and (f.exponent > 0 or f.free)]
     lower = [_power(f._replace(exponent=-f.exponent), language) for f in factors if f not in roots and _divides(f)]
@@ -62,12 +62,15 @@ def _term(term: Term, language: Language) -> Node:
         above = any(factor.exponent > 0 for factor in roots)
         under_root = tuple(Factor(f.base, f.exponent * (2 if above else -2)) for f in roots)
         (upper if above else lower).append(call("sqrt", product_node(under_root, language)))
+    after = [_power(step._replace(exponent=1.0, free=False), language) for step in sorted(steps)]
+    if not (upper or lower):
+        upper, after = after, []
     if term.free or not upper:
         upper.insert(0, constant(term.coefficient) if term.free else number(term.coefficient))
     elif term.coefficient < 0:
         upper[0] = -upper[0]
     node = reduce(Node.__mul__, upper)
-    return node / reduce(Node.__mul__, lower) if lower else node
+    return reduce(Node.__mul__, after, node / reduce(Node.__mul__, lower) if lower else node)
 
 
 def _with_decays_from_their_start(term: Term, language: Language) -> tuple[Term, Language]:
@@ -141,8 +144,6 @@ def digits(value: float) -> int:
 
 def _power(factor: Factor, language: Language) -> Node:
     base = _group(factor.base, language) if isinstance(factor.base, Group) else language.atoms[factor.base].node
-    if isinstance(factor.base, int) and language.atoms[factor.base].jump:
-        return base
     if factor.free:
         return base ** constant(factor.exponent)
     if factor.exponent == 1:

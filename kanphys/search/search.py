@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import pairwise
 from threading import Event
 
 import numpy as np
@@ -14,39 +13,40 @@ from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, constant, symbols, walk
+from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
 from kanphys.search.gp.population import Breeding, Workers
-from kanphys.search.jumps import cliffs, joined, jumps_of, relocated, steps_of, with_jumps
+from kanphys.search.jumps import relocated
 from kanphys.search.kan.learning import Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
 from kanphys.search.kan.stage import fewest_variables, network_of, readings
-from kanphys.search.language import Jump, Language, language_for
+from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Network, Proposed, Samples
 from kanphys.search.poles import is_regular
 from kanphys.search.printing import to_node
+from kanphys.search.regimes import Regimes
 from kanphys.search.rounding import round_constants
 from kanphys.search.space import Space, hints_for, reduced, space_for
-from kanphys.search.sparse import plain_seeds, power_law, sparse_formulas
-from kanphys.search.sums import Sum, Term, atoms_in, with_atoms
+from kanphys.search.sparse import long_sums, plain_seeds, power_law, sparse_formulas, textbook_forms
+from kanphys.search.sums import Sum, with_atoms
 
 # The structure is sought on so many rows, and the jumps are then placed on up to so many.
 SEARCH_ROWS, JUMP_ROWS = 1200, 200_000
-# So many of the best formulas are proposed, and so many more from the Pareto front.
-BEST_PROPOSALS, FRONT_PROPOSALS = 16, 14
+# The rows bear out a pole between them if the target climbs to this many times its median size.
+SOARING = 30
 # The deep KAN starts at one generation and is awaited at another, so that the result does not depend on its speed.
 KAN_START, KAN_END = 5, 20
 # A chain is a good picture of the law if its error is below this, or below twice the formula's. So many rows do.
 PICTURE_ERROR, PICTURE_ROWS = 0.02, 400
+# If by then this share of the variance is unexplained, there may be no short law.
+LAWLESS = 0.003
 # The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
 JUMP_GENERATIONS = (12, 40, 120)
-RAMPS = ("Max", "Min", "Abs", "tanh", "erf", "erfc", "atan")
-MAX_JUMPS, MAX_JUMP_TRIALS = 3, 5
-# A regime needs so many rows, and its own search gets so many generations.
-REGIME_ROWS, REGIME_GENERATIONS = 3, 12
+# A part of the problem, such as one regime, gets a short search: the whole one goes on from what that finds.
+PART_GENERATIONS, PART_PATIENCE = 12, 0.3
 # Seconds kept for the choice.
 RESERVE = 0.7
 # With a time limit, the best formula must hold its lead this many times longer.
@@ -89,7 +89,6 @@ class _Search:
         self._reading: Node | None = None
         self._untrained: Iterator[Learned] = iter(())
         self._cancelled = Event()
-        self._tried: list[Jump] = []
         self.archive.admit(plain_seeds(space, self._rows())[:3])
         self.archive.collect()
 
@@ -97,9 +96,11 @@ class _Search:
         archive = self.archive
         self.clock.report(Progress("sparse regression"))
         self._regress()
-        if self.options.engine == "kan+gp" and self._may_jump() and not self.clock.stopped(2 * RESERVE):
+        regimes = Regimes(archive, self._solve_part, lambda: self.clock.stopped(RESERVE))
+        if self.options.engine == "kan+gp" and regimes.may_jump() and not self.clock.stopped(2 * RESERVE):
             self._train_chain(archive.space.inputs)
-        self._seek_jumps()
+        if regimes.seek(self._predictions_of_kans()):
+            self._confirm(sparse_formulas(archive.space, self._rows(), archive.knee))
         if archive.is_exact:
             self.polish(1)
         evolution = Evolution(archive, self.breeding, self.workers)
@@ -112,7 +113,11 @@ class _Search:
                 if evolution.generation == KAN_END and training:
                     self._learned += training.result()
                     self._use_kan(evolution)
-                if evolution.generation in JUMP_GENERATIONS and self._seek_jumps():
+                if evolution.generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
+                    self._confirm(long_sums(archive.space, self._rows(), archive.knee))
+                if evolution.generation in JUMP_GENERATIONS and regimes.seek(
+                    self._predictions_of_kans(), is_stuck=True
+                ):
                     evolution.restart()
                 if evolution.stagnation == 0 or evolution.generation % 20 == 1:
                     self.clock.report(Progress("genetic search", self.best()))
@@ -141,24 +146,26 @@ class _Search:
                 break
 
     def best(self) -> str:
-        return to_text(self._printed(self.archive.formula(self.archive.ranking()[0])))
+        return to_text(self._printed(self.archive.formula(self.archive.best())))
 
     def proposals(self, samples: Samples) -> list[Proposed]:
-        """The archive's shortlist, with its jumps placed among all the `samples`, less the formulas with poles."""
+        """The archive's shortlist, with its jumps placed among all the `samples`, less those with doubtful poles."""
         archive, many = self.archive, samples.at_most(JUMP_ROWS, self.workers.rng)
-        shortlist = archive.shortlist(BEST_PROPOSALS, FRONT_PROPOSALS)
-        language = relocated(shortlist[0][0], archive.space.language, many.inputs, many.target, archive.knee)
-        proposed = (Proposed(to_node(terms, language), cost) for terms, cost in shortlist)
+        shortlist = archive.shortlist(textbook_forms(archive.space, self._rows()))
+        language = relocated(archive.terms(archive.closest()), archive.space.language, many, archive.knee)
+        proposed = [Proposed(to_node(terms, language), cost) for terms, cost in shortlist]
         regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]
-        defined = [proposal for proposal in regular if np.isfinite(evaluate(proposal.formula, many.inputs)).all()]
-        return defined or [Proposed(constant(float(samples.target.mean())), 0.0)]
+        sizes = np.abs(archive.space.samples.target[~archive.left_out])
+        if proposed[0] not in regular and not archive.has_pattern() and sizes.max() > SOARING * np.median(sizes):
+            regular.insert(0, proposed[0])
+        return [proposal for proposal in regular if np.isfinite(evaluate(proposal.formula, many.inputs)).all()]
 
     def network(self) -> Network | None:
         """The KAN to show. If the search ended without a good one, one is trained on the best formula's inputs."""
         archive, space = self.archive, self.archive.space
         if self.options.engine == "gp" or (not self._learned and self.clock.stopped(RESERVE / 2)):
             return None
-        used = symbols(archive.formula(archive.ranking()[0]))
+        used = symbols(archive.formula(archive.best()))
         atoms = [index for index in space.inputs if set(symbols(space.language.atoms[index].node)) <= set(used)]
         if len(self._learned) <= 1 and not self.clock.stopped(RESERVE):
             wanted = max(PICTURE_ERROR, 2 * archive.best_of("error") ** 0.5)
@@ -238,107 +245,19 @@ class _Search:
             self._confirm([with_atoms(terms, variables) for terms in formulas] for formulas in batches)
             evolution.narrow(variables)
 
-    def _seek_jumps(self) -> bool:
-        """Try the highest cliffs in the residuals, one after another. Whether the best formula gained a jump."""
-        archive, gained = self.archive, False
-        archive.collect()
-        while (
-            archive.space.language.jumps
-            and self._may_jump()
-            and len(jumps_of(archive.space.language)) < MAX_JUMPS
-            and len(self._tried) < MAX_JUMP_TRIALS
-            and not self.clock.stopped(RESERVE)
-            and (jump := self._highest_cliff())
-        ):
-            self._tried.append(jump)
-            gained |= self._try_jump(jump)
-        self._place_jumps()
-        return gained
-
-    def _may_jump(self) -> bool:
-        """Even an exact formula may stand for a jump: by leaving rows out, or by a ramp between two of them."""
-        archive = self.archive
-        has_ramp = any(node.op in RAMPS for node in walk(archive.formula(archive.ranking()[0])))
-        return not archive.is_exact or bool(archive.left_out.any()) or has_ramp
-
-    def _highest_cliff(self) -> Jump | None:
-        """A good formula may imitate a jump and hide it, so those of a crude one and of the KAN count too."""
-        archive, inputs = self.archive, self.archive.space.samples.inputs
-        front = archive.population.front()
-        members = {archive.ranking()[0], *([] if jumps_of(archive.space.language) else [front[len(front) // 3]])}
-        predictions = [evaluate(archive.formula(member), inputs) for member in sorted(members)]
-        if not jumps_of(archive.space.language):
-            predictions += [learned.predict(archive.space.language, inputs) for learned in self._learned[:2]]
-        smooth = {
-            name: inputs[name]
-            for index in archive.space.focus
-            for name in symbols(archive.space.language.atoms[index].node)
-        }
-        found = [cliff for predicted in predictions for cliff in cliffs(smooth, archive.residuals(predicted))]
-        known = [*self._tried, *jumps_of(archive.space.language)]
-        fresh = [cliff for cliff in found if not any(cliff[1].is_near(jump, inputs) for jump in known)]
-        return max(fresh, key=lambda cliff: cliff[0])[1] if fresh else None
-
-    def _try_jump(self, jump: Jump) -> bool:
-        """Search each regime of the jump's input alone, and join their laws. The jump stays if it is used."""
-        archive, before = self.archive, self.archive.space
-        jumps = [*jumps_of(before.language), jump]
-        cuts = sorted((cut for cut in jumps if cut.name == jump.name), key=lambda cut: cut.threshold)
-        column = before.samples.inputs[jump.name]
-        ends = pairwise([-math.inf, *(cut.threshold for cut in cuts), math.inf])
-        regimes = [np.flatnonzero((low < column) & (column < high)) for low, high in ends]
-        if min(map(len, regimes)) < REGIME_ROWS:
-            return False
-        language, best = with_jumps(before.language, jumps), archive.terms(archive.ranking()[0])
-        steps = [steps_of(cut, language) for cut in cuts]
-        laws = [self._laws_of(rows, 2 if len(regimes) == 2 else 1) for rows in regimes]
-        formulas = [
-            *joined(laws, steps),
-            *joined(
-                [[best, ()], [best, (), (*best, Term(1e-3 * float(np.std(before.samples.target))))]],
-                [steps_of(jump, language)],
-            ),
-        ]
-        self._speak(language)
-        archive.learn_noise(to_node(formulas[0] or best, language))
-        archive.admit(formulas, looseness=1)
-        archive.admit(formulas)
-        archive.collect()
-        self._place_jumps()
-        self.polish(2)
-        used = {atom for term in archive.terms(archive.ranking()[0]) for atom in atoms_in(term.factors)}
-        if is_used := any(step.base in used for step in steps_of(jump, language)):
-            self._confirm(sparse_formulas(archive.space, self._rows(), archive.knee))
-        else:
-            self._speak(with_jumps(language, jumps_of(archive.space.language)[:-1]))
-        return is_used
-
-    def _laws_of(self, rows: Indices, count: int) -> list[Sum]:
-        """The best `count` formulas for one regime, by a short search of its own."""
+    def _predictions_of_kans(self) -> list[Array]:
         space = self.archive.space
-        samples = space.samples.at(rows)
-        if np.mean(samples.target == (level := float(np.median(samples.target)))) > 0.9:
-            return [(Term(level),) if level else ()]
-        regime = space_for(samples, with_jumps(space.language, []), space.focus)
-        run = _Search(regime, self.workers, self.options, self.clock, self.archive.knee)
+        return [learned.predict(space.language, space.samples.inputs) for learned in self._learned[:2]]
+
+    def _solve_part(self, space: Space) -> list[Sum]:
+        """The best formula for a part of the problem, by a short search of its own, and the best textbook form."""
+        run = _Search(space, self.workers, self.options, self.clock, self.archive.knee)
         run._regress()
         evolution = Evolution(run.archive, run.breeding, self.workers)
-        while not (
-            evolution.generation == REGIME_GENERATIONS or evolution.is_settled(0.3) or self.clock.stopped(RESERVE)
-        ):
+        while evolution.generation < PART_GENERATIONS and not evolution.is_settled(PART_PATIENCE):
+            if self.clock.stopped(RESERVE):
+                break
             evolution.step()
         run.polish(1)
-        return [run.archive.terms(member) for member in run.archive.ranking()[:count]]
-
-    def _place_jumps(self) -> None:
-        """Move the best formula's jumps to where it fits best."""
-        archive, space = self.archive, self.archive.space
-        best = archive.terms(archive.ranking()[0])
-        language = relocated(best, space.language, space.samples.inputs, space.samples.target, archive.knee)
-        if language != space.language:
-            self._speak(language)
-
-    def _speak(self, language: Language) -> None:
-        space = self.archive.space
-        self.archive.reopen(space_for(space.samples, language, space.focus, space.hints))
-        self.archive.collect()
+        plain = [] if run.archive.is_solved else run.archive.fitted(textbook_forms(space, run._rows()))
+        return [run.archive.terms(run.archive.best()), *(terms for terms, _ in plain[:1])]

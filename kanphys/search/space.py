@@ -60,6 +60,12 @@ class Space:
     pieces: list[Piece]
     piece_values: Array
 
+    @property
+    def columns(self) -> dict[str, Array]:
+        """The table's inputs that the atoms in focus are made of."""
+        names = (name for index in self.focus for name in symbols(self.language.atoms[index].node))
+        return {name: self.samples.inputs[name] for name in names}
+
     @cached_property
     def weights(self) -> Array:
         """One over each row's stated uncertainty, but for a factor."""

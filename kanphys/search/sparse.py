@@ -5,7 +5,7 @@ Columns are chosen by orthogonal least squares (Chen, Billings and Luo, 1989), a
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from kanphys.estimate.costs import LEVELS_PER_TURN, SINGLED_OUT_COST, STEEPEST_P
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.language import dimension_key, dimension_of
 from kanphys.search.loss import linearised_weights
-from kanphys.search.printing import product_node
+from kanphys.search.printing import combinations_with_replacement, product_node
 from kanphys.search.space import Space, products_like
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised
 
@@ -22,6 +22,7 @@ from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applie
 ROWS, COLUMNS = 160, 1500
 # So many columns are taken before the weakest go, and the best sums of these sizes are proposed.
 MAX_TERMS, KEPT_SIZES = 14, (1, 2, 3, 4, 6)
+LONG_SIZES = (4, 5, 6, 7, 8, 10, 12)
 # The products with the target's dimension that the library is built around.
 MAX_LEADS = 12
 REWEIGHTINGS = 4
@@ -51,6 +52,20 @@ def plain_seeds(space: Space, rows: Indices) -> list[Sum]:
     plane = (level, *(Term(level.coefficient / np.abs(values[i]).mean(), (Factor(i),)) for i in space.inputs))
     product = tuple(Factor(index, 0.0, free=True) for index in space.inputs if values[index].min() > 0)
     return [(level,), plane, (level._replace(factors=product),), power_law(space, rows)]
+
+
+def textbook_forms(space: Space, rows: Indices) -> list[Sum]:
+    """The plain seeds, and for each input a line, a logarithm and a decay."""
+    forms, functions = plain_seeds(space, rows), space.language.functions
+    (level,), size = forms[0], forms[0][0].coefficient
+    for index in space.inputs:
+        x, values = Factor(index), space.values[index, rows]
+        forms.append((level, Term(size / np.abs(values).mean(), (x,))))
+        if "log" in functions and values.min() > 0:
+            forms.append((level, Term(size, (applied("log", [plus(x)]),))))
+        for rate in DECAYS[[1, 3]] / np.ptp(values) if "exp" in functions else ():
+            forms.append((level, Term(size / np.exp(rate * values.min()), (applied("exp", [Term(rate, (x,))]),))))
+    return forms
 
 
 def power_law(space: Space, rows: Indices) -> Sum:
@@ -104,6 +119,26 @@ def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[S
     yield _sums(_bends(space, rows), noise_weight, y)
     if "sin" in language.functions:
         yield from (_sums(waves, noise_weight, y)[:2] for waves in _waves(space, rows))
+
+
+def long_sums(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
+    """For a table with no short law: additive models of y and of log y, with interactions, fitted to all `rows`."""
+    y, functions = space.samples.target[rows], space.language.functions
+    shapes: list[Product] = [()]
+    smooth: list[Product] = []
+    for index in space.inputs:
+        x, values = Factor(index), space.values[index]
+        smooth += [(x,), *([(applied("log", [plus(x)]),)] if values.min() > 0 and "log" in functions else [])]
+        shapes += [(Factor(index, power),) for power in ((2, -1, 0.5) if space.language.roots else (2, -1))]
+        shapes += [(applied("exp", [Term(rate, (x,))]),) for rate in DECAYS[1:5] / np.ptp(values) if "exp" in functions]
+    shapes += [*smooth, *(one + other for one, other in combinations_with_replacement(smooth, 2))]
+    inputs = space.samples.at(rows).inputs
+    columns = np.array([evaluate(product_node(shape, space.language), inputs) for shape in shapes])
+    library, weight = _Library(shapes, np.arange(len(shapes))[:, None], columns), space.weights[rows]
+    yield _sums(library, weight * linearised_weights(y, knee), y, LONG_SIZES)
+    if y.min() > 0 and {"exp", "log"} <= set(functions):
+        sums = _sums(library, weight * linearised_weights(y, knee) * y, np.log(y), LONG_SIZES)
+        yield [_exponential(terms, 1.0) for terms in sums]
 
 
 def _rounded(factors: Product, halves: bool) -> list[Product]:
@@ -193,8 +228,8 @@ def _smallest(values: Array, count: int) -> Indices:
     return some[np.argsort(values[some], kind="stable")]
 
 
-def _sums(library: _Library, weight: Array, target: Array) -> list[Sum]:
-    fits = _select(library.values * weight, target * weight)
+def _sums(library: _Library, weight: Array, target: Array, sizes: Sequence[int] = KEPT_SIZES) -> list[Sum]:
+    fits = _select(library.values * weight, target * weight, sizes)
     return [tuple(Term(value, library.product(column)) for column, value in fit) for fit in fits]
 
 
@@ -220,7 +255,7 @@ def _ratios(numerator: _Library, denominator: _Library, y: Array, weight: Array)
             yield (plus(applied(PLAIN, upper), applied(PLAIN, [plus(), *lower], -1)),)
 
 
-def _select(columns: Array, target: Array) -> list[list[tuple[int, float]]]:
+def _select(columns: Array, target: Array, sizes: Sequence[int] = KEPT_SIZES) -> list[list[tuple[int, float]]]:
     """Fits of a few sizes, as (column, coefficient). Too many columns are taken, and the weakest swapped out."""
     lengths, scale = np.linalg.norm(columns, axis=1), np.linalg.norm(target)
     if not 0 < scale < np.inf:
@@ -243,7 +278,7 @@ def _select(columns: Array, target: Array) -> list[list[tuple[int, float]]]:
             del chosen[np.argmin(values**2 / np.sum(inverse**2, axis=1))]
         if exact := [size for size, (error, _, _) in best.items() if error < EXACT]:
             break
-    sizes = [min(exact)] if exact else [size for size in KEPT_SIZES if size in best]
+    sizes = [min(exact)] if exact else [size for size in sizes if size in best]
     return [list(zip(best[size][1], best[size][2].tolist(), strict=True)) for size in sizes]
 
 

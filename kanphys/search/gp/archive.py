@@ -7,18 +7,18 @@ noise turns from constant to relative, and which rows are outliers.
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
-from kanphys.estimate.costs import formula_cost
+from kanphys.estimate.costs import TEXTBOOK_SHARE, formula_cost
 from kanphys.estimate.neighbours import effective_sample_size, pairs_of, shared_part
 from kanphys.estimate.noise import isolated
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
 from kanphys.search.gp.coding import decode, encode
-from kanphys.search.gp.population import Breeding, Population, Workers
+from kanphys.search.gp.population import ROUNDED, Breeding, Population, Workers
 from kanphys.search.kernel.fitting import EXACT
 from kanphys.search.kernel.genes import POWER, Genes
 from kanphys.search.loss import knees_for, misfit, stabilised
@@ -29,12 +29,18 @@ from kanphys.search.sums import Factor, Sum, Term, plus, with_atoms
 
 SIZE, PRESSURE = 150, 20
 MAX_REWRITES = 60
+# The shortlist: its length, the best formulas on it, and those for each other weight of the rows.
+SHORTLIST, BEST, RUNNERS_UP = 26, 10, 4
+# The textbook forms that are added to it.
+TEXTBOOK = 6
 # The search tries so many formulas that each node must earn more than its bare cost.
 COST_WEIGHT = 1.5
 # On a handful of rows a costly formula is exact by its constants alone, so each row allows only so many nats.
 COST_PER_ROW = 4.0
 # Below this squared error what is left is a solver's or a logger's rounding, which counts as few rows.
 FINE, FINE_ROWS = 1e-8, 12.0
+# No imitation comes this close, whatever its residuals look like.
+ARITHMETIC = 1e-18
 # Among exact formulas each digit costs this much: a law's own constants tend to be round.
 DIGIT_COST = 0.5
 # Neighbours' residuals are a pattern if their correlation is this many standard errors, or else this high.
@@ -55,19 +61,28 @@ class Archive:
         self.left_out: Mask = np.zeros(len(target), bool)
         self.knee, self.pattern = knee, 0.0
         self._knees = knees_for(target) if np.ptp(space.weights) == 0 else [math.inf]
+        self._orders = {name: np.argsort(column, kind="stable") for name, column in space.samples.inputs.items()}
         self.population = self._populate()
-        self._judged, self._shortest = (0, 0.0), math.inf
+        self._least_pattern, self._shortest = 0.0, math.inf
+        self._pairs: dict[frozenset[str], tuple[Indices, Indices]] = {}
+        self._patterns: dict[tuple[int, float], float] = {}
         self._rewritten: set[int] = set()
 
     @property
     def effective_rows(self) -> float:
-        """How many independent rows a formula's residuals count as."""
+        """How many independent rows the residuals count as, by those of the formula that fits closest for its cost."""
         is_fine = EXACT < self.population.members["error"].min(initial=1) < FINE
-        return FINE_ROWS if is_fine else effective_sample_size(len(self.left_out), self.pattern) / COST_WEIGHT
+        return FINE_ROWS if is_fine else effective_sample_size(len(self.left_out), self._least_pattern) / COST_WEIGHT
 
     @property
     def is_exact(self) -> bool:
         return bool(self.population.members["error"].min() <= EXACT)
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether the best formula is exact but for rounding, in the data or in a difference of close numbers."""
+        error = self.best_of("error")
+        return error < ARITHMETIC or (error < ROUNDED and not self._is_pattern(self.pattern))
 
     @property
     def is_noise(self) -> bool:
@@ -83,8 +98,15 @@ class Archive:
         lengths = self.population.lengths(self.effective_rows)
         return np.lexsort((lengths, self.population.members["error"] > EXACT))
 
+    def best(self) -> int:
+        return int(self.ranking()[0])
+
+    def closest(self) -> int:
+        """The member that would be best if all rows were independent."""
+        return self.best() if self.is_exact else int(self.population.lengths(len(self.left_out) / COST_WEIGHT).argmin())
+
     def best_of(self, field: str) -> float:
-        return float(self.population.members[field][self.ranking()[0]])
+        return float(self.population.members[field][self.best()])
 
     def terms(self, member: int) -> Sum:
         return decode(self.population.genes(member), self.space.language)
@@ -97,22 +119,39 @@ class Archive:
         members = dict.fromkeys([*self.ranking()[:count], *self.population.front()])
         return [self.population.genes(member) for member in members]
 
-    def shortlist(self, best: int, from_front: int) -> list[tuple[Sum, float]]:
-        """The `best` formulas and some of the Pareto front, with their costs. Only the first may be implausible."""
+    def shortlist(self, textbook: Iterable[Sum]) -> list[tuple[Sum, float]]:
+        """Formulas to choose from, with their costs. Only the first may be implausible.
+
+        They are the best few, and those that would be if the rows counted for less or for more: the Pareto front's knees.
+        The best of the `textbook` forms are always among them, as on few rows chance gives the archive closer fits.
+        """
         ranking, members = self.ranking(), self.population.members
         costs = members["cost"].copy()
-        exact = ranking[members["error"][ranking] <= EXACT][: 2 * best].tolist()
+        exact = ranking[members["error"][ranking] <= EXACT][: 2 * BEST].tolist()
         for member in exact:
             costs[member] += DIGIT_COST * sum(map(digits, constants(self.formula(member))))
         first, *others = [*sorted(exact, key=costs.__getitem__), *ranking[len(exact) :].tolist()]
-        others = [member for member in others if not members["implausible"][member]][: best - 1]
-        front = self.population.front(members["implausible"] == 0)
-        front = (
-            front[np.unique(np.linspace(0, len(front) - 1, from_front).round().astype(int))] if len(front) else front
-        )
-        return [
-            (self.terms(member), float(costs[member])) for member in dict.fromkeys([first, *others, *front.tolist()])
-        ]
+        plausible = np.flatnonzero(members["implausible"] == 0)
+        others = [member for member in others if member in plausible][: BEST - 1]
+        for rank, rows in product(range(RUNNERS_UP), np.geomspace(0.3, 4 * len(self.left_out), 16)):
+            others += plausible[np.argsort(self.population.lengths(rows)[plausible])[rank : rank + 1]].tolist()
+        listed = {
+            members["shape"][at]: (self.terms(at), costs[at])
+            for at in list(dict.fromkeys([first, *others]))[:SHORTLIST]
+        }
+        plain = [] if exact else self.fitted(textbook)[:TEXTBOOK]
+        listed |= {plan["shape"]: (terms, TEXTBOOK_SHARE * plan["cost"]) for terms, plan in plain}
+        return [(terms, float(cost)) for terms, cost in listed.values()]
+
+    def fitted(self, formulas: Iterable[Sum]) -> list[tuple[Sum, np.void]]:
+        """The plausible ones among `formulas`, fitted as they are and also tidied, best first. They stay outside."""
+        genes, trial = [encode(terms, self.space.language) for terms in formulas], self._populate()
+        for rounds in (0, 8):
+            trial.admit(genes, self.effective_rows * COST_WEIGHT, rounds=rounds)
+        trial.collect()
+        order = np.argsort(trial.lengths(self.effective_rows * COST_WEIGHT**2), kind="stable")
+        order = order[trial.members["implausible"][order] == 0]
+        return [(decode(trial.genes(member), self.space.language), trial.members[member]) for member in order]
 
     def admit(self, formulas: Iterable[Sum], looseness: int = -1) -> None:
         genes = [encode(terms, self.space.language) for terms in formulas]
@@ -136,7 +175,7 @@ class Archive:
         self.population.collect()
         atoms, level = len(space.language.atoms), Term(float(np.abs(space.samples.target).mean()) or 1.0)
         leaders = [genes for genes in self.leaders() if np.all(genes["index"][genes["kind"] == POWER] < atoms)]
-        self.space, self._judged = space, (0, 0.0)
+        self.space, self._patterns = space, {}
         self.population = self._populate()
         self.population.admit(
             [*leaders, encode((level,), space.language)],
@@ -148,13 +187,23 @@ class Archive:
         """Take in the newcomers. A new best formula measures the pattern anew, and may change the noise."""
         self.population.collect()
         for _ in range(5):
-            best = self.ranking()[0]
-            judged = (self.population.members["shape"][best], round(np.log(self.best_of("error") + EXACT), 2))
-            if judged == self._judged:
+            members = self.population.members
+            self._least_pattern = self._judge(self.closest())
+            best = self.best() if members is self.population.members else None
+            self.pattern = self.pattern if best is None else self._judge(best)
+            if members is self.population.members and best == self.best():
                 return
-            self._judged, formula = judged, self.formula(best)
-            self.pattern = self._pattern_of(formula)
-            self.learn_noise(formula, self.pattern)
+
+    def _judge(self, member: int) -> float:
+        """The pattern in a member's residuals. The first time, the noise is learned from it too."""
+        plan = self.population.members[member]
+        key = (int(plan["shape"]), round(np.log(plan["error"] + EXACT), 2))
+        if key not in self._patterns:
+            formula = self.formula(member)
+            self._patterns[key] = pattern = self._pattern_of(formula)
+            self.learn_noise(formula, pattern)
+            return pattern
+        return self._patterns[key]
 
     def learn_noise(self, formula: Node, pattern: float | None = None) -> None:
         """Take the knee and the outliers from `formula`, if it describes the rows as well as any so far.
@@ -163,22 +212,27 @@ class Archive:
         """
         samples, rows = self.space.samples, len(self.left_out)
         predicted = evaluate(formula, samples.inputs)
-        misfits = {
-            knee: misfit(samples.target, predicted, self.space.weights, knee) for knee in {self.knee, *self._knees}
-        }
+        misfits = self.misfits(predicted)
         length = min(misfits.values()) + COST_WEIGHT * formula_cost(formula) / rows
         if not length < self._shortest + JUDGE_SLACK:
             return
         self._shortest, before = min(self._shortest, length), self.knee
-        likeliest = min(sorted(misfits, reverse=True), key=misfits.__getitem__)
+        likeliest = min(misfits, key=misfits.__getitem__)
         if misfits[before] - misfits[likeliest] > KNEE_COST_PER_ROW + KNEE_COST / rows:
             self.knee = likeliest
         pattern = self._pattern_of(formula) if pattern is None or self.knee != before else pattern
         residuals = self.residuals(predicted)
-        left_out = isolated(residuals, self._points(formula), 1e-9, self._is_pattern(pattern), np.abs(residuals) > 1)
+        left_out = isolated(
+            residuals, self._points(symbols(formula)), 1e-9, self._is_pattern(pattern), np.abs(residuals) > 1
+        )
         if self.knee != before or not np.array_equal(left_out, self.left_out):
             self.left_out = left_out
             self.reopen(self.space)
+
+    def misfits(self, predicted: Array) -> dict[float, float]:
+        """The negative log-likelihood of a row, for each knee."""
+        target, knees = self.space.samples.target, {self.knee, *self._knees}
+        return {knee: misfit(target, predicted, self.space.weights, knee) for knee in sorted(knees, reverse=True)}
 
     def residuals(self, predicted: Array) -> Array:
         """The residuals of all rows on the scale where their noise is constant, in units of the target's spread."""
@@ -200,14 +254,19 @@ class Archive:
             self.admit([with_atoms(terms, unshifted), *islice(rewrites(terms), MAX_REWRITES)], looseness=1)
         return bool(fresh)
 
-    def _points(self, formula: Node) -> Array:
+    def _points(self, names: Iterable[str]) -> Array:
         inputs = self.space.samples.inputs
-        return np.array([inputs[name] for name in sorted(symbols(formula) or inputs)]).T
+        return np.array([inputs[name] for name in sorted(names) or inputs]).T
 
     def _pattern_of(self, formula: Node) -> float:
-        residuals = self.residuals(evaluate(formula, self.space.samples.inputs))
-        along_time = 0.0 if self.space.samples.independent else shared_part(residuals)
-        return max(shared_part(residuals, pairs_of(self._points(formula))), along_time)
+        samples, names = self.space.samples, frozenset(symbols(formula))
+        residuals = self.residuals(evaluate(formula, samples.inputs))
+        if names not in self._pairs:
+            self._pairs[names] = pairs_of(self._points(names))
+        along_time = 0.0 if samples.independent else shared_part(residuals)
+        # What an input that the formula lacks would explain looks like noise among the others.
+        along_others = (shared_part(residuals[self._orders[name]]) for name in self.space.columns.keys() - names)
+        return max(shared_part(residuals, self._pairs[names]), along_time, *filter(self._is_pattern, along_others))
 
     def _is_pattern(self, pattern: float, surely: bool = False) -> bool:
         return pattern > min(PATTERN_SIGMAS / len(self.left_out) ** 0.5, SURE_PATTERN if surely else PATTERN)

@@ -92,9 +92,9 @@ class Evolution:
     def is_settled(self, patience: float) -> bool:
         """Whether nothing is left to gain: the residuals are noise, and a shorter formula has had its chance."""
         archive = self.archive
-        free, step = EXACT_WAIT if archive.is_exact else NOISY_WAIT
+        free, step = EXACT_WAIT if archive.is_solved else NOISY_WAIT
         wait = (max(archive.best_of("cost") - free, 0) / step) ** 2
-        if archive.is_exact:
+        if archive.is_solved:
             return self.stagnation >= patience * wait
         # In a series a pattern may be drift, which no formula explains.
         if archive.has_pattern(surely=True) and archive.space.samples.independent:
@@ -127,8 +127,8 @@ class Evolution:
         self._epochs += 1
         space = reduced(archive.space, variables) if variables else self._space()
         rows = self._rows(space)
-        is_solved = archive.is_noise or archive.is_exact
-        max_cost = max(archive.best_of("cost") + COST_MARGIN if is_solved else rng.choice(MAX_COSTS), MAX_COSTS[0])
+        is_done = archive.is_noise or archive.is_exact
+        max_cost = max(archive.best_of("cost") + COST_MARGIN if is_done else rng.choice(MAX_COSTS), MAX_COSTS[0])
         breeding = replace(
             self._breeding, size=self._breeding.size // 2, pressure=rng.choice(PRESSURES), max_cost=max_cost
         )

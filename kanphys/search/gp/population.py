@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kanphys.arrays import Array, Indices, Mask
-from kanphys.estimate.costs import IMPLAUSIBLE_COST, IMPLAUSIBLE_ERROR
+from kanphys.arrays import Array, Indices
+from kanphys.estimate.costs import IMPLAUSIBLE_COST, IMPLAUSIBLE_ERROR, JUMP_COST
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
 from kanphys.search.kernel import breed as kernel
 from kanphys.search.kernel.breed import PLAN, Plans
 from kanphys.search.kernel.fitting import EXACT
-from kanphys.search.kernel.genes import GENE, MAX_GENES, Genes
+from kanphys.search.kernel.genes import GENE, MAX_GENES, POWER, Genes
 from kanphys.search.kernel.state import Pool, Problem, new_workspace
 from kanphys.search.space import Space
 
@@ -130,10 +130,9 @@ class Population:
         """Each member's description length [nats], with so many independent rows."""
         return self.members["cost"] + 0.5 * effective_rows * np.log(np.maximum(self.members["error"], EXACT))
 
-    def front(self, among: Mask | None = None) -> Indices:
+    def front(self) -> Indices:
         """The Pareto front: the members that are more accurate than every cheaper one, cheapest first."""
         order = np.lexsort((self.members["error"], self.members["cost"]))
-        order = order if among is None else order[among[order]]
         errors = np.maximum(self.members["error"][order], EXACT)
         return order[errors < 0.999 * np.minimum.accumulate(np.append(np.inf, errors[:-1]))]
 
@@ -177,10 +176,7 @@ class Population:
         for offspring in pending:
             self._workers.wait_for(offspring)
         for offspring in pending:
-            is_odd = (offspring.plans["implausible"] > 0) & (offspring.plans["error"] > ROUNDED)
-            offspring.plans["cost"][is_odd] += IMPLAUSIBLE_COST
-            offspring.plans["error"][is_odd] *= IMPLAUSIBLE_ERROR
-            offspring.plans["implausible"] = is_odd
+            self._surcharge(offspring)
             tried = offspring.plans["tried"][offspring.plans["tried"] > 0]
             self._seen[tried] = np.minimum(self._seen[tried], 250) + 1
         members = np.concatenate([self.members, *(offspring.plans for offspring in pending)])
@@ -190,6 +186,17 @@ class Population:
             [part.view(np.uint64) for part in (self._genes, *(offspring.genes for offspring in pending))]
         )
         self.members, self._uses, self._genes = members[kept], uses[kept], genes[kept].view(GENE)
+
+    def _surcharge(self, offspring: Offspring) -> None:
+        """Add what the kernel leaves to its caller: the price of being implausible, and of each jump that is used."""
+        plans, atoms = offspring.plans, self.space.language.atoms
+        plans["implausible"] = is_odd = (plans["implausible"] > 0) & (plans["error"] > ROUNDED)
+        plans["cost"][is_odd] += IMPLAUSIBLE_COST
+        plans["error"][is_odd] *= IMPLAUSIBLE_ERROR
+        for jump in {atom.jump for atom in atoms if atom.jump}:
+            steps = [index for index, atom in enumerate(atoms) if atom.jump == jump]
+            uses = (offspring.genes["kind"] == POWER) & np.isin(offspring.genes["index"], steps)
+            plans["cost"] += JUMP_COST * uses.any(axis=1)
 
     def _draw(self, count: int, pressure: float) -> Indices:
         """Members at random: the short and accurate ones more often, the much-used ones less."""

@@ -1,0 +1,141 @@
+"""The search for regimes: find a change point, search each side of it alone, and join the laws with `Heaviside`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import walk
+from kanphys.search.gp.archive import Archive
+from kanphys.search.jumps import best_split, cliffs, joined, jumps_of, relocated, steps_of, uses, with_jumps
+from kanphys.search.language import Jump, Language
+from kanphys.search.printing import to_node
+from kanphys.search.space import Space, space_for
+from kanphys.search.sums import Sum, Term
+
+# A trial takes two short searches.
+MAX_JUMPS, MAX_TRIALS = 3, 5
+FEWEST_ROWS = 3
+# A regime is level if this share of its rows have one value. The others are then its neighbour's.
+LEVEL_SHARE = 0.9
+# A split is tried if its two planes' error is within this factor of the best formula's.
+SPLIT_SLACK = 1.5
+# The functions that can climb a step between two rows.
+RAMPS = ("Max", "Min", "Abs", "tanh", "erf", "erfc", "atan")
+
+
+@dataclass
+class Regimes:
+    """Gives the `archive` formulas with jumps. `solve` proposes a few laws for one regime's space."""
+
+    archive: Archive
+    solve: Callable[[Space], list[Sum]]
+    stop: Callable[[], object]
+    _tried: list[Jump] = field(default_factory=list)
+
+    def may_jump(self) -> bool:
+        """Even an exact formula may stand for a jump: by leaving rows out, or by a ramp between two of them."""
+        archive = self.archive
+        has_ramp = any(node.op in RAMPS for node in walk(archive.formula(archive.best())))
+        return not archive.is_solved or bool(archive.left_out.any()) or has_ramp
+
+    def seek(self, smooth: Sequence[Array], is_stuck: bool = False) -> bool:
+        """Try the highest cliffs, one after another. Whether a jump was kept.
+
+        `smooth` are other models' predictions. A search that `is_stuck` also tries one split that shows no cliff.
+        """
+        archive, is_kept = self.archive, False
+        archive.collect()
+        while (
+            archive.space.language.jumps
+            and len(jumps_of(archive.space.language)) < MAX_JUMPS
+            and len(self._tried) < MAX_TRIALS
+            and self.may_jump()
+            and not self.stop()
+            and (jump := self._highest_cliff(smooth) or (self._best_split() if is_stuck else None))
+        ):
+            self._tried.append(jump)
+            is_stuck, is_kept = False, self._try(jump) or is_kept
+        self._relocate()
+        return is_kept
+
+    def _highest_cliff(self, smooth: Sequence[Array]) -> Jump | None:
+        """A good formula may imitate a jump and hide it, so the residuals of cruder models are scanned too."""
+        archive, space, front = self.archive, self.archive.space, self.archive.population.front()
+        predictions = [evaluate(archive.formula(archive.best()), space.samples.inputs)]
+        if not jumps_of(space.language):
+            predictions += [evaluate(archive.formula(front[len(front) // 3]), space.samples.inputs), *smooth]
+        found = [cliff for predicted in predictions for cliff in cliffs(space.columns, archive.residuals(predicted))]
+        return next((jump for _, jump in sorted(found, key=lambda cliff: -cliff[0]) if self._is_new(jump)), None)
+
+    def _best_split(self) -> Jump | None:
+        archive, samples = self.archive, self.archive.space.samples
+        if not archive.has_pattern() or not (split := best_split(archive.space.columns, samples.target)):
+            return None
+        best = evaluate(archive.formula(archive.best()), samples.inputs)
+        ours, theirs = (min(archive.misfits(predicted).values()) for predicted in (best, split[1]))
+        return split[0] if theirs < ours + math.log(SPLIT_SLACK) and self._is_new(split[0]) else None
+
+    def _is_new(self, jump: Jump) -> bool:
+        known = [*self._tried, *jumps_of(self.archive.space.language)]
+        return not any(jump.is_near(other, self.archive.space.samples.inputs) for other in known)
+
+    def _try(self, jump: Jump) -> bool:
+        """Admit the formulas that `jump` leads to. It is kept if the best or the closest formula then uses it."""
+        archive, space = self.archive, self.archive.space
+        language = with_jumps(space.language, [*jumps_of(space.language), jump])
+        formulas = self._piecewise(jump.name, language)
+        if not any(formulas):
+            return False
+        # The laws on either side place the jump better than the scan did.
+        language = relocated(formulas[0], language, space.samples, archive.knee)
+        if not (moved := jumps_of(language)[-1]).is_near(jump, space.samples.inputs):
+            formulas += self._piecewise(jump.name, language)
+        best = archive.terms(archive.best())
+        raised = (*best, Term(1e-3 * float(np.std(space.samples.target))))
+        formulas += joined([[best, ()], [best, (), raised]], [steps_of(moved, language)])
+        self._reopen(language)
+        for terms in filter(None, formulas):
+            archive.learn_noise(to_node(terms, language))
+        for looseness in (-1, 1):
+            archive.admit(formulas, looseness)
+        archive.collect()
+        archive.rewrite(archive.ranking()[:2])
+        archive.collect()
+        is_used = any(uses(archive.terms(member), moved, language) for member in (archive.best(), archive.closest()))
+        if is_used:
+            self._relocate()
+        else:
+            self._reopen(with_jumps(language, jumps_of(language)[:-1]))
+        return is_used
+
+    def _piecewise(self, name: str, language: Language) -> list[Sum]:
+        """Formulas with a law of its own between any two jumps of the input `name`."""
+        space = self.archive.space
+        cuts = sorted((jump for jump in jumps_of(language) if jump.name == name), key=lambda jump: jump.threshold)
+        column, ends = space.samples.inputs[name], [-math.inf, *(cut.threshold for cut in cuts), math.inf]
+        regimes = [space.samples.at(np.flatnonzero((low < column) & (column < high))) for low, high in pairwise(ends)]
+        if min(len(regime.target) for regime in regimes) < FEWEST_ROWS:
+            return []
+        laws: list[list[Sum]] = []
+        for regime in regimes:
+            if np.mean(regime.target == (level := float(np.median(regime.target)))) > LEVEL_SHARE:
+                laws.append([(Term(level),) if level else ()])
+            else:
+                laws.append(self.solve(space_for(regime, with_jumps(language, []), space.focus)))
+        return list(joined(laws, [steps_of(cut, language) for cut in cuts]))
+
+    def _relocate(self) -> None:
+        archive, space = self.archive, self.archive.space
+        language = relocated(archive.terms(archive.closest()), space.language, space.samples, archive.knee)
+        if language != space.language:
+            self._reopen(language)
+
+    def _reopen(self, language: Language) -> None:
+        space = self.archive.space
+        self.archive.reopen(space_for(space.samples, language, space.focus, space.hints))
+        self.archive.collect()
