@@ -8,7 +8,7 @@ import math
 
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import FUNCTIONS, OPERATORS
-from kanphys.formula.tree import Node, symbols, walk
+from kanphys.formula.tree import Node, rewrite, symbol, symbols, walk
 
 # The leaves of a printed formula: a variable, an exact number such as the 2 of a square, and a fitted constant.
 SYMBOL_COST = 2.5
@@ -23,6 +23,8 @@ IMPLAUSIBLE_COST = 8.0
 STEEPEST_POWER, FLATTEST_POWER = 6.0, 0.1
 # Constants of nature reach 1e±34 and their products further, so a number costs only a little for each decade beyond.
 USUAL_DECADES, DECADE_COST = 12, 0.25
+# A coefficient is implausible beyond so many decades, unless the data's own sizes are a quarter as far from 1.
+MOST_DECADES, DECADES_PER_DECADE = 18, 4
 # A sum's terms may be this many times larger than it is.
 MOST_CANCELLING = 30.0
 # A sine whose rate is fitted must nearly go round, or it is a parabola. One with a round rate need only bend.
@@ -106,7 +108,15 @@ SHAPES: dict[str, _Shapes] = {
 
 def formula_cost(formula: Node) -> float:
     """Nats needed to write down `formula`, apart from the digits of its fitted constants."""
-    return sum(map(_node_cost, walk(formula)))
+    jumps = set()
+
+    def as_variable(node: Node) -> Node:
+        if node.op != "Heaviside" or sum(part.op == "symbol" for part in walk(node)) != 1:
+            return node
+        jumps.add(frozenset((part.name, abs(part.value)) for part in walk(node) if not part.args))
+        return symbol(node.op)
+
+    return sum(map(_node_cost, walk(rewrite(formula, as_variable)))) + JUMP_COST * len(jumps)
 
 
 def _node_cost(node: Node) -> float:

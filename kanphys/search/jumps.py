@@ -19,14 +19,17 @@ from kanphys.search.language import Jump, Language
 from kanphys.search.loss import stabilised
 from kanphys.search.outcome import Samples
 from kanphys.search.printing import to_node
-from kanphys.search.sums import Factor, Sum, Term, atoms_in, scaled
+from kanphys.search.sums import Factor, Sum, Term, applied, atoms_in, scaled
 
 # Distinct values of the input in each window: narrow ones see a jump beside a bend, and wide ones a jump in noise.
 WINDOWS = (3, 6, 15, 40)
 # A cliff is this many standard errors high, and this many times the change over the windows beside it.
 CLIFF_SIGMAS, CLIFF_RATIO = 6.0, 2.5
+CLIPPED_SIGMAS = 15.0
 # With fewer distinct values, every gap between them looks like a jump.
 FEWEST_LEVELS = 16
+# `joined` writes each choice of laws in so many ways.
+WAYS_TO_JOIN = 3
 # Segmented regression tries so many cuts of each input.
 MOST_CUTS = 100
 # Residuals below this share of the target's spread are rounding.
@@ -35,7 +38,10 @@ RESOLUTION = 1e-6
 
 def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[tuple[float, Jump]]:
     """For each input, its highest cliff with the height over the least that counts. `residuals` are in spreads."""
-    found = []
+    # Clipped, so that a small regime is a plateau, however much its rows differ from each other.
+    centred = residuals - np.median(residuals)
+    most = CLIPPED_SIGMAS * max(MAD_TO_SIGMA * float(np.median(np.abs(centred))), RESOLUTION)
+    residuals, found = centred.clip(-most, most), []
     for name, column in inputs.items():
         levels, level_of = np.unique(column, return_inverse=True)
         means = np.bincount(level_of, residuals) / np.bincount(level_of)
@@ -141,6 +147,15 @@ def joined(regimes: Sequence[Sequence[Sum]], steps: Sequence[tuple[Factor, Facto
                 times((*new, *scaled(old, -1)), step) for old, new, step in zip(order, order[1:], factors, strict=False)
             )
             yield (*order[0], *(term for change in changes for term in change))
+
+
+def as_kinks(terms: Sum, language: Language) -> Iterator[Sum]:
+    """d·Heaviside as Max(d, 0) or −Max(−d, 0), which it is if the change d starts from 0."""
+    for step in (Factor(index) for index, atom in enumerate(language.atoms) if atom.jump):
+        rest = tuple(term for term in terms if step not in term.factors)
+        change = tuple(Term(t.coefficient, tuple(f for f in t.factors if f != step)) for t in terms if t not in rest)
+        if change and "Max" in language.functions:
+            yield from ((*rest, Term(sign, (applied("Max", scaled(change, sign)),))) for sign in (1.0, -1.0))
 
 
 def relocated(terms: Sum, language: Language, samples: Samples, knee: float) -> Language:

@@ -11,7 +11,17 @@ from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import walk
 from kanphys.search.gp.archive import Archive
-from kanphys.search.jumps import best_split, cliffs, joined, jumps_of, relocated, steps_of, uses, with_jumps
+from kanphys.search.jumps import (
+    WAYS_TO_JOIN,
+    best_split,
+    cliffs,
+    joined,
+    jumps_of,
+    relocated,
+    steps_of,
+    uses,
+    with_jumps,
+)
 from kanphys.search.language import Jump, Language
 from kanphys.search.printing import to_node
 from kanphys.search.space import Space, space_for
@@ -30,11 +40,15 @@ RAMPS = ("Max", "Min", "Abs", "tanh", "erf", "erfc", "atan")
 
 @dataclass
 class Regimes:
-    """Gives the `archive` formulas with jumps. `solve` proposes a few laws for one regime's space."""
+    """Gives the `archive` formulas with jumps. `solve` proposes a few laws for one regime's space.
+
+    The last of those is a textbook form, and `textbook` holds the formulas that join such forms.
+    """
 
     archive: Archive
     solve: Callable[[Space], list[Sum]]
     stop: Callable[[], object]
+    textbook: list[Sum] = field(default_factory=list)
     _tried: list[Jump] = field(default_factory=list)
 
     def may_jump(self) -> bool:
@@ -94,7 +108,8 @@ class Regimes:
         # The laws on either side place the jump better than the scan did.
         language = relocated(formulas[0], language, space.samples, archive.knee)
         if not (moved := jumps_of(language)[-1]).is_near(jump, space.samples.inputs):
-            formulas += self._piecewise(jump.name, language)
+            formulas = self._piecewise(jump.name, language) or formulas
+        plainest = formulas[-WAYS_TO_JOIN]
         best = archive.terms(archive.best())
         raised = (*best, Term(1e-3 * float(np.std(space.samples.target))))
         formulas += joined([[best, ()], [best, (), raised]], [steps_of(moved, language)])
@@ -108,6 +123,7 @@ class Regimes:
         archive.collect()
         is_used = any(uses(archive.terms(member), moved, language) for member in (archive.best(), archive.closest()))
         if is_used:
+            self.textbook.append(plainest)
             self._relocate()
         else:
             self._reopen(with_jumps(language, jumps_of(language)[:-1]))

@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kanphys.arrays import Indices
+from kanphys.arrays import Array, Indices
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.formula.evaluate import evaluate
@@ -85,6 +85,7 @@ class _Search:
         self.workers, self.options, self.clock = workers, options, clock
         self.breeding = Breeding(options.population, options.crossover, options.mutation)
         self.archive = Archive(space, self.breeding, workers, knee)
+        self.regimes = Regimes(self.archive, self._solve_part, lambda: clock.stopped(RESERVE))
         self._learned: list[Learned] = []
         self._reading: Node | None = None
         self._untrained: Iterator[Learned] = iter(())
@@ -93,10 +94,9 @@ class _Search:
         self.archive.collect()
 
     def all_stages(self, rival_rmse: float | None) -> Stopped:
-        archive = self.archive
+        archive, regimes = self.archive, self.regimes
         self.clock.report(Progress("sparse regression"))
         self._regress()
-        regimes = Regimes(archive, self._solve_part, lambda: self.clock.stopped(RESERVE))
         if self.options.engine == "kan+gp" and regimes.may_jump() and not self.clock.stopped(2 * RESERVE):
             self._train_chain(archive.space.inputs)
         if regimes.seek(self._predictions_of_kans()):
@@ -151,7 +151,7 @@ class _Search:
     def proposals(self, samples: Samples) -> list[Proposed]:
         """The archive's shortlist, with its jumps placed among all the `samples`, less those with doubtful poles."""
         archive, many = self.archive, samples.at_most(JUMP_ROWS, self.workers.rng)
-        shortlist = archive.shortlist(textbook_forms(archive.space, self._rows()))
+        shortlist = archive.shortlist([*textbook_forms(archive.space, self._rows()), *self.regimes.textbook])
         language = relocated(archive.terms(archive.closest()), archive.space.language, many, archive.knee)
         proposed = [Proposed(to_node(terms, language), cost) for terms, cost in shortlist]
         regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]

@@ -75,6 +75,12 @@ class Space:
         least = sigma[sigma > 0].min()
         return np.asarray(least / np.maximum(sigma, least))
 
+    @cached_property
+    def decades(self) -> float:
+        """How far from 1 the typical sizes of the atoms and the target go."""
+        sizes = np.median(np.abs([*self.values, self.samples.target]), axis=1)
+        return float(np.abs(np.log10(sizes[sizes > 0])).max(initial=0))
+
     @staticmethod
     def is_wide(values: Array) -> bool:
         low, high = np.quantile(np.abs(values), [0.1, 0.9])

@@ -14,7 +14,7 @@ from kanphys.estimate.costs import LEVELS_PER_TURN, SINGLED_OUT_COST, STEEPEST_P
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.language import dimension_key, dimension_of
 from kanphys.search.loss import linearised_weights
-from kanphys.search.printing import combinations_with_replacement, product_node
+from kanphys.search.printing import product_node
 from kanphys.search.space import Space, products_like
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised
 

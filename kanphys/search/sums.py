@@ -55,6 +55,10 @@ def scaled(terms: Sum, by: float) -> Sum:
     return tuple(Term(by * term.coefficient, term.factors, term.free or abs(by) != 1) for term in terms)
 
 
+def is_power_law(terms: Sum) -> bool:
+    return len(terms) == 1 and not any(isinstance(factor.base, Group) for factor in terms[0].factors)
+
+
 def atoms_in(factors: Product) -> Iterator[int]:
     for factor in factors:
         if isinstance(factor.base, Group):

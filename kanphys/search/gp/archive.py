@@ -14,18 +14,19 @@ import numpy as np
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.estimate.costs import TEXTBOOK_SHARE, formula_cost
 from kanphys.estimate.neighbours import effective_sample_size, pairs_of, shared_part
-from kanphys.estimate.noise import isolated
+from kanphys.estimate.noise import RESOLUTION, isolated
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
-from kanphys.search.gp.coding import decode, encode
+from kanphys.search.gp.coding import atoms_of, decode, encode
 from kanphys.search.gp.population import ROUNDED, Breeding, Population, Workers
+from kanphys.search.jumps import as_kinks
 from kanphys.search.kernel.fitting import EXACT
-from kanphys.search.kernel.genes import POWER, Genes
+from kanphys.search.kernel.genes import Genes
 from kanphys.search.loss import knees_for, misfit, stabilised
 from kanphys.search.printing import digits, to_node
 from kanphys.search.rewrites import rewrites
 from kanphys.search.space import Space
-from kanphys.search.sums import Factor, Sum, Term, plus, with_atoms
+from kanphys.search.sums import Factor, Sum, Term, is_power_law, plus, with_atoms
 
 SIZE, PRESSURE = 150, 20
 MAX_REWRITES = 60
@@ -43,8 +44,8 @@ FINE, FINE_ROWS = 1e-8, 12.0
 ARITHMETIC = 1e-18
 # Among exact formulas each digit costs this much: a law's own constants tend to be round.
 DIGIT_COST = 0.5
-# Neighbours' residuals are a pattern if their correlation is this many standard errors, or else this high.
-PATTERN_SIGMAS, PATTERN, SURE_PATTERN = 3.5, 0.24, 0.45
+# Neighbours' residuals are surely a pattern at a correlation of so many standard errors, and perhaps at this one.
+PATTERN_SIGMAS, PATTERN = 3.5, 0.24
 # Nats, in all and for each row, by which another knee must be better. Changing it refits the archive.
 KNEE_COST, KNEE_COST_PER_ROW = 3.0, 0.015
 # A formula within so many nats a row of the best description is as good a judge of the noise.
@@ -122,7 +123,7 @@ class Archive:
     def shortlist(self, textbook: Iterable[Sum]) -> list[tuple[Sum, float]]:
         """Formulas to choose from, with their costs. Only the first may be implausible.
 
-        They are the best few, and those that would be if the rows counted for less or for more: the Pareto front's knees.
+        They are the best few, and those that would be best if the rows counted for less or for more.
         The best of the `textbook` forms are always among them, as on few rows chance gives the archive closer fits.
         """
         ranking, members = self.ranking(), self.population.members
@@ -140,8 +141,12 @@ class Archive:
             for at in list(dict.fromkeys([first, *others]))[:SHORTLIST]
         }
         plain = [] if exact else self.fitted(textbook)[:TEXTBOOK]
-        listed |= {plan["shape"]: (terms, TEXTBOOK_SHARE * plan["cost"]) for terms, plan in plain}
-        return [(terms, float(cost)) for terms, cost in listed.values()]
+        listed |= {plan["shape"]: (terms, plan["cost"]) for terms, plan in plain}
+        is_textbook = {plan["shape"] for _, plan in plain}.__contains__
+        return [
+            (terms, float(cost) * (TEXTBOOK_SHARE if is_textbook(shape) or is_power_law(terms) else 1))
+            for shape, (terms, cost) in listed.items()
+        ]
 
     def fitted(self, formulas: Iterable[Sum]) -> list[tuple[Sum, np.void]]:
         """The plausible ones among `formulas`, fitted as they are and also tidied, best first. They stay outside."""
@@ -174,7 +179,7 @@ class Archive:
         """Go on with the best formulas, under the present noise, and with the atoms and pieces of `space`."""
         self.population.collect()
         atoms, level = len(space.language.atoms), Term(float(np.abs(space.samples.target).mean()) or 1.0)
-        leaders = [genes for genes in self.leaders() if np.all(genes["index"][genes["kind"] == POWER] < atoms)]
+        leaders = [genes for genes in self.leaders() if atoms_of(genes).max(initial=0) < atoms]
         self.space, self._patterns = space, {}
         self.population = self._populate()
         self.population.admit(
@@ -213,7 +218,7 @@ class Archive:
         samples, rows = self.space.samples, len(self.left_out)
         predicted = evaluate(formula, samples.inputs)
         misfits = self.misfits(predicted)
-        length = min(misfits.values()) + COST_WEIGHT * formula_cost(formula) / rows
+        length = min(misfits.values()) + formula_cost(formula) / rows
         if not length < self._shortest + JUDGE_SLACK:
             return
         self._shortest, before = min(self._shortest, length), self.knee
@@ -222,9 +227,8 @@ class Archive:
             self.knee = likeliest
         pattern = self._pattern_of(formula) if pattern is None or self.knee != before else pattern
         residuals = self.residuals(predicted)
-        left_out = isolated(
-            residuals, self._points(symbols(formula)), 1e-9, self._is_pattern(pattern), np.abs(residuals) > 1
-        )
+        points, is_gross = self._points(symbols(formula)), np.abs(residuals) > 1
+        left_out = isolated(residuals, points, RESOLUTION, self._is_pattern(pattern), is_gross)
         if self.knee != before or not np.array_equal(left_out, self.left_out):
             self.left_out = left_out
             self.reopen(self.space)
@@ -251,7 +255,8 @@ class Archive:
         ]
         for member in fresh:
             terms = self.terms(member)
-            self.admit([with_atoms(terms, unshifted), *islice(rewrites(terms), MAX_REWRITES)], looseness=1)
+            others = [with_atoms(terms, unshifted), *as_kinks(terms, self.space.language)]
+            self.admit([*others, *islice(rewrites(terms), MAX_REWRITES)], looseness=1)
         return bool(fresh)
 
     def _points(self, names: Iterable[str]) -> Array:
@@ -269,7 +274,8 @@ class Archive:
         return max(shared_part(residuals, self._pairs[names]), along_time, *filter(self._is_pattern, along_others))
 
     def _is_pattern(self, pattern: float, surely: bool = False) -> bool:
-        return pattern > min(PATTERN_SIGMAS / len(self.left_out) ** 0.5, SURE_PATTERN if surely else PATTERN)
+        chance = PATTERN_SIGMAS / len(self.left_out) ** 0.5
+        return pattern > (chance if surely else min(chance, PATTERN))
 
     def _populate(self) -> Population:
         rows = np.flatnonzero(~self.left_out)

@@ -47,6 +47,10 @@ def decode(genes: Genes, language: Language) -> Sum:
     return tuple(reversed(children[1]))
 
 
+def atoms_of(genes: Genes) -> Indices:
+    return np.asarray(genes["index"][genes["kind"] == POWER])
+
+
 def pool_of(formulas: Sequence[Genes]) -> Pool:
     genes = np.zeros((len(formulas), MAX_GENES), GENE)
     for row, formula in zip(genes, formulas, strict=True):

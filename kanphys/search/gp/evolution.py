@@ -9,14 +9,15 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.search.gp.archive import Archive
-from kanphys.search.gp.coding import decode, encode
+from kanphys.search.gp.coding import atoms_of, decode, encode
 from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.kernel.fitting import EXACT
-from kanphys.search.kernel.genes import POWER, Genes
+from kanphys.search.kernel.genes import Genes
+from kanphys.search.parts import Part, in_variables, left_by, splits_of
 from kanphys.search.printing import to_node
-from kanphys.search.space import MAX_FOCUS, Space, reduced, refocused
-from kanphys.search.sparse import plain_seeds
-from kanphys.search.sums import Sum, with_atoms
+from kanphys.search.space import MAX_FOCUS, Space, refocused
+from kanphys.search.sparse import plain_seeds, sparse_formulas
+from kanphys.search.sums import Sum
 
 # The archive's share of a generation's work, and the rows that the islands' shares are reckoned on.
 ARCHIVE_SHARE, NOISY_ARCHIVE_SHARE = 0.12, 0.35
@@ -30,23 +31,26 @@ MAX_COSTS, PRESSURES = (35, 42, 50, 60, 75, 100), (4, 8, 14)
 COST_MARGIN = 12
 # An island's shortest life [generations]. Every second lives longer, every fourth longer still, and so on.
 LIFE = 18
-# The shares of islands that take only positive rows, the archive's knee, and a knee of their own rather than weights.
-POSITIVE_SHARE, OWN_KNEE_SHARE, STABILISED_SHARE = 0.4, 0.4, 0.5
+# Variety among the islands. The shares that work on what a split leaves; in the KAN's variables, for the first and the
+# second island; from the archive's leaders; and on positive rows only.
+SPLIT_SHARE, NARROWED_SHARES, SEEDED_SHARE, POSITIVE_SHARE = 0.25, (0.2, 0.85), 0.35, 0.4
+# The shares that take the archive's knee. Of the rest, those with a relative loss, and of these, those by a knee.
+OWN_KNEE_SHARE, NOISY_OWN_KNEE_SHARE, RELATIVE_SHARE, STABILISED_SHARE = 0.4, 0.85, 0.6, 0.5
 # A change of so many nats in the best description is progress.
 PROGRESS = 1.5
 # The wait for a shorter formula grows with the square of the best one's cost beyond (free, per step) nats.
 EXACT_WAIT, NOISY_WAIT = (22, 7), (12, 3.5)
 # Under noise it is at least so many generations, and longer the less the formula explains.
-LEAST_WAIT, UNEXPLAINED_WAIT = 4, 40
+LEAST_WAIT, UNEXPLAINED_WAIT, WAIT_PER_ROW = 4, 40, 2
 
 
 @dataclass
 class _Island:
-    """A population with `life` generations left. With `variables`, those are its atoms."""
+    """A population with `life` generations left. It may work on a `part` of the law alone."""
 
     population: Population
     life: int
-    variables: Sequence[Sum] | None
+    part: Part | None
     sent: set[tuple[int, int]] = field(default_factory=set)
 
 
@@ -57,7 +61,7 @@ class Evolution:
         self.archive, self._breeding, self._workers = archive, breeding, workers
         self.generation = self.stagnation = self._epochs = 0
         self._record = (np.inf, 1.0)
-        self._variables: Sequence[Sum] | None = None
+        self._narrowed: Part | None = None
         self._islands = [self._island(archive.leaders()), self._island([])]
 
     def step(self) -> None:
@@ -82,8 +86,8 @@ class Evolution:
 
     def narrow(self, variables: Sequence[Sum]) -> None:
         """From now on, let some islands search in these fewer `variables` alone."""
-        self._variables = variables
-        self._islands[1] = self._island([], variables)
+        self._narrowed = in_variables(self.archive.space, variables)
+        self._islands[1] = self._island([], self._narrowed)
 
     def restart(self) -> None:
         """Let an island start from the archive as it is now."""
@@ -100,7 +104,9 @@ class Evolution:
         if archive.has_pattern(surely=True) and archive.space.samples.independent:
             return False
         wait += LEAST_WAIT + UNEXPLAINED_WAIT * archive.best_of("error") ** 0.5
-        return self.stagnation >= patience * (2 * wait + 2 * LIFE if archive.has_pattern() else wait)
+        wait = 2 * wait + 2 * LIFE if archive.has_pattern() else wait
+        # A few rows allow only short formulas, which are soon all tried.
+        return self.stagnation >= patience * min(wait, WAIT_PER_ROW * len(archive.left_out))
 
     def _chance(self, probability: float) -> bool:
         return bool(self._workers.rng.random() < probability)
@@ -117,15 +123,27 @@ class Evolution:
         self._record = (cost, error) if self.stagnation == 0 else self._record
 
     def _successor(self, place: int) -> _Island:
-        if self._variables and self._chance(0.85 if place else 0.2):
-            return self._island([], self._variables)
-        return self._island(self.archive.leaders() if self._chance(0.35) else [])
+        archive = self.archive
+        if archive.has_pattern() and self._chance(SPLIT_SHARE):
+            splits = [split for split in splits_of(archive.terms(archive.closest())) if self._is_smooth(split.atoms)]
+            if splits and (
+                part := left_by(splits[self._workers.rng.integers(len(splits))], archive.space, archive.knee)
+            ):
+                rows = self._workers.rng.permutation(np.flatnonzero(~archive.left_out))
+                seeds = (terms for batch in sparse_formulas(part.space, rows, math.inf) for terms in batch)
+                return self._island([encode(terms, part.space.language) for terms in seeds], part)
+        if self._narrowed and self._chance(NARROWED_SHARES[place]):
+            return self._island([], self._narrowed)
+        return self._island(archive.leaders() if self._chance(SEEDED_SHARE) else [])
 
-    def _island(self, seeds: Sequence[Genes], variables: Sequence[Sum] | None = None) -> _Island:
+    def _is_smooth(self, atoms: Sequence[int]) -> bool:
+        return not any(self.archive.space.language.atoms[atom].jump for atom in atoms)
+
+    def _island(self, seeds: Sequence[Genes], part: Part | None = None) -> _Island:
         """A new island, with its own rows, loss, limit on cost, selection pressure and length of life."""
         rng, archive = self._workers.rng, self.archive
         self._epochs += 1
-        space = reduced(archive.space, variables) if variables else self._space()
+        space = part.space if part else self._space()
         rows = self._rows(space)
         is_done = archive.is_noise or archive.is_exact
         max_cost = max(archive.best_of("cost") + COST_MARGIN if is_done else rng.choice(MAX_COSTS), MAX_COSTS[0])
@@ -136,7 +154,7 @@ class Evolution:
         population = Population(space, rows, weight, breeding, self._workers, knee)
         plain = (encode(terms, space.language) for terms in plain_seeds(space, rows))
         population.admit([*seeds, *plain], 20, steps=15)
-        return _Island(population, int(LIFE * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), variables)
+        return _Island(population, int(LIFE * (self._epochs & -self._epochs) ** 0.5 * rng.uniform(1, 2)), part)
 
     def _rows(self, space: Space) -> Indices:
         """A few rows at random. Only a positive atom's exponent can be fitted, so at times only rows where all are."""
@@ -152,13 +170,15 @@ class Evolution:
     def _loss(self, space: Space, rows: Indices) -> tuple[Array, float]:
         """The archive's own weights and knee, or others: the misfit of a formula is not the noise of the data."""
         archive, sizes = self.archive, np.abs(space.samples.target[rows])
-        if archive.knee < math.inf and self._chance(0.85 if archive.is_noise else OWN_KNEE_SHARE):
+        if space.samples.sigma is not None:
+            return space.weights[rows], math.inf
+        if archive.knee < math.inf and self._chance(NOISY_OWN_KNEE_SHARE if archive.is_noise else OWN_KNEE_SHARE):
             return space.weights[rows], archive.knee
         # Residuals relative to the target's size let its small values speak too, down to where noise drowns them.
         knee = np.median(sizes) * self._workers.rng.choice([0.1, 1])
         if archive.is_noise and archive.knee == math.inf:
             knee += 20 * np.sqrt(archive.best_of("error")) * sizes.std()
-        if not (knee > 0 and self._chance(0.6)) or np.ptp(space.weights):
+        if not (knee > 0 and self._chance(RELATIVE_SHARE)):
             return space.weights[rows], math.inf
         return (space.weights[rows], knee) if self._chance(STABILISED_SHARE) else (1 / np.hypot(sizes, knee), math.inf)
 
@@ -169,7 +189,7 @@ class Evolution:
         if smooth <= MAX_FOCUS:
             return space
         ranked = [self.archive.population.genes(member) for member in self.archive.ranking()[:10]]
-        used = (int(atom) for genes in ranked for atom in np.unique(genes["index"][genes["kind"] == POWER]))
+        used = (int(atom) for genes in ranked for atom in np.unique(atoms_of(genes)))
         favourites = [atom for atom, _ in Counter(atom for atom in used if atom < smooth).most_common(MAX_FOCUS - 1)]
         return refocused(space, list(dict.fromkeys(favourites + self._workers.rng.permutation(smooth)[:2].tolist())))
 
@@ -181,17 +201,20 @@ class Evolution:
             # Within the noise a few rows cannot tell the law from its neighbours, and all rows may.
             hopeful, most = np.flatnonzero(lengths < lengths.min(initial=np.inf) + NOISY_MARGIN), NOISY_MIGRANTS
         migrants: list[Genes] = []
+        is_remainder = population.space.samples is not archive.space.samples
         for member in hopeful[np.argsort(lengths[hopeful], kind="stable")]:
             plan = population.members[member]
             key = (int(plan["shape"]), round(np.log(plan["error"] + EXACT)))
-            to_beat = known["error"][known["cost"] <= plan["cost"]].min(initial=1)
+            to_beat = 1 if is_remainder else known["error"][known["cost"] <= plan["cost"]].min(initial=1)
             if len(migrants) < most and key not in island.sent and plan["error"] < 2 * to_beat + EXACT:
                 island.sent.add(key)
                 migrants.append(population.genes(member))
         language = archive.space.language
-        if island.variables:
-            formulas = [with_atoms(decode(genes, population.space.language), island.variables) for genes in migrants]
+        if island.part:
+            formulas = [island.part.whole(decode(genes, population.space.language)) for genes in migrants]
             migrants = [encode(terms, language) for terms in formulas]
+        # The archive may have given up a jump since the island was founded.
+        migrants = [genes for genes in migrants if atoms_of(genes).max(initial=0) < len(language.atoms)]
         if migrants:
             archive.learn_noise(to_node(decode(migrants[0], language), language))
         archive.population.admit(migrants, archive.effective_rows, steps=25)

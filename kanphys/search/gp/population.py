@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.arrays import Array, Indices
-from kanphys.estimate.costs import IMPLAUSIBLE_COST, IMPLAUSIBLE_ERROR, JUMP_COST
+from kanphys.estimate.costs import DECADES_PER_DECADE, IMPLAUSIBLE_COST, IMPLAUSIBLE_ERROR, JUMP_COST, MOST_DECADES
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
 from kanphys.search.kernel import breed as kernel
 from kanphys.search.kernel.breed import PLAN, Plans
@@ -189,14 +189,21 @@ class Population:
 
     def _surcharge(self, offspring: Offspring) -> None:
         """Add what the kernel leaves to its caller: the price of being implausible, and of each jump that is used."""
-        plans, atoms = offspring.plans, self.space.language.atoms
-        plans["implausible"] = is_odd = (plans["implausible"] > 0) & (plans["error"] > ROUNDED)
-        plans["cost"][is_odd] += IMPLAUSIBLE_COST
-        plans["error"][is_odd] *= IMPLAUSIBLE_ERROR
+        plans, genes, atoms = offspring.plans, offspring.genes, self.space.language.atoms
+        largest, sizes = (
+            10.0 ** min(max(MOST_DECADES, DECADES_PER_DECADE * self.space.decades), 300),
+            np.abs(genes["value"]),
+        )
+        is_odd = (plans["implausible"] > 0) | np.any((sizes > largest) | ((sizes > 0) & (sizes < 1 / largest)), axis=1)
         for jump in {atom.jump for atom in atoms if atom.jump}:
             steps = [index for index, atom in enumerate(atoms) if atom.jump == jump]
-            uses = (offspring.genes["kind"] == POWER) & np.isin(offspring.genes["index"], steps)
+            uses = (genes["kind"] == POWER) & np.isin(genes["index"], steps)
             plans["cost"] += JUMP_COST * uses.any(axis=1)
+            # A step switches a term of the whole sum on or off. Deeper down nobody can read it.
+            is_odd |= np.any(uses & (genes["depth"] > 2), axis=1)
+        plans["implausible"] = is_odd = is_odd & (plans["error"] > ROUNDED)
+        plans["cost"][is_odd] += IMPLAUSIBLE_COST
+        plans["error"][is_odd] *= IMPLAUSIBLE_ERROR
 
     def _draw(self, count: int, pressure: float) -> Indices:
         """Members at random: the short and accurate ones more often, the much-used ones less."""
