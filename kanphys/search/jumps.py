@@ -1,11 +1,12 @@
 """Jumps: where a law changes at a threshold of one input, and the formulas that join the laws on either side.
 
 A smooth model's residuals have a cliff at a jump. A scan with two windows side by side finds it (Müller, Ann. Statist.
-20, 1992). The steps below and above it then become atoms of the search, which any formula may use.
+20, 1992). A model that imitates the jump has a ramp there instead. The steps below and above it then become atoms
+of the search, which any formula may use.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kanphys.arrays import Array
+from kanphys.estimate.neighbours import even_sample
 from kanphys.estimate.noise import MAD_TO_SIGMA
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.language import Jump, Language
@@ -28,6 +30,8 @@ CLIFF_SIGMAS, CLIFF_RATIO = 6.0, 2.5
 CLIPPED_SIGMAS = 15.0
 # With fewer distinct values, every gap between them looks like a jump.
 FEWEST_LEVELS = 16
+# A model is followed along so many points from so many rows. A ramp is this much steeper than its surroundings.
+RAMP_POINTS, RAMP_ROWS, RAMP_RATIO = 50, 20, 3.0
 # `joined` writes each choice of laws in so many ways.
 WAYS_TO_JOIN = 3
 # Segmented regression tries so many cuts of each input.
@@ -45,27 +49,56 @@ def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[tuple[float, J
     for name, column in inputs.items():
         levels, level_of = np.unique(column, return_inverse=True)
         means = np.bincount(level_of, residuals) / np.bincount(level_of)
-        scans = [_scan(means, window) for window in WINDOWS if len(levels) >= max(FEWEST_LEVELS, 5 * window)]
+        scans = [_scan(levels, means, window) for window in WINDOWS if len(levels) >= max(FEWEST_LEVELS, 5 * window)]
         height, cut = max(scans, default=(0.0, 0))
         if height > 1:
             found.append((height, Jump(name, roundest_between(levels[cut - 1], levels[cut]))))
     return found
 
 
-def _scan(residuals: Array, window: int) -> tuple[float, int]:
+def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, int]:
     """The height of the highest cliff, and the number of residuals before it. Medians keep outliers out of it."""
     windows = sliding_window_view(residuals, window)
     medians = np.median(windows, axis=1)
     scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
     heights = np.abs(medians[window:] - medians[:-window])
     local = np.hypot(scatter[window:], scatter[:-window]) * math.sqrt(math.pi / 2 / window)
-    usual, padded = max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION), np.pad(heights, window)
-    beside = np.maximum(padded[: -2 * window], padded[2 * window :])
+    usual = max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION)
+    # Where the rows thin out, a smooth slope makes a greater height.
+    runs = levels[window + window // 2 :][: len(heights)] - levels[window // 2 :][: len(heights)]
+    beside = np.maximum(_beside(heights, window), runs * _beside(heights / runs, window))
     heights /= np.maximum(CLIFF_SIGMAS * np.maximum(local, usual), CLIFF_RATIO * beside)
     first = int(heights.argmax())
     near = residuals[first : first + 2 * window]
     preference = np.cumsum(np.abs(near - medians[first]) - np.abs(near - medians[first + window]))
     return float(heights[first]), first + 1 + int(preference[:-1].argmin())
+
+
+def _beside(values: Array, distance: int) -> Array:
+    """The larger of the two values at this `distance` from each."""
+    padded = np.pad(values, distance)
+    return np.maximum(padded[: -2 * distance], padded[2 * distance :])
+
+
+def ramps(
+    model: Callable[[Mapping[str, Array]], Array], inputs: Mapping[str, Array], names: Iterable[str]
+) -> Iterator[Jump]:
+    """The places where a smooth `model` climbs far more steeply along one of the inputs `names` than just beside."""
+    rows = even_sample(len(next(iter(inputs.values()))), RAMP_ROWS)
+    for name in names:
+        if len(levels := np.unique(inputs[name])) < FEWEST_LEVELS:
+            continue
+        grid = levels[even_sample(len(levels), RAMP_POINTS)]
+        along = {other: np.tile(column[rows], len(grid)) for other, column in inputs.items()} | {
+            name: np.repeat(grid, len(rows))
+        }
+        rises = np.abs(np.diff(model(along).reshape(len(grid), -1), axis=0)).mean(axis=1)
+        slopes = rises / np.diff(grid)
+        steepness = (slopes / (np.maximum(_beside(slopes, 2), _beside(slopes, 3)) + 1e-300))[2:-2]
+        if (steepness := steepness * (rises[2:-2] > rises.mean())).max() > RAMP_RATIO:
+            place = 2 + int(np.argmax(rises[2:-2] * (steepness > RAMP_RATIO)))
+            cut = np.searchsorted(levels, grid[place : place + 2].mean())
+            yield Jump(name, roundest_between(levels[cut - 1], levels[cut]))
 
 
 def best_split(inputs: Mapping[str, Array], target: Array) -> tuple[Jump, Array] | None:

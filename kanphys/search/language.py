@@ -28,7 +28,7 @@ NARROW = 0.02
 # A series that starts this many times its length after time 0 has forgotten it, and is counted from its own start.
 LATE = 2.0
 # Jumps with a smaller share of the rows between them are one.
-NEAR_SHARE = 0.01
+NEAR_SHARE = 0.02
 _POWERS = ("pow", "power", "powers", "^", "**")
 _SIGNS = ("+", "-", "*", "/", *ARITHMETIC)
 

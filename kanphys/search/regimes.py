@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import walk
+from kanphys.formula.tree import symbols, walk
 from kanphys.search.gp.archive import Archive
 from kanphys.search.jumps import (
     WAYS_TO_JOIN,
@@ -17,6 +18,7 @@ from kanphys.search.jumps import (
     cliffs,
     joined,
     jumps_of,
+    ramps,
     relocated,
     steps_of,
     uses,
@@ -84,7 +86,10 @@ class Regimes:
         if not jumps_of(space.language):
             predictions += [evaluate(archive.formula(front[len(front) // 3]), space.samples.inputs), *smooth]
         found = [cliff for predicted in predictions for cliff in cliffs(space.columns, archive.residuals(predicted))]
-        return next((jump for _, jump in sorted(found, key=lambda cliff: -cliff[0]) if self._is_new(jump)), None)
+        highest = (jump for _, jump in sorted(found, key=lambda cliff: -cliff[0]))
+        closest = archive.formula(archive.closest())
+        imitated = ramps(partial(evaluate, closest), space.samples.inputs, symbols(closest))
+        return next(filter(self._is_new, chain(imitated, highest)), None)
 
     def _best_split(self) -> Jump | None:
         archive, samples = self.archive, self.archive.space.samples

@@ -23,6 +23,7 @@ from kanphys.search.kan.learning import Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
 from kanphys.search.kan.stage import fewest_variables, network_of, readings
 from kanphys.search.language import language_for
+from kanphys.search.loss import soars
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Network, Proposed, Samples
 from kanphys.search.poles import is_regular
@@ -35,8 +36,6 @@ from kanphys.search.sums import Sum, with_atoms
 
 # The structure is sought on so many rows, and the jumps are then placed on up to so many.
 SEARCH_ROWS, JUMP_ROWS = 1200, 200_000
-# The rows bear out a pole between them if the target climbs to this many times its median size.
-SOARING = 30
 # The deep KAN starts at one generation and is awaited at another, so that the result does not depend on its speed.
 KAN_START, KAN_END = 5, 20
 # A chain is a good picture of the law if its error is below this, or below twice the formula's. So many rows do.
@@ -115,9 +114,8 @@ class _Search:
                     self._use_kan(evolution)
                 if evolution.generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
                     self._confirm(long_sums(archive.space, self._rows(), archive.knee))
-                if evolution.generation in JUMP_GENERATIONS and regimes.seek(
-                    self._predictions_of_kans(), is_stuck=True
-                ):
+                is_stuck = evolution.generation > KAN_END or len(archive.space.columns) <= 2
+                if evolution.generation in JUMP_GENERATIONS and regimes.seek(self._predictions_of_kans(), is_stuck):
                     evolution.restart()
                 if evolution.stagnation == 0 or evolution.generation % 20 == 1:
                     self.clock.report(Progress("genetic search", self.best()))
@@ -151,12 +149,12 @@ class _Search:
     def proposals(self, samples: Samples) -> list[Proposed]:
         """The archive's shortlist, with its jumps placed among all the `samples`, less those with doubtful poles."""
         archive, many = self.archive, samples.at_most(JUMP_ROWS, self.workers.rng)
-        shortlist = archive.shortlist([*textbook_forms(archive.space, self._rows()), *self.regimes.textbook])
+        shortlist = archive.shortlist(self.regimes.textbook)
         language = relocated(archive.terms(archive.closest()), archive.space.language, many, archive.knee)
-        proposed = [Proposed(to_node(terms, language), cost) for terms, cost in shortlist]
+        proposed = [Proposed(to_node(terms, language), float(cost)) for terms, cost in shortlist]
         regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]
-        sizes = np.abs(archive.space.samples.target[~archive.left_out])
-        if proposed[0] not in regular and not archive.has_pattern() and sizes.max() > SOARING * np.median(sizes):
+        target = archive.space.samples.target[~archive.left_out]
+        if proposed[0] not in regular and not archive.has_pattern() and soars(target):
             regular.insert(0, proposed[0])
         return [proposal for proposal in regular if np.isfinite(evaluate(proposal.formula, many.inputs)).all()]
 
@@ -188,7 +186,7 @@ class _Search:
         rmse = np.sqrt(self.archive.best_of("error")) * np.std(self.archive.space.samples.target)
         is_behind = rival_rmse is not None and rmse > HOPELESS_RATIO * rival_rmse
         is_hopeless = is_behind and evolution.generation >= HOPELESS_GENERATION
-        if is_hopeless or evolution.is_settled(TIMED_PATIENCE if is_timed else 1):
+        if is_hopeless or evolution.is_settled(TIMED_PATIENCE if is_timed else 1, is_timed):
             return "converged"
         has_budget = not is_timed or "generations" in self.options.model_fields_set
         is_spent = has_budget and evolution.generation >= self.options.generations

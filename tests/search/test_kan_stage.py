@@ -14,7 +14,7 @@ def test_the_kan_alone_reads_erfc_of_the_similarity_variable(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     discovery = found(sample(*STEP), engine="kan", device=device)
-    assert_same_law(discovery.chosen.formula, *STEP)
+    assert_same_law(discovery.proposals[0].formula, *STEP)
     summary, fresh = discovery.network.summary, sample(*STEP, seed=5)
     assert summary.widths == [2, 1, 1]
     assert [edge.operator for edge in summary.edges[:2]] == ["linear", "linear"]  # in the logarithms
@@ -27,7 +27,7 @@ def test_the_kan_finds_differences_and_an_idle_input():
     law = "m/((a - b)**2 + (c - d)**2)"
     ranges = {"m": (1, 3), "a": (3, 4), "b": (1, 2), "c": (3, 4), "d": (1, 2)}
     discovery = found(sample(law, ranges | {"idle": (1, 2)}, rows=700), engine="kan+gp")
-    assert_same_law(discovery.chosen.formula, law, ranges)
+    assert_same_law(discovery.proposals[0].formula, law, ranges)
     findings = " ".join(discovery.network.summary.findings)
     assert "a and b enter only as" in findings
     assert "no effect of idle" in findings

@@ -1,7 +1,9 @@
 """Samples of known laws, and a test of whether a formula is the same law."""
 
 import numpy as np
+import pandas as pd
 
+import kanphys
 from kanphys.clock import Clock
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
@@ -21,6 +23,23 @@ def sample(law, ranges, rows=400, noise=0.0, seed=0, units=None, unit=None):
 
 def found(samples, clock=None, **options):
     return search(samples, FitOptions(**{"engine": "gp", "threads": 1} | options), clock or Clock())
+
+
+def best(samples, clock=None, **options):
+    return found(samples, clock, **options).proposals[0].formula
+
+
+def fitted(samples, **options):
+    """What a user gets: the search, and the choice after it."""
+    table = pd.DataFrame(
+        {
+            f"{name} [{samples.units[name]}]" if name in samples.units else name: column
+            for name, column in samples.inputs.items()
+        }
+    )
+    return kanphys.fit(
+        table.assign(y=samples.target), "y", **{"engine": "gp", "threads": 1, "test_fraction": 0} | options
+    )
 
 
 def assert_same_law(formula, law, ranges):

@@ -30,10 +30,8 @@ from kanphys.search.sums import Factor, Sum, Term, is_power_law, plus, with_atom
 
 SIZE, PRESSURE = 150, 20
 MAX_REWRITES = 60
-# The shortlist: its length, the best formulas on it, and those for each other weight of the rows.
-SHORTLIST, BEST, RUNNERS_UP = 26, 10, 4
-# The textbook forms that are added to it.
-TEXTBOOK = 6
+# The shortlist: its length, and on it the best formulas, the cheapest, and those for each other weight of the rows.
+SHORTLIST, BEST, CHEAPEST, RUNNERS_UP = 36, 10, 16, 4
 # The search tries so many formulas that each node must earn more than its bare cost.
 COST_WEIGHT = 1.5
 # On a handful of rows a costly formula is exact by its constants alone, so each row allows only so many nats.
@@ -123,8 +121,8 @@ class Archive:
     def shortlist(self, textbook: Iterable[Sum]) -> list[tuple[Sum, float]]:
         """Formulas to choose from, with their costs. Only the first may be implausible.
 
-        They are the best few, and those that would be best if the rows counted for less or for more.
-        The best of the `textbook` forms are always among them, as on few rows chance gives the archive closer fits.
+        They are the best few, the Pareto front up to their cost, those that would be best if the rows counted for less
+        or for more, and some `textbook` forms from outside.
         """
         ranking, members = self.ranking(), self.population.members
         costs = members["cost"].copy()
@@ -134,23 +132,22 @@ class Archive:
         first, *others = [*sorted(exact, key=costs.__getitem__), *ranking[len(exact) :].tolist()]
         plausible = np.flatnonzero(members["implausible"] == 0)
         others = [member for member in others if member in plausible][: BEST - 1]
+        others += [
+            at for at in self.population.front()[:CHEAPEST].tolist() if costs[at] < costs[first] and at in plausible
+        ]
         for rank, rows in product(range(RUNNERS_UP), np.geomspace(0.3, 4 * len(self.left_out), 16)):
             others += plausible[np.argsort(self.population.lengths(rows)[plausible])[rank : rank + 1]].tolist()
-        listed = {
-            members["shape"][at]: (self.terms(at), costs[at])
-            for at in list(dict.fromkeys([first, *others]))[:SHORTLIST]
-        }
-        plain = [] if exact else self.fitted(textbook)[:TEXTBOOK]
-        listed |= {plan["shape"]: (terms, plan["cost"]) for terms, plan in plain}
-        is_textbook = {plan["shape"] for _, plan in plain}.__contains__
-        return [
-            (terms, float(cost) * (TEXTBOOK_SHARE if is_textbook(shape) or is_power_law(terms) else 1))
-            for shape, (terms, cost) in listed.items()
+        listed = [(self.terms(member), costs[member]) for member in list(dict.fromkeys([first, *others]))[:SHORTLIST]]
+        listed = [(terms, cost * (TEXTBOOK_SHARE if is_power_law(terms) else 1)) for terms, cost in listed]
+        return listed + [
+            (terms, TEXTBOOK_SHARE * plan["cost"]) for terms, plan in ([] if exact else self.fitted(textbook))
         ]
 
     def fitted(self, formulas: Iterable[Sum]) -> list[tuple[Sum, np.void]]:
         """The plausible ones among `formulas`, fitted as they are and also tidied, best first. They stay outside."""
-        genes, trial = [encode(terms, self.space.language) for terms in formulas], self._populate()
+        if not (genes := [encode(terms, self.space.language) for terms in formulas]):
+            return []
+        trial = self._populate()
         for rounds in (0, 8):
             trial.admit(genes, self.effective_rows * COST_WEIGHT, rounds=rounds)
         trial.collect()

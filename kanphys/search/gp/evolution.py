@@ -40,7 +40,9 @@ OWN_KNEE_SHARE, NOISY_OWN_KNEE_SHARE, RELATIVE_SHARE, STABILISED_SHARE = 0.4, 0.
 PROGRESS = 1.5
 # The wait for a shorter formula grows with the square of the best one's cost beyond (free, per step) nats.
 EXACT_WAIT, NOISY_WAIT = (22, 7), (12, 3.5)
-# Under noise it is at least so many generations, and longer the less the formula explains.
+# With a sure pattern left it is so many generations.
+PATTERN_WAIT = 150
+# Under noise it is at least so many, longer the less the formula explains, and at most so many for each row.
 LEAST_WAIT, UNEXPLAINED_WAIT, WAIT_PER_ROW = 4, 40, 2
 
 
@@ -61,6 +63,7 @@ class Evolution:
         self.archive, self._breeding, self._workers = archive, breeding, workers
         self.generation = self.stagnation = self._epochs = 0
         self._record = (np.inf, 1.0)
+        self._leaders: set[tuple[float, float]] = set()
         self._narrowed: Part | None = None
         self._islands = [self._island(archive.leaders()), self._island([])]
 
@@ -93,8 +96,11 @@ class Evolution:
         """Let an island start from the archive as it is now."""
         self._islands[0] = self._island(self.archive.leaders())
 
-    def is_settled(self, patience: float) -> bool:
-        """Whether nothing is left to gain: the residuals are noise, and a shorter formula has had its chance."""
+    def is_settled(self, patience: float, is_tireless: bool = False) -> bool:
+        """Whether nothing is left to gain: the residuals are noise, and a shorter formula has had its chance.
+
+        While the residuals keep a pattern, a search that `is_tireless` goes on, and any other waits longer.
+        """
         archive = self.archive
         free, step = EXACT_WAIT if archive.is_solved else NOISY_WAIT
         wait = (max(archive.best_of("cost") - free, 0) / step) ** 2
@@ -102,7 +108,7 @@ class Evolution:
             return self.stagnation >= patience * wait
         # In a series a pattern may be drift, which no formula explains.
         if archive.has_pattern(surely=True) and archive.space.samples.independent:
-            return False
+            return not is_tireless and self.stagnation >= PATTERN_WAIT
         wait += LEAST_WAIT + UNEXPLAINED_WAIT * archive.best_of("error") ** 0.5
         wait = 2 * wait + 2 * LIFE if archive.has_pattern() else wait
         # A few rows allow only short formulas, which are soon all tried.
@@ -119,7 +125,10 @@ class Evolution:
         gain = self._record[0] - cost + 0.5 * self.archive.effective_rows * np.log(self._record[1] / error)
         if self.archive.is_exact and self._record[1] > EXACT:
             self.restart()
-        self.stagnation = 0 if abs(gain) > PROGRESS else self.stagnation + 1
+        # As the rows' effective number changes, former leaders take turns, which is no progress.
+        leader = (self.archive.best_of("shape"), round(math.log(error), 1))
+        self.stagnation = 0 if abs(gain) > PROGRESS and leader not in self._leaders else self.stagnation + 1
+        self._leaders.add(leader)
         self._record = (cost, error) if self.stagnation == 0 else self._record
 
     def _successor(self, place: int) -> _Island:

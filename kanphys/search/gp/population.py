@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.arrays import Array, Indices
-from kanphys.estimate.costs import DECADES_PER_DECADE, IMPLAUSIBLE_COST, IMPLAUSIBLE_ERROR, JUMP_COST, MOST_DECADES
+from kanphys.estimate.costs import (
+    COEFFICIENT_COST,
+    DECADES_PER_DECADE,
+    IMPLAUSIBLE_COST,
+    IMPLAUSIBLE_ERROR,
+    JUMP_COST,
+    MOST_DECADES,
+)
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
 from kanphys.search.kernel import breed as kernel
 from kanphys.search.kernel.breed import PLAN, Plans
@@ -25,6 +32,7 @@ from kanphys.search.space import Space
 TASK_SIZE = 4000
 # A formula whose squared error is below this is the law, however implausible.
 ROUNDED = 1e-12
+LARGE_TARGET = 10
 # The width of a band of cost [nats], about that of one more variable.
 BAND = 3.0
 SEEN_SLOTS = 2**19
@@ -120,6 +128,7 @@ class Population:
         self._uses: Array = np.zeros(0)
         data = rows_of(space.values[:, rows], space.samples.target[rows], weight, knee)
         self._problem = (data, grammar_of(space, rows), pieces_of(space, rows))
+        self._is_large = np.median(np.abs(space.samples.target)) > LARGE_TARGET
         self._seen = np.zeros(SEEN_SLOTS, np.uint8)
         self._pending: list[Offspring] = []
 
@@ -201,6 +210,10 @@ class Population:
             plans["cost"] += JUMP_COST * uses.any(axis=1)
             # A step switches a term of the whole sum on or off. Deeper down nobody can read it.
             is_odd |= np.any(uses & (genes["depth"] > 2), axis=1)
+        if self._is_large:
+            # Beside a large target, an offset of just ±1 is a fitted one that happened to come out so.
+            is_offset = (genes["depth"][:, :-1] == 1) & (genes["depth"][:, 1:] <= 1) & ~genes["free"][:, :-1]
+            plans["cost"] += COEFFICIENT_COST * (is_offset.any(axis=1) & (plans["error"] > ROUNDED))
         plans["implausible"] = is_odd = is_odd & (plans["error"] > ROUNDED)
         plans["cost"][is_odd] += IMPLAUSIBLE_COST
         plans["error"][is_odd] *= IMPLAUSIBLE_ERROR

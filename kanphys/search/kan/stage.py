@@ -30,9 +30,10 @@ def readings(networks: Sequence[Learned], matcher: Matcher) -> list[Sum]:
 
 
 def fewest_variables(networks: Sequence[Learned]) -> Sequence[Sum]:
-    """The fewest variables that the target was seen to depend on, by the better network of the last round."""
+    """The fewest variables that the target was seen to depend on. A poor network's gradients do not count."""
     last_round = [learned for learned in networks if learned.variables == networks[-1].variables]
-    return min(last_round, key=lambda learned: learned.network.error).reduced
+    better = min(last_round, key=lambda learned: learned.network.error)
+    return better.reduced if better.network.error <= SLACK * _lowest_error(networks) + GOOD else better.variables
 
 
 def _lowest_error(networks: Sequence[Learned]) -> float:

@@ -14,6 +14,7 @@ from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.select import Selection, select
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.tree import Node, complexity, constant, constants, replace_constants, rewrite, symbols, terms, walk
+from kanphys.search.loss import soars
 from kanphys.search.outcome import Proposed
 from kanphys.search.poles import is_regular
 from kanphys.search.rounding import round_constants
@@ -71,7 +72,8 @@ def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> t
             break
 
     inputs = {name: dataset.values[name][dataset.train] for name in dataset.values}
-    best = next(each for each, _ in selection.ranking if is_regular(law_of(each).formula, inputs))
+    is_real = _bears_out_a_pole(selection.choice)
+    best = next(one for one, _ in selection.ranking if is_real or is_regular(law_of(one).formula, inputs))
     chosen = _finished(best, regression, some_of(dataset.train, CHOSEN_ROWS, seed))
     others = [each for each in selection.front if each is not selection.choice and each is not best]
     if len(others) >= MAX_FRONT:
@@ -186,4 +188,11 @@ def _rounded(candidate: Fitted) -> Entry:
 
 def _is_regular(candidate: Fitted) -> bool:
     formula = law_of(candidate).formula
-    return candidate.is_defined and (not symbols(formula) or is_regular(formula, candidate.observations.inputs))
+    may_have_pole = not symbols(formula) or _bears_out_a_pole(candidate)
+    return candidate.is_defined and (may_have_pole or is_regular(formula, candidate.observations.inputs))
+
+
+def _bears_out_a_pole(candidate: Fitted) -> bool:
+    """Whether the measurements soar as the formula does, and it leaves nothing but noise."""
+    is_complete = candidate.relative_error <= EXACT or not candidate.scatter.pattern
+    return is_complete and soars(candidate.observations.measured[~candidate.outliers])
