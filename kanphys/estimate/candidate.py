@@ -88,6 +88,14 @@ class Candidate(Generic[Form]):
             return math.sqrt(np.mean((self.residuals / self.observations.magnitude)[~self.outliers] ** 2))
 
     @property
+    def attainable(self) -> float:
+        """The share of the weighted residuals' size that a step of Gauss-Newton would leave."""
+        weighted, basis = (self.residuals * self.scatter.weights)[~self.outliers], self._factors[0]
+        if self.misfit[0] <= self._floor:
+            return 1.0
+        return float(np.linalg.norm(weighted - basis @ (basis.T @ weighted)) / np.linalg.norm(weighted))
+
+    @property
     def rank(self) -> int:
         """How many combinations of the parameters the data determine."""
         return len(self._factors[1])

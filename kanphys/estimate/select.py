@@ -5,7 +5,7 @@ A description holds the model's structure, each parameter to the precision that 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -14,7 +14,7 @@ import numpy as np
 from kanphys.estimate.candidate import Candidate, Treatment, estimate, estimate_like
 from kanphys.estimate.model import Form, Observations, Proposal
 from kanphys.estimate.neighbours import effective_sample_size
-from kanphys.estimate.noise import RESOLUTION
+from kanphys.estimate.noise import MAX_OUTLIER_SHARE, RESOLUTION
 
 # Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
 ROUNDING, ROUNDING_ROWS = 1e-4, 12.0
@@ -23,8 +23,10 @@ DRIFT_ROWS = 10.0
 # Every log has a fine structure that will not come again. Under a drift, errors below this share of the spread count
 # on no more rows than that, unless one model's are smaller than the other's by more than this ratio.
 DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0
-# Fewer nats than this are not worth computing.
-NEGLIGIBLE = 0.5
+# Fewer nats than these are not worth a look at the rows' dependence, and not worth a refit.
+NEGLIGIBLE, NEGLIGIBLE_GAIN = 0.5, 0.02
+# So many of the most promising proposals have their own noise inferred. The best sets it for all, at most so often.
+LEADERS, ROUNDS = 4, 3
 # A rival fits at most so much worse than the choice, and has at most so much longer a description.
 RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 9.0, 4
 # Costs of structure are rough guesses, so the weights take a difference in length at this share of its face value.
@@ -53,12 +55,15 @@ def select(
 
     They are compared under one noise: that of the best of them.
     """
-    drafts = [estimate(proposal, observations, treatment, steps=0) for proposal in proposals]
+    promising = sorted(proposals, key=lambda proposal: _rough_length(proposal, observations))[:LEADERS]
+    drafts = [estimate(proposal, observations, treatment, steps=0) for proposal in promising]
     leader = min((draft for draft in drafts if draft.is_defined), key=_length_under_own_noise).proposal
-    for _ in range(3):
+    for _ in range(ROUNDS):
         reference = estimate(leader, observations, treatment, steps)
-        fitted = [reference if each is leader else estimate_like(each, reference, steps) for each in proposals]
-        selection = choose([each for each in fitted if each.is_defined], reference)
+        others = (reference if proposal is leader else estimate_like(proposal, reference, 0) for proposal in proposals)
+        selection = choose([candidate for candidate in others if candidate.is_defined], reference)
+        if steps:
+            selection = choose(list(_refitted(selection, reference, steps)), reference)
         if selection.choice is reference:
             break
         leader = selection.choice.proposal
@@ -100,6 +105,30 @@ def pareto_front(choice: Candidate[Form], candidates: Sequence[Candidate[Form]])
             front.append(candidate)
             lowest = min(lowest, candidate.misfit[0])
     return front
+
+
+def _refitted(selection: Selection[Form], reference: Candidate[Form], steps: int) -> Iterator[Candidate[Form]]:
+    """All candidates, with those fitted anew that a step of Gauss-Newton promises to bring forward."""
+    shortest, rows = selection.ranking[0][1], len(reference.standardised)
+    for candidate, length in selection.ranking:
+        gain = -rows * math.log(max(candidate.attainable, 1e-150))
+        matters = length - gain < shortest + RIVAL_LENGTH or any(candidate is member for member in selection.front)
+        is_refitted = candidate is not reference and gain > NEGLIGIBLE_GAIN and matters
+        yield estimate_like(candidate.proposal, reference, steps) if is_refitted else candidate
+
+
+def _rough_length(proposal: Proposal[Form], observations: Observations) -> float:
+    """Under a constant or a relative noise with Laplace's tails, whichever suits it, and without the worst rows."""
+    with np.errstate(all="ignore"):
+        errors, sizes = np.abs(observations.measured - proposal.model(proposal.start)[0]), np.abs(observations.measured)
+        if not np.isfinite(errors).all():
+            return math.inf
+        errors = np.maximum(errors, RESOLUTION * observations.magnitude)
+        shapes = np.array([np.ones(len(sizes)), np.maximum(sizes, 1e-3 * observations.magnitude)])
+        bulk = np.sort(errors / shapes)[:, : math.ceil((1 - MAX_OUTLIER_SHARE) * len(sizes))]
+        misfit = np.min(len(sizes) * np.log(bulk.mean(axis=1)) + np.log(shapes).sum(axis=1))
+    is_determined = len(sizes) >= len(proposal.start) + 2 or len(proposal.start) < 2
+    return proposal.cost + (float(misfit) if is_determined else 1e300)
 
 
 def _length_under_own_noise(candidate: Candidate[Form]) -> float:
