@@ -44,6 +44,7 @@ class Observations:
     `inputs` say which rows are neighbours. `groupings` number the rows by whatever may give them a shared offset.
     A stated uncertainty is a `sigma` for each row, a `share` of the true value, or both. With `assumes_drift`, a
     series is allowed its drift without evidence for it, for a model so slow that it would hide that evidence.
+    With `trusts_detail`, fine structure counts in full under a drift, for models that cannot take any shape they like.
     """
 
     measured: Array
@@ -53,6 +54,7 @@ class Observations:
     sigma: Array | None = None
     share: float = 0.0
     assumes_drift: bool = False
+    trusts_detail: bool = False
 
     def __len__(self) -> int:
         return len(self.measured)

@@ -155,7 +155,7 @@ def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
     rows, observations, found = len(reference.standardised), reference.observations, reference.dependence
     plain = _independent_misfit(candidate) - _independent_misfit(reference)
     most, least = _witness(reference) * plain, min(DRIFT_ROWS / rows, _witness(reference)) * plain
-    if found.memory:
+    if found.memory and not observations.trusts_detail:
         floor = np.mean((DRIFT_FLOOR * observations.magnitude / reference.scatter.scale) ** 2)
         coarse = rows / 2 * math.log((candidate.misfit[0] ** 2 + floor) / (reference.misfit[0] ** 2 + floor))
         beyond = math.copysign(max(abs(plain) - rows * math.log(FINE_RATIO), 0.0), plain)
