@@ -71,7 +71,7 @@ class Observations:
     def points(self, names: tuple[str, ...] = ()) -> Array:
         """The inputs `names`, or else all, as (rows, inputs). Without any, a row's place is its number."""
         columns = [self.inputs[name] for name in names if name in self.inputs] or list(self.inputs.values())
-        return np.array(columns or [np.arange(len(self))], dtype=float).T
+        return np.array(columns or [np.arange(float(len(self)))], dtype=float).T
 
     @property
     def orders(self) -> list[Array]:

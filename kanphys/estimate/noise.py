@@ -31,6 +31,8 @@ TAILS = (1.5, 2.0, 3.0, 5.0, 8.0)
 OUTLIER_SIGMAS, LOCAL_SHARE, NEIGHBOURS = 6.0, 0.7, 7
 # Where the residuals keep a pattern the model is itself in doubt, and a row must be off by this much more.
 DOUBT = 7.0
+# A correlation of neighbours is a pattern from so many standard errors, and on few rows from this size.
+PATTERN_SIGMAS, CLEAR_PATTERN = 4.0, 0.25
 # Nor is it then an outlier for less than this many times the resolution, which a solver's error may reach.
 PATTERN_FLOOR = 2e5
 MAX_OUTLIER_SHARE = 0.1
@@ -106,49 +108,41 @@ def infer_noise(
     """
     with np.errstate(all="ignore"):
         predicted = np.nan_to_num(predicted, nan=1e150).clip(-1e150, 1e150)
-        residuals, points = observations.measured - predicted, observations.points(variables)
+        residuals = observations.measured - predicted
         if np.all(np.abs(residuals) <= RESOLUTION * observations.magnitude):
             return _none(observations, predicted)
         noise, shape, evidence = _variance(observations, predicted, residuals)
-        scaled = residuals / shape
-        pattern = max(
-            shared_part(scaled, observations.neighbours(variables)),
-            shared_part(scaled) if observations.is_series else 0.0,
-        )
+        along_time = shared_part(residuals / shape) if observations.is_series else 0.0
+        pattern = max(shared_part(residuals / shape, observations.neighbours(variables)), along_time)
         # Rows that share a misfit are fewer witnesses to the noise than their number.
-        witness = effective_sample_size(len(scaled), pattern, FEWEST_WITNESSES) / len(scaled)
+        witness = effective_sample_size(len(shape), pattern, FEWEST_WITNESSES) / len(shape)
         if evidence * witness < {"relative": RELATIVE_COST, "mixed": MIXED_COST}.get(noise.kind, -math.inf):
-            noise, shape, scaled = Noise(absolute=1.0), np.ones(len(scaled)), residuals
+            noise, shape = Noise(absolute=1.0), np.ones(len(shape))
 
-        floor = RESOLUTION * float(np.median(observations.magnitude / shape))
-        is_patterned = pattern > min(4 / math.sqrt(len(scaled)), 0.25)
-        is_gross = np.abs(residuals) > observations.spread
-        outliers = isolated(scaled, points, floor, is_patterned, is_gross, observations.orders)
-        is_regime = _is_regime(scaled, floor, observations.orders)
-        is_wide = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
-        if not is_rough and (_is_skewed(scaled[~outliers], floor, witness) or is_wide):
+        scaled, floor = residuals / shape, RESOLUTION * float(np.median(observations.magnitude / shape))
+        is_patterned = pattern > min(PATTERN_SIGMAS / math.sqrt(len(scaled)), CLEAR_PATTERN)
+        is_gross, orders = np.abs(residuals) > observations.spread, observations.orders
+        outliers = isolated(scaled, observations.points(variables), floor, is_patterned, is_gross, orders)
+        has_regime = _is_regime(scaled, floor, orders)
+        fills_to_zero = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
+        if not is_rough and (fills_to_zero or _is_skewed(scaled[~outliers], floor, witness)):
             noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
         outliers &= reject
+
+        size, misfit = misfit_of(scaled[~outliers], None, floor)
         # An outlier is paid for as a value from anywhere in the target's range, and for saying which row it is.
         reach = np.maximum(np.ptp(observations.measured), np.abs(residuals)) / shape
-        surprise = np.log(reach * len(scaled) / (1 + outliers.sum()))
-        size, misfit = misfit_of(scaled[~outliers], None, floor)
-        misfit += surprise[outliers].sum()
-        for tails in () if noise.skewed or is_patterned or is_regime else TAILS:
-            # Heavy tails compete with the outliers that they would explain.
-            trial_size, trial = misfit_of(scaled, tails, floor)
-            if trial + TAILS_COST < misfit:
-                noise, size, misfit = replace(noise, tails=tails), trial_size, trial + TAILS_COST
-        if noise.tails:
-            outliers[:] = False
-        return Scatter(
-            _sized(noise, size, shape, predicted),
-            size * shape,
-            outliers,
-            misfit + np.log(shape).sum(),
-            pattern,
-            is_regime,
-        )
+        misfit += np.log(reach[outliers] * len(scaled) / (1 + outliers.sum())).sum()
+        # Heavy tails compete with the outliers that they would explain. They must not excuse a misfit.
+        if not (noise.skewed or is_patterned or has_regime or size <= floor):
+            (heavy_size, heavy), tails = min(
+                ((misfit_of(scaled, dof, floor), dof) for dof in TAILS), key=lambda trial: trial[0][1]
+            )
+            if heavy + TAILS_COST < misfit:
+                noise, size, misfit = replace(noise, tails=tails), heavy_size, heavy + TAILS_COST
+                outliers[:] = False
+        noise = _sized(noise, size, shape, predicted)
+        return Scatter(noise, size * shape, outliers, misfit + np.log(shape).sum(), pattern, has_regime)
 
 
 def plain_noise(observations: Observations, predicted: Array) -> Scatter:
@@ -201,7 +195,7 @@ def _variance(observations: Observations, predicted: Array, residuals: Array) ->
     if (stated := observations.stated(predicted)) is not None:
         return Noise("stated"), np.maximum(stated, RESOLUTION * observations.magnitude), math.inf
     rows = even_sample(len(residuals), TRIAL_ROWS)
-    noise, evidence = _form(residuals[rows], predicted[rows], observations.magnitude[rows], predicted.all())
+    noise, evidence = _form(residuals[rows], predicted[rows], observations.magnitude[rows], bool(predicted.all()))
     return noise, noise.scale(predicted), evidence * len(residuals) / len(rows)
 
 
@@ -228,7 +222,7 @@ def _sized(noise: Noise, size: float, shape: Array, predicted: Array) -> Noise:
     if noise.kind != "stated":
         return noise.times(size)
     rows = even_sample(len(shape), TRIAL_ROWS)
-    like, evidence = _form(shape[rows], predicted[rows], shape[rows], predicted.all())
+    like, evidence = _form(shape[rows], predicted[rows], shape[rows], bool(predicted.all()))
     like = like if evidence > 0 else Noise(absolute=1.0)
     like = like.times(size * math.sqrt(np.mean((shape / like.scale(predicted)) ** 2)))
     return replace(noise, absolute=like.absolute, relative=like.relative, excess=size)

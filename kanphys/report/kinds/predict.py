@@ -22,7 +22,7 @@ def deliver(prediction: Prediction, session: Session) -> None:
             + b"\n"
         )
     elif not session.outputs:
-        sys.stdout.buffer.write(session.contents[".csv"]())
+        sys.stdout.buffer.write(session.content(".csv"))
 
 
 def _totals_text(totals: Totals) -> str:

@@ -83,7 +83,7 @@ def means_of(formulas: Mapping[str, Node], dataset: Dataset, table: Table, rows:
             values = table.checked(column)[dataset.table_rows[rows]]
             if not np.isfinite(values).any():
                 raise InputError(f'--derive uses "{name}", which has no number in the fitted rows. Use --known')
-            means[name] = Known(value=np.nanmean(values), unit=table.unit_of(column))
+            means[name] = Known(value=float(np.nanmean(values)), unit=table.unit_of(column))
     return means
 
 

@@ -120,7 +120,7 @@ def _each_alone(formula: Node, regression: Regression, rows: Indices, codes: Ind
     groups = [rows[codes[rows] == code] for code in range(codes[rows].max() + 1)]
 
     def from_start(start: Array, members: Indices) -> tuple[float, list[float]]:
-        columns = {"": members, **{name: values[name][members] for name in symbols(formula)}}
+        columns = {"": np.zeros(len(members)), **{name: values[name][members] for name in symbols(formula)}}
         again = Constants(fit_constants(fitted.at(start), columns, regression.measured[members], steps=15))
         residuals = again.linearize(again.values, columns)[0] - regression.measured[members]
         return float(np.nan_to_num(residuals @ residuals, nan=np.inf)), again.values.tolist()
@@ -139,7 +139,10 @@ def _proposal(law: GroupedLaw, regression: Regression, rows: Indices, codes: Ind
             law.formula, lambda node: symbol(node.name) + replace(node, value=0.0) if node.op == "constant" else node
         )
     )
-    columns = {"": rows, **{name: regression.dataset.values[name][rows] for name in symbols(law.formula)}}
+    columns = {
+        "": np.zeros(len(rows)),
+        **{name: regression.dataset.values[name][rows] for name in symbols(law.formula)},
+    }
     places, start = law.places[codes[rows]], np.zeros(law.places.max(initial=-1) + 1)
     start[law.places] = law.values
 

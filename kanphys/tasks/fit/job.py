@@ -218,8 +218,8 @@ def _refitted(
     if model:
         entry = written.fitted(entry.unrounded or entry.law, model, regression, rows, options)
     elif not regression.dataset.per:
-        law = replace(entry.law, formula=with_features_expanded(entry.law.formula, regression.dataset.features))
-        entry = written.for_print(regression.fit(law, rows), regression, rows)
+        expanded = replace(entry.law, formula=with_features_expanded(entry.law.formula, regression.dataset.features))
+        entry = written.for_print(regression.fit(expanded, rows), regression, rows)
     after = _scored(entry, regression, rows, options, None)
     law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
     return entry, replace(after, law=law, train=before.train, test=before.test)

@@ -1,6 +1,6 @@
 """One fitted formula, with all that predicting and exporting need once the table is gone."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
@@ -91,15 +91,11 @@ class Law(BaseModel):
             raise InputError(f'the law has no group "{name}".{suggestion(name, self.groups)}')
         group, order = self.groups[name], symbols(parse(self.template))
         tree = substitute(self.tree(), {each.name: constant(each.value) for each in group.constants})
-        own = {
-            "formula": to_text(tree),
-            "latex": to_latex(tree),
-            "constants": sorted([*self.constants, *group.constants], key=lambda each: order.index(each.name)),
-            "covariance": group.covariance,
-            "covariance_root": None,
-            "groups": {},
-        }
-        return Law.model_construct(**{field: getattr(self, field) for field in Law.model_fields} | own)
+        fields: dict[str, Any] = {field: getattr(self, field) for field in Law.model_fields}
+        constants = sorted([*self.constants, *group.constants], key=lambda constant: order.index(constant.name))
+        fields.update(formula=to_text(tree), latex=to_latex(tree), constants=constants, groups={})
+        fields.update(covariance=group.covariance, covariance_root=None)
+        return Law.model_construct(**fields)
 
     def tree(self) -> Node:
         """The formula as printed. No column is called `pi`, so that name is always π."""

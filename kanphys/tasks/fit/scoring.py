@@ -10,7 +10,7 @@ import numpy as np
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.dynamics.gains import response_of
 from kanphys.dynamics.series import SeriesLaw
-from kanphys.estimate.candidate import Interval
+from kanphys.estimate.candidate import Candidate, Interval
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.latex import to_latex
@@ -79,7 +79,7 @@ def scored(entry: Entry, regression: Regression, rows: Indices, most: int | None
 
 def scored_fit(
     printed: SeriesLaw,
-    fit: Fitted,
+    fit: Candidate,
     regression: Regression,
     rows: Indices,
     more_rows: Indices,

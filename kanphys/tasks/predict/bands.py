@@ -35,7 +35,7 @@ def band_of(law: Law, series: Series, counted: Mask) -> Band:
     saved, rows = as_saved(law), np.arange(len(series.steps.places))
     predicted, settled = series.run(saved)
     if law.sigma is None:
-        return Band(predicted, *np.full((2, len(rows)), np.nan), settled, math.nan)
+        return Band(predicted, predicted * np.nan, predicted * np.nan, settled, math.nan)
     root, variance, gradient = _root(law), np.zeros(len(rows)), np.zeros(len(law.constants))
     # A free run needs all rows at once.
     blocks = [rows] if series.target in law.variables() else np.split(rows, rows[BLOCK_ROWS::BLOCK_ROWS])
