@@ -51,6 +51,8 @@ FEW_VARIABLES = 6
 MACRO_COST = 2.5
 # What a formula of inputs costs more than a plain input: T + 273.15 or t − t0; π·x/180; a user's function.
 SHIFTED_COST, RADIANS_COST, DEFINED_COST = 2.5, 0.5, 1.0
+# Each use of an angle outside a sine or cosine. Laws have few, and imitations of a small arc many.
+BARE_ANGLE_COST = 4.0
 # A jump with its place, however often a formula uses it. Each use then costs as much as a variable.
 JUMP_COST = 9.0
 

@@ -67,6 +67,7 @@ class Atom:
     surcharge: float = 0.0
     shift: float = 0.0
     jump: Jump | None = None
+    is_angle: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,13 +151,13 @@ def _allowed(names: tuple[str, ...] | None, macros: Mapping[str, Macro]) -> set[
 def _atoms(name: str, samples: Samples) -> list[Atom]:
     """The input, and also its absolute temperature, its angle in radians, or its rise above a distant origin."""
     quantity = describe(samples.units[name]) if name in samples.units else None
-    plain = Atom(symbol(name), quantity.dimensions if quantity else None)
+    plain = Atom(symbol(name), quantity.dimensions if quantity else None, is_angle=samples.units.get(name) == "rad")
     low, span = float(samples.inputs[name].min()), float(np.ptp(samples.inputs[name]))
     if quantity and quantity.offset:
         shift = round(quantity.offset / quantity.scale, 6)
         return [plain, Atom(plain.node + number(shift), plain.dimension, SHIFTED_COST, shift)]
     if quantity and quantity.degrees:
-        return [plain, Atom(PI * plain.node / number(180), plain.dimension, RADIANS_COST)]
+        return [plain, Atom(PI * plain.node / number(180), plain.dimension, RADIANS_COST, is_angle=True)]
     if plain.dimension == {"time": 1} and not samples.independent and 0 < LATE * span < low:
         return [Atom(plain.node - number(round_origin(low, span)), plain.dimension)]
     if span < NARROW * low:

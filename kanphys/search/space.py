@@ -76,10 +76,9 @@ class Space:
         return np.asarray(least / np.maximum(sigma, least))
 
     @cached_property
-    def decades(self) -> float:
-        """How far from 1 the typical sizes of the atoms and the target go."""
-        sizes = np.median(np.abs([*self.values, self.samples.target]), axis=1)
-        return float(np.abs(np.log10(sizes[sizes > 0])).max(initial=0))
+    def typical_sizes(self) -> Array:
+        """The median size of each atom, and last of the target."""
+        return np.asarray(np.median(np.abs([*self.values, self.samples.target]), axis=1))
 
     @staticmethod
     def is_wide(values: Array) -> bool:

@@ -18,7 +18,8 @@ from kanphys.estimate.noise import RESOLUTION, isolated
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
 from kanphys.search.gp.coding import atoms_of, decode, encode
-from kanphys.search.gp.population import ROUNDED, Breeding, Population, Workers
+from kanphys.search.gp.plausibility import ROUNDED
+from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.jumps import as_kinks
 from kanphys.search.kernel.fitting import EXACT
 from kanphys.search.kernel.genes import Genes

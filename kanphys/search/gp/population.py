@@ -12,27 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanphys.arrays import Array, Indices
-from kanphys.estimate.costs import (
-    COEFFICIENT_COST,
-    DECADES_PER_DECADE,
-    IMPLAUSIBLE_COST,
-    IMPLAUSIBLE_ERROR,
-    JUMP_COST,
-    MOST_DECADES,
-)
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
+from kanphys.search.gp.plausibility import surcharge
 from kanphys.search.kernel import breed as kernel
 from kanphys.search.kernel.breed import PLAN, Plans
 from kanphys.search.kernel.fitting import EXACT
-from kanphys.search.kernel.genes import GENE, MAX_GENES, POWER, Genes
+from kanphys.search.kernel.genes import GENE, MAX_GENES, Genes
 from kanphys.search.kernel.state import Pool, Problem, new_workspace
 from kanphys.search.space import Space
 
 # A task holds about this many children times rows: long enough to hide the call, short enough to share out.
 TASK_SIZE = 4000
-# A formula whose squared error is below this is the law, however implausible.
-ROUNDED = 1e-12
-LARGE_TARGET = 10
 # The width of a band of cost [nats], about that of one more variable.
 BAND = 3.0
 SEEN_SLOTS = 2**19
@@ -128,7 +118,6 @@ class Population:
         self._uses: Array = np.zeros(0)
         data = rows_of(space.values[:, rows], space.samples.target[rows], weight, knee)
         self._problem = (data, grammar_of(space, rows), pieces_of(space, rows))
-        self._is_large = np.median(np.abs(space.samples.target)) > LARGE_TARGET
         self._seen = np.zeros(SEEN_SLOTS, np.uint8)
         self._pending: list[Offspring] = []
 
@@ -185,7 +174,7 @@ class Population:
         for offspring in pending:
             self._workers.wait_for(offspring)
         for offspring in pending:
-            self._surcharge(offspring)
+            surcharge(offspring.plans, offspring.genes, self.space)
             tried = offspring.plans["tried"][offspring.plans["tried"] > 0]
             self._seen[tried] = np.minimum(self._seen[tried], 250) + 1
         members = np.concatenate([self.members, *(offspring.plans for offspring in pending)])
@@ -195,28 +184,6 @@ class Population:
             [part.view(np.uint64) for part in (self._genes, *(offspring.genes for offspring in pending))]
         )
         self.members, self._uses, self._genes = members[kept], uses[kept], genes[kept].view(GENE)
-
-    def _surcharge(self, offspring: Offspring) -> None:
-        """Add what the kernel leaves to its caller: the price of being implausible, and of each jump that is used."""
-        plans, genes, atoms = offspring.plans, offspring.genes, self.space.language.atoms
-        largest, sizes = (
-            10.0 ** min(max(MOST_DECADES, DECADES_PER_DECADE * self.space.decades), 300),
-            np.abs(genes["value"]),
-        )
-        is_odd = (plans["implausible"] > 0) | np.any((sizes > largest) | ((sizes > 0) & (sizes < 1 / largest)), axis=1)
-        for jump in {atom.jump for atom in atoms if atom.jump}:
-            steps = [index for index, atom in enumerate(atoms) if atom.jump == jump]
-            uses = (genes["kind"] == POWER) & np.isin(genes["index"], steps)
-            plans["cost"] += JUMP_COST * uses.any(axis=1)
-            # A step switches a term of the whole sum on or off. Deeper down nobody can read it.
-            is_odd |= np.any(uses & (genes["depth"] > 2), axis=1)
-        if self._is_large:
-            # Beside a large target, an offset of just ±1 is a fitted one that happened to come out so.
-            is_offset = (genes["depth"][:, :-1] == 1) & (genes["depth"][:, 1:] <= 1) & ~genes["free"][:, :-1]
-            plans["cost"] += COEFFICIENT_COST * (is_offset.any(axis=1) & (plans["error"] > ROUNDED))
-        plans["implausible"] = is_odd = is_odd & (plans["error"] > ROUNDED)
-        plans["cost"][is_odd] += IMPLAUSIBLE_COST
-        plans["error"][is_odd] *= IMPLAUSIBLE_ERROR
 
     def _draw(self, count: int, pressure: float) -> Indices:
         """Members at random: the short and accurate ones more often, the much-used ones less."""
