@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
-from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised, scaled
+from kanphys.search.language import Language
+from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, atoms_in, plus, raised, scaled
 
 Powers = dict[int | Group, float]
 _INVERSES = {"exp": "log", "log": "exp"}
@@ -19,6 +20,19 @@ def rewrites(terms: Sum) -> Iterator[Sum]:
             yield (*terms[:place], *changed, *terms[place + 1 :])
 
 
+def with_sines(terms: Sum, language: Language) -> Iterator[Sum]:
+    """Not the same formula, but one that it may imitate: a term's function of an angle as the sine or the cosine."""
+    for (place, term), (index, atom) in product(enumerate(terms), enumerate(language.atoms)):
+        own = [factor for factor in term.factors if set(atoms_in((factor,))) == {index}]
+        for function in ("sin", "cos") if atom.is_angle and own else ():
+            if function in language.functions:
+                factors = (
+                    *(factor for factor in term.factors if factor not in own),
+                    applied(function, [plus(Factor(index))]),
+                )
+                yield (*terms[:place], Term(term.coefficient, factors), *terms[place + 1 :])
+
+
 def _of_term(term: Term) -> Iterator[Sum]:
     for place, factor in enumerate(term.factors):
         if not isinstance(group := factor.base, Group):
@@ -30,7 +44,7 @@ def _of_term(term: Term) -> Iterator[Sum]:
             yield from _rebalanced(term.coefficient, others, group, factor.exponent)
         if group.function == PLAIN and factor.exponent in (1, 2):
             rest = (*others, Factor(group, factor.exponent - 1))
-            yield tuple(Term(term.coefficient * each.coefficient, rest + each.factors) for each in group.terms)
+            yield tuple(Term(term.coefficient * inner.coefficient, rest + inner.factors) for inner in group.terms)
         if len(group.terms) == 1 and group.function in _INVERSES:
             yield from _cancelled(term.coefficient, others, group, factor.exponent)
         if group.function in ("erf", "erfc") and factor.exponent == 1:
@@ -57,10 +71,10 @@ def _rebalanced(coefficient: float, outside: Product, group: Group, exponent: fl
     divisors += [(1.0, term.factors) for term in group.terms if len(term.factors) > 1]
     divisors += [(1.0, (factor,)) for term in group.terms for factor in term.factors]
     divisors += [(1.0, raised((factor,), -1 / exponent)) for factor in outside]
-    for size, product in dict.fromkeys(divisors):
-        inside = [term._replace(factors=term.factors + raised(product, -1)) for term in scaled(group.terms, 1 / size)]
+    for size, divisor in dict.fromkeys(divisors):
+        inside = [term._replace(factors=term.factors + raised(divisor, -1)) for term in scaled(group.terms, 1 / size)]
         bracket = applied(group.function, inside, exponent)
-        yield (Term(coefficient * size**exponent, (*outside, *raised(product, exponent), bracket)),)
+        yield (Term(coefficient * size**exponent, (*outside, *raised(divisor, exponent), bracket)),)
 
 
 def _powers(term: Term) -> Powers:
@@ -80,7 +94,7 @@ def _factored(terms: Sum) -> Iterator[Sum]:
         if len(subset) < 2:
             continue
         shared = {base: [powers[place].get(base, 0) for place in subset] for base in powers[subset[0]]}
-        common = tuple(Factor(base, min(each, key=abs)) for base, each in shared.items() if min(each) * max(each) > 0)
+        common = tuple(Factor(base, min(p, key=abs)) for base, p in shared.items() if min(p) * max(p) > 0)
         size = sizes[subset[0]]
         inside = [Term(terms[p].coefficient / size, terms[p].factors + raised(common, -1)) for p in subset]
         yield (Term(size, (*common, applied(PLAIN, inside))), *(terms[p] for p in places if p not in subset))
@@ -91,13 +105,9 @@ def _squares(terms: Sum) -> Iterator[Sum]:
     for first, second in combinations(terms, 2):
         a, b = _powers(first), _powers(second)
         middle = {base: (a.get(base, 0) + b.get(base, 0)) / 2 for base in a | b if a.get(base, 0) != -b.get(base, 0)}
-        product = first.coefficient * second.coefficient
+        both = first.coefficient * second.coefficient
         for cross in terms:
-            if (
-                product > 0
-                and _powers(cross) == middle
-                and math.isclose(cross.coefficient**2, 4 * product, rel_tol=0.1)
-            ):
+            if both > 0 and _powers(cross) == middle and math.isclose(cross.coefficient**2, 4 * both, rel_tol=0.1):
                 ratio = cross.coefficient / first.coefficient / 2
                 root = applied(PLAIN, [plus(*raised(first.factors, 0.5)), Term(ratio, raised(second.factors, 0.5))], 2)
                 yield (Term(first.coefficient, (root,)), *(t for t in terms if t not in (first, second, cross)))

@@ -13,6 +13,7 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.estimate.costs import (
+    BARE_ANGLE_COST,
     GROUP_FACTOR_COST,
     GROUP_POWER_COST,
     PIECE_COSTS,
@@ -148,7 +149,14 @@ def pieces_for(language: Language, values: Array, focus: Sequence[int]) -> list[
         for exponent, (cost, weight) in PIECE_EXPONENTS.items():
             if (index in focus or abs(exponent) == 1) and (exponent % 1 == 0 or language.roots):
                 key, weight = exponent * dimension_key(atom.dimension), weight if index in focus else 1
-                found.append(Piece((Factor(index, exponent),), SYMBOL_COST + atom.surcharge + cost, key, weight))
+                found.append(
+                    Piece(
+                        (Factor(index, exponent),),
+                        SYMBOL_COST + atom.surcharge + cost + BARE_ANGLE_COST * atom.is_angle,
+                        key,
+                        weight,
+                    )
+                )
     for index in focus:
         found += _functions_of(index, language, values[index])
     for first, second in combinations(focus, 2):

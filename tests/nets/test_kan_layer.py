@@ -77,3 +77,12 @@ def test_levenberg_marquardt_finds_the_rosenbrock_minimum(geodesic):
 def test_blocked_gram_matches_the_plain_product():
     matrix = uniform(20, 500)
     torch.testing.assert_close(gram(matrix).tril(), (matrix.T @ matrix).tril())
+
+
+def test_arrays_and_tensors_give_the_same_network():
+    x = uniform(50, 2)
+    edges = torch.sin(x[..., None] * uniform(2, 1, seed=1))
+    on_tensors = kan.linearize((kan.layer_through(x, edges, 4, 3),), 1.2 * x)
+    on_arrays = kan.linearize((kan.layer_through(x.numpy(), edges.numpy(), 4, 3),), 1.2 * x.numpy())
+    for tensor, array in zip(on_tensors, on_arrays, strict=True):
+        np.testing.assert_allclose(array, tensor, atol=1e-9)

@@ -4,6 +4,7 @@ import torch
 from law_samples import assert_same_law, found, sample
 
 from kanphys.search.kan.structure import reduced_variables
+from kanphys.search.kan.training import train
 from kanphys.search.sums import Factor, Term, applied, minus, plus
 
 STEP = "5 + 12*erfc(0.8*x/sqrt(t))", {"x": (0.05, 3), "t": (0.5, 9)}
@@ -43,3 +44,22 @@ def test_exact_gradients_give_the_joint_variables():
         (plus(applied("add", [minus(Factor(0)), Term(2, (Factor(1),))])),),
         (plus(Factor(2), Factor(3, -2)),),
     }
+
+
+def test_a_network_trains_alike_on_arrays_and_on_the_tensors_that_a_gpu_takes():
+    samples = sample(*STEP, rows=150)
+    values = np.array(list(samples.inputs.values())).T
+    on_arrays, on_tensors = (
+        train(values, samples.target, np.inf, (2,), (2, 3), np.random.default_rng(0), place, lambda: False, 0.0)
+        for place in (np.asarray, torch.asarray)
+    )
+    assert on_arrays.error < 0.03
+    assert on_tensors.predict(values) == pytest.approx(on_arrays.predict(values), abs=1e-3)
+    assert on_tensors.gradients(values) == pytest.approx(on_arrays.gradients(values), abs=1e-2)
+
+
+def test_a_law_that_sparse_regression_finds_still_gets_its_kan():
+    law, ranges = "k*(a - b)/d", {"k": (1, 2), "a": (20, 30), "b": (0, 15), "d": (1, 3)}
+    network, fresh = found(sample(law, ranges | {"idle": (1, 2)}), engine="kan+gp").network, sample(law, ranges, seed=5)
+    assert np.std(network.predict(fresh.inputs) - fresh.target) < 0.03 * np.std(fresh.target)
+    assert "no effect of idle was seen" in network.summary.findings

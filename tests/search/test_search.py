@@ -156,4 +156,4 @@ def test_a_repeated_column_is_used_once():
 
 def test_a_target_that_is_zero_but_for_one_row_is_zero():
     result = fitted(Samples({"x": np.linspace(1, 2, 200)}, 1.0 * (np.arange(200) == 9)), generations=3)
-    assert result.formula == "0"
+    assert (result.formula, result.data.outlier_rows) == ("0", [10])

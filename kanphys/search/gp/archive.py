@@ -25,7 +25,7 @@ from kanphys.search.kernel.fitting import EXACT
 from kanphys.search.kernel.genes import Genes
 from kanphys.search.loss import knees_for, misfit, stabilised
 from kanphys.search.printing import digits, to_node
-from kanphys.search.rewrites import rewrites
+from kanphys.search.rewrites import rewrites, with_sines
 from kanphys.search.space import Space
 from kanphys.search.sums import Factor, Sum, Term, is_power_law, plus, with_atoms
 
@@ -93,6 +93,11 @@ class Archive:
         """Whether the best formula leaves more than noise and rounding. On few rows that is seldom sure."""
         return self._is_pattern(self.pattern, surely) and self.best_of("error") > FINE
 
+    @property
+    def is_imitation(self) -> bool:
+        """Whether the best formula leaves a pattern, however fine."""
+        return self._is_pattern(self.pattern) and not self.is_solved
+
     def ranking(self) -> Indices:
         """The members, shortest description first."""
         lengths = self.population.lengths(self.effective_rows)
@@ -107,6 +112,10 @@ class Archive:
 
     def best_of(self, field: str) -> float:
         return float(self.population.members[field][self.best()])
+
+    def shuffled_rows(self) -> Indices:
+        """The rows that are no outliers."""
+        return self._workers.rng.permutation(np.flatnonzero(~self.left_out))
 
     def terms(self, member: int) -> Sum:
         return decode(self.population.genes(member), self.space.language)
@@ -253,7 +262,11 @@ class Archive:
         ]
         for member in fresh:
             terms = self.terms(member)
-            others = [with_atoms(terms, unshifted), *as_kinks(terms, self.space.language)]
+            others = [
+                with_atoms(terms, unshifted),
+                *with_sines(terms, self.space.language),
+                *as_kinks(terms, self.space.language),
+            ]
             self.admit([*others, *islice(rewrites(terms), MAX_REWRITES)], looseness=1)
         return bool(fresh)
 

@@ -13,11 +13,10 @@ from kanphys.search.gp.coding import atoms_of, decode, encode
 from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.kernel.fitting import EXACT
 from kanphys.search.kernel.genes import Genes
-from kanphys.search.parts import Part, in_variables, left_by, splits_of
+from kanphys.search.parts import Part, left_by, splits_of
 from kanphys.search.printing import to_node
 from kanphys.search.space import MAX_FOCUS, Space, refocused
 from kanphys.search.sparse import plain_seeds, sparse_formulas
-from kanphys.search.sums import Sum
 
 # The archive's share of a generation's work, and the rows that the islands' shares are reckoned on.
 ARCHIVE_SHARE, NOISY_ARCHIVE_SHARE = 0.12, 0.35
@@ -87,9 +86,9 @@ class Evolution:
         archive.population.breed(self._children(share, len(archive.population.rows) * 0.6), archive.effective_rows)
         self.generation += 1
 
-    def narrow(self, variables: Sequence[Sum]) -> None:
-        """From now on, let some islands search in these fewer `variables` alone."""
-        self._narrowed = in_variables(self.archive.space, variables)
+    def narrow(self, part: Part) -> None:
+        """From now on, let some islands search in the fewer variables of `part` alone."""
+        self._narrowed = part
         self._islands[1] = self._island([], self._narrowed)
 
     def restart(self) -> None:
@@ -133,12 +132,12 @@ class Evolution:
 
     def _successor(self, place: int) -> _Island:
         archive = self.archive
-        if archive.has_pattern() and self._chance(SPLIT_SHARE):
+        if archive.is_imitation and self._chance(SPLIT_SHARE):
             splits = [split for split in splits_of(archive.terms(archive.closest())) if self._is_smooth(split.atoms)]
             if splits and (
                 part := left_by(splits[self._workers.rng.integers(len(splits))], archive.space, archive.knee)
             ):
-                rows = self._workers.rng.permutation(np.flatnonzero(~archive.left_out))
+                rows = archive.shuffled_rows()
                 seeds = (terms for batch in sparse_formulas(part.space, rows, math.inf) for terms in batch)
                 return self._island([encode(terms, part.space.language) for terms in seeds], part)
         if self._narrowed and self._chance(NARROWED_SHARES[place]):
@@ -169,7 +168,7 @@ class Evolution:
         """A few rows at random. Only a positive atom's exponent can be fitted, so at times only rows where all are."""
         rng = self._workers.rng
         count = rng.choice(NOISY_ROWS if self.archive.is_noise else FEW_ROWS)
-        rows = rng.permutation(np.flatnonzero(~self.archive.left_out))
+        rows = self.archive.shuffled_rows()
         if self._chance(POSITIVE_SHARE):
             for values in rng.permutation(space.values[space.inputs]):
                 positive = rows[values[rows] >= 0]

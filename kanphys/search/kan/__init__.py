@@ -1,1 +1,1 @@
-"""The KAN stage: train small networks, read the structure from their gradients, and match their edges."""
+"""The KAN `stage`: train small networks, read the `structure` from their gradients, and match their edges."""

@@ -1,110 +1,120 @@
-"""What the networks hand to the search, and how the best of them is shown."""
+"""The KAN's part in one search: when its networks train, and what they hand to the genetic search."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from threading import Event
 
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, symbols
-from kanphys.search.kan.learning import GOOD, Learned
+from kanphys.search.gp.archive import Archive
+from kanphys.search.gp.population import Workers
+from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
-from kanphys.search.kan.picture import KanEdge, KanSummary
-from kanphys.search.language import Language
+from kanphys.search.kan.showing import network_of
 from kanphys.search.outcome import Network
-from kanphys.search.printing import to_node
-from kanphys.search.sums import PLAIN, Group, Sum, atoms_in
+from kanphys.search.rounding import round_constants
+from kanphys.search.sums import Sum
 
-CURVE_POINTS = 40
 # A simpler network is preferred while its error stays within this factor of the lowest.
 SLACK = 2.0
+# A network is a good picture of the law if its error is below this, or below `SLACK` times the formula's.
+PICTURE_ERROR, PICTURE_ROWS = 0.02, 400
 
 
-def readings(networks: Sequence[Learned], matcher: Matcher) -> list[Sum]:
-    """The formulas that the last two good chains spell out, or else the best chain."""
-    chains = [learned for learned in networks if learned.is_chain]
-    good = [chain for chain in chains if chain.network.error <= SLACK * _lowest_error(networks) + GOOD]
-    read = good[-2:] or [min(chains, key=lambda chain: chain.network.error)]
-    return [terms for chain in read for terms in matcher.formulas(chain)]
+class KanStage:
+    """`learned` holds the networks so far: a chain first, and the others once they were asked for."""
 
+    def __init__(self, archive: Archive, workers: Workers, seed: int, device: str, stop: Callable[[], object]) -> None:
+        self._archive, self._workers, self._seed, self._place, self._stop = (
+            archive,
+            workers,
+            seed,
+            placement(device),
+            stop,
+        )
+        self.learned: list[Learned] = []
+        self._untrained: Iterator[Learned] = iter(())
+        self._training: Future[list[Learned]] | None = None
+        self._cancelled = Event()
+        self._reading: Node | None = None
 
-def fewest_variables(networks: Sequence[Learned]) -> Sequence[Sum]:
-    """The fewest variables that the target was seen to depend on. A poor network's gradients do not count."""
-    last_round = [learned for learned in networks if learned.variables == networks[-1].variables]
-    better = min(last_round, key=lambda learned: learned.network.error)
-    return better.reduced if better.network.error <= SLACK * _lowest_error(networks) + GOOD else better.variables
+    def train_chain(self, atoms: Sequence[int], goal: float = 0.0, most_rows: int | None = None) -> None:
+        """Start a new series of networks on `atoms`, and train its first."""
+        archive = self._archive
 
+        def stop() -> object:
+            return self._cancelled.is_set() or self._stop()
 
-def _lowest_error(networks: Sequence[Learned]) -> float:
-    return min(learned.network.error for learned in networks)
+        rows = archive.shuffled_rows()[:most_rows]
+        self._untrained = networks(archive.space, atoms, rows, archive.knee, self._seed, self._place, stop, goal)
+        self.learned = [first] if (first := next(self._untrained, None)) else []
 
+    def start_the_rest(self) -> None:
+        """Train the other networks beside the genetic search."""
 
-def network_of(networks: Sequence[Learned], formula: Node | None, matcher: Matcher, inputs: Sequence[str]) -> Network:
-    """The most telling of the accurate `networks`, to be drawn and scored. `formula` was read from them."""
-    good = [learned for learned in networks if learned.network.error <= SLACK * _lowest_error(networks) + 3 * GOOD]
-    learned = min(good or networks, key=lambda one: (not one.is_chain, len(one.variables) == 1, len(one.variables)))
-    language, fewest = matcher.language, fewest_variables(networks)
-    network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
-    labels = [
-        f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
-    ]
-    summary = KanSummary(
-        formula=to_text(formula) if formula else None,
-        inputs=labels,
-        widths=[len(nodes), *(layer.mask.shape[1] for layer in network.kan)],
-        edges=list(_edges(learned, matcher)),
-        findings=list(_sentences(learned, fewest, language, inputs)),
-    )
+        def train() -> list[Learned]:
+            with np.errstate(all="ignore"):
+                return list(self._untrained)
 
-    return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
+        self._training = self._workers.executor.submit(train) if self.learned else None
 
+    def wait(self) -> bool:
+        """Whether networks were in training, and are now `learned`."""
+        training, self._training = self._training, None
+        self.learned += training.result() if training else []
+        return training is not None
 
-def _sentences(learned: Learned, fewest: Sequence[Sum], language: Language, inputs: Sequence[str]) -> Iterator[str]:
-    used: set[str] = set()
-    for terms in fewest:
-        node = to_node(terms, language)
-        used.update(names := symbols(node))
-        if len(set(atoms_in(terms[0].factors))) > 1:
-            yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {to_text(node)}"
-    if idle := [name for name in inputs if name not in used]:
-        yield f"no effect of {', '.join(idle)} was seen"
-    if len(learned.network.kan) == 2 and learned.network.error < 0.05:
-        hidden, predicted = learned.network.nodes(learned.values)[1][:, 0], learned.network.predict(learned.values)
-        for kind, output in (("sum", predicted), ("product", np.log(np.abs(predicted)))):
-            if abs(np.corrcoef(hidden, output)[0, 1]) > 0.9999:
-                yield f"the target is a {kind} of one function of each variable"
-                return
+    def cancel(self) -> None:
+        """Drop the networks in training, so that the result does not depend on how far they got."""
+        training, self._training = self._training, None
+        if training:
+            self._cancelled.set()
+            training.result()
+            self._cancelled.clear()
 
+    def predictions(self) -> list[Array]:
+        """Those of the first chain and the first deep network, which see every input."""
+        space = self._archive.space
+        return [learned.predict(space.language, space.samples.inputs) for learned in self.learned[:2]]
 
-def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
-    network = learned.network
-    for layer, seen in enumerate(network.nodes(learned.values)[:-1]):
-        low, high = np.quantile(seen, [0.01, 0.99], axis=0)
-        grid = np.linspace(low, high, CURVE_POINTS)
-        curves, at_rows = network.edges(layer, grid), network.edges(layer, seen)
-        spreads, weights = at_rows.std(axis=0), network.coefficients(layer)
-        for source, target in np.argwhere(spreads > 0).tolist():
-            x, y = learned.values[:, source] if layer == 0 else seen[:, source], at_rows[:, source, target]
-            # Any function can imitate a nearly straight edge, so its best match would mislead.
-            is_straight = abs(np.corrcoef(grid[:, source], curves[:, source, target])[0, 1]) > 0.997
-            yield KanEdge(
-                layer=layer,
-                source=source,
-                target=target,
-                x=grid[:, source].round(5).tolist(),
-                y=curves[:, source, target].round(5).tolist(),
-                weights=weights[source, :, target].tolist(),
-                strength=spreads[source, target] / spreads.max(),
-                operator="linear" if is_straight else _operator(x, y, layer, matcher) if learned.is_chain else None,
-            )
+    def read_formulas(self) -> None:
+        """Give the archive the formulas that the last two good chains spell out, or else the best chain."""
+        chains, samples = [learned for learned in self.learned if learned.is_chain], self._archive.space.samples
+        read = [chain for chain in chains if self._is_good(chain, GOOD)][-2:]
+        matcher = Matcher(self._archive.space.language, self._workers)
+        formulas = (matcher.formulas(chain) for chain in read or [min(chains, key=lambda chain: chain.network.error)])
+        best = self._archive.admit_rough(terms for batch in formulas for terms in batch)
+        self._reading = best and round_constants(best, samples.inputs, samples.target)
 
+    def fewest_variables(self) -> Sequence[Sum]:
+        """The fewest variables that the target was seen to depend on. A poor network's gradients do not count."""
+        last_round = [learned for learned in self.learned if learned.variables == self.learned[-1].variables]
+        better = min(last_round, key=lambda learned: learned.network.error)
+        return better.reduced if self._is_good(better, GOOD) else better.variables
 
-def _operator(x: Array, y: Array, layer: int, matcher: Matcher) -> str | None:
-    """The function that an edge follows. Behind logarithms, the outer one is a function of exp(x)."""
-    terms = matcher.matches(np.exp(x) if layer else x, y, 3e-3)[0]
-    factors = [factor for term in terms for factor in term.factors]
-    calls = [f.base.function for f in factors if isinstance(f.base, Group) and f.base.function != PLAIN]
-    if calls or not factors:
-        return next(iter(calls), None)
-    return "exp" if layer else "linear" if [factor.exponent for factor in factors] == [1] else "power"
+    def picture(self) -> Network | None:
+        """The most telling of the accurate networks. A search that ended early gets one on its formula's inputs."""
+        archive, space = self._archive, self._archive.space
+        if len(self.learned) <= 1 and not self._stop():
+            used = set(symbols(archive.formula(archive.best())))
+            atoms = [index for index in space.inputs if used.issuperset(symbols(space.language.atoms[index].node))]
+            wanted = max(PICTURE_ERROR, SLACK * archive.best_of("error") ** 0.5)
+            self.train_chain(atoms or space.inputs, wanted / 2, PICTURE_ROWS)
+            while self.learned and self._lowest_error() > wanted and (another := next(self._untrained, None)):
+                self.learned.append(another)
+        if not self.learned:
+            return None
+        good = [learned for learned in self.learned if self._is_good(learned, 3 * GOOD)] or self.learned
+        shown = min(
+            good, key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables))
+        )
+        matcher = Matcher(space.language, self._workers)
+        return network_of(shown, self.fewest_variables(), self._reading, matcher, list(space.samples.inputs))
+
+    def _lowest_error(self) -> float:
+        return min(learned.network.error for learned in self.learned)
+
+    def _is_good(self, learned: Learned, margin: float) -> bool:
+        return learned.network.error <= SLACK * self._lowest_error() + margin

@@ -1,0 +1,91 @@
+"""How the best network is shown: its edges, the function that each follows, and sentences about the structure."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from kanphys.arrays import Array
+from kanphys.formula.text import to_text
+from kanphys.formula.tree import Node, symbols
+from kanphys.search.kan.learning import Learned
+from kanphys.search.kan.matching import Matcher
+from kanphys.search.kan.picture import KanEdge, KanSummary
+from kanphys.search.language import Language
+from kanphys.search.outcome import Network
+from kanphys.search.printing import to_node
+from kanphys.search.sums import PLAIN, Group, Sum, atoms_in
+
+CURVE_POINTS = 40
+# The correlation with a line above which an edge is straight, and above which a whole network is a sum or a product.
+STRAIGHT, SEPARABLE = 0.997, 0.9999
+
+
+def network_of(
+    learned: Learned, fewest: Sequence[Sum], formula: Node | None, matcher: Matcher, inputs: Sequence[str]
+) -> Network:
+    """A network to be drawn and scored, with the `fewest` variables that matter and the `formula` read from it."""
+    language = matcher.language
+    network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
+    labels = [
+        f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
+    ]
+    summary = KanSummary(
+        formula=to_text(formula) if formula else None,
+        inputs=labels,
+        widths=[len(nodes), *(layer.mask.shape[1] for layer in network.kan)],
+        edges=list(_edges(learned, matcher)),
+        findings=list(_sentences(learned, fewest, language, inputs)),
+    )
+
+    return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
+
+
+def _sentences(learned: Learned, fewest: Sequence[Sum], language: Language, inputs: Sequence[str]) -> Iterator[str]:
+    used: set[str] = set()
+    for terms in fewest:
+        node = to_node(terms, language)
+        used.update(names := symbols(node))
+        if len(set(atoms_in(terms[0].factors))) > 1:
+            yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {to_text(node)}"
+    if idle := [name for name in inputs if name not in used]:
+        yield f"no effect of {', '.join(idle)} was seen"
+    if len(learned.network.kan) == 2 and learned.network.error < 0.05:
+        hidden, predicted = learned.network.nodes(learned.values)[1][:, 0], learned.network.predict(learned.values)
+        for kind, output in (("sum", predicted), ("product", np.log(np.abs(predicted)))):
+            if abs(np.corrcoef(hidden, output)[0, 1]) > SEPARABLE:
+                yield f"the target is a {kind} of one function of each variable"
+                return
+
+
+def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
+    network = learned.network
+    for layer, seen in enumerate(network.nodes(learned.values)[:-1]):
+        low, high = np.quantile(seen, [0.01, 0.99], axis=0)
+        grid = np.linspace(low, high, CURVE_POINTS)
+        curves, at_rows = network.edges(layer, grid), network.edges(layer, seen)
+        spreads, weights = at_rows.std(axis=0), network.coefficients(layer)
+        for source, target in np.argwhere(spreads > 0).tolist():
+            x, y = learned.values[:, source] if layer == 0 else seen[:, source], at_rows[:, source, target]
+            # Any function can imitate a nearly straight edge, so its best match would mislead.
+            is_straight = abs(np.corrcoef(grid[:, source], curves[:, source, target])[0, 1]) > STRAIGHT
+            yield KanEdge(
+                layer=layer,
+                source=source,
+                target=target,
+                x=grid[:, source].round(5).tolist(),
+                y=curves[:, source, target].round(5).tolist(),
+                weights=weights[source, :, target].tolist(),
+                strength=spreads[source, target] / spreads.max(),
+                operator="linear" if is_straight else _operator(x, y, layer, matcher) if learned.is_chain else None,
+            )
+
+
+def _operator(x: Array, y: Array, layer: int, matcher: Matcher) -> str | None:
+    """The function that an edge follows. Behind logarithms, the outer one is a function of exp(x)."""
+    terms = matcher.matches(np.exp(x) if layer else x, y, 3e-3)[0]
+    factors = [factor for term in terms for factor in term.factors]
+    calls = [f.base.function for f in factors if isinstance(f.base, Group) and f.base.function != PLAIN]
+    if calls or not factors:
+        return next(iter(calls), None)
+    return "exp" if layer else "linear" if [factor.exponent for factor in factors] == [1] else "power"
