@@ -210,11 +210,11 @@ class _Scan:
         hinges, rows = hinges_of(formula), self.rows
         sloped = [evaluate(hinge.shape, rows.columns) > 0 for hinge in hinges]
         on_base = np.all([evaluate(hinge.shape, rows.finest) == 0 for hinge in hinges], axis=0)
-        return (
+        return bool(
             len(Constants(formula).values) + 2 <= len(rows.target)
             and min(map(np.sum, sloped)) >= side_rows(len(rows.target))
             and not overlap(hinges)
-            and bool(hinges[0].point.name or on_base.any())
+            and (hinges[0].point.name or on_base.any())
         )
 
 

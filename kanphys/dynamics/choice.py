@@ -10,7 +10,7 @@ from kanphys.dynamics.propose import SEARCH_ROWS, SEARCH_STEPS, propose, spread_
 from kanphys.dynamics.record import rms, solve
 from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.series import Series, SeriesLaw
-from kanphys.estimate.candidate import Candidate, estimate
+from kanphys.estimate.candidate import Candidate, Treatment, estimate
 from kanphys.estimate.least_squares import triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.select import select
@@ -58,7 +58,7 @@ def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> Dynam
     series, train = Series(dataset.target, dataset.values, proposed.steps), dataset.train
     settled = [series.run(law)[1][train] for law, _ in proposed.laws]
     # Laws compare only on the same rows. One that would take half of the closest law's rows from all gives way.
-    common, laws = np.ones(len(train), dtype=bool), []
+    common, laws = np.ones(len(train), dtype=bool), list[tuple[SeriesLaw, float]]()
     for (law, cost), mask in reversed(list(zip(proposed.laws, settled, strict=True))):
         if 2 * np.sum(common & mask) > settled[-1].sum():
             common, laws = common & mask, [(law, cost), *laws]
@@ -68,18 +68,20 @@ def search_dynamic(dataset: Dataset, options: FitOptions, clock: Clock) -> Dynam
     def proposal(law: SeriesLaw, cost: float, rows: Indices) -> Proposal[SeriesLaw]:
         return Proposal(law, *series.model(law, rows), cost, complexity(law.formula), tuple(symbols(law.formula)))
 
-    def observed(rows: Indices) -> Observations:
-        inputs = {name: dataset.values[name][rows] for name in dataset.inputs}
-        return Observations(dataset.values[dataset.target][rows], inputs, is_series=dataset.timeline is not None)
-
+    stated, inputs = dataset.sigma.get(dataset.target), {name: dataset.values[name] for name in dataset.inputs}
+    observed = Observations(dataset.values[dataset.target], inputs, is_series=dataset.timeline is not None)
+    observed = replace(observed, sigma=stated.absolute, share=stated.share) if stated else observed
+    treatment: Treatment = "plain" if options.noise == "constant" else "infer"
     rows, is_long = spread_runs(train[common], SEARCH_ROWS), len(proposed.steps.follows) > SEARCH_STEPS
     steps = 0 if is_long or clock.stopped() else REFIT_STEPS
-    selection = select([proposal(law, cost, rows) for law, cost in laws], observed(rows), steps=steps)
+    # A response to the inputs will come again, however fine it is, and a sine has stood out of its periodogram.
+    observations = replace(observed.at(rows), trusts_detail=True)
+    selection = select([proposal(law, cost, rows) for law, cost in laws], observations, treatment, steps)
     chosen = selection.choice
     own = spread_runs(train[series.run(chosen.form)[1][train]], FINAL_ROWS)
     if len(own) > len(rows):
         again = proposal(chosen.form.at(chosen.values), chosen.proposal.cost, own)
-        chosen = estimate(again, observed(own), steps=0 if clock.stopped() else REFIT_STEPS)
+        chosen = estimate(again, observed.at(own), treatment, steps=0 if clock.stopped() else REFIT_STEPS)
     best = _printed(chosen, dataset.target)
     front = [
         best if candidate is selection.choice else _printed(candidate, dataset.target) for candidate in selection.front

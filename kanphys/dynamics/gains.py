@@ -41,6 +41,9 @@ from kanphys.tables.time.timeline import history
 RESPONSE_STEPS = 48
 # A record of fewer time constants than these is short: terms that a search dropped as zero could still move its gains.
 SHORT_RECORD = 20
+# A fit that has run on toward an integrator gives no estimate: from this share of the slowest time constant that is
+# fitted if the record allows an integrator, and from that share in any case.
+RUNAWAY_SHARE, BOUND_SHARE = 0.1, 0.5
 # The terms that were dropped start at 0, not far from their best values.
 REFIT_STEPS = 20
 # An input only swings if its changes over so many lags give its level, but for this share.
@@ -163,9 +166,10 @@ def response_of(
     for wider in (other.time_constants(step_seconds) for other in others if step_seconds):
         decays = [*map(_widened, decays, wider), *decays[len(wider) :]]
     dynamics = bare.model_copy(update={"gains": gains, "response_factors": factors, "time_constants": decays})
-    if dynamics.too_short and records > INTEGRATOR_RECORDS / 10:
-        # The fit has run on toward an integrator, and where it stopped is no estimate.
-        for figure in (*gains.values(), *decays[:1]):
+    if law.drivers and records > INTEGRATOR_RECORDS * (RUNAWAY_SHARE if dynamics.too_short else BOUND_SHARE):
+        figures: list[Gain | TimeConstant] = [*gains.values(), *decays[:1]]
+        for figure in figures:
+            setattr(figure, "high" if (figure.value or 0) > 0 else "low", None)
             figure.value = None
     return dynamics.model_copy(update={"time_constants_seconds": [decay.value for decay in decays]})
 

@@ -92,7 +92,7 @@ def harmonic_laws(rows: Rows, time: str, seconds: float | None) -> Iterator[Node
     spacing = step / half_span if step else 2 / (len(distinct) - 1)
     series = _Series(time, rows, middle, half_span, (times - middle) / half_span, spacing, step is not None)
     cycles = [2 * half_span * seconds / period for period in CALENDAR_PERIODS] if seconds else []
-    calendar = [np.pi * count for count in cycles if MIN_CALENDAR_CYCLES <= count < MIN_CYCLES]
+    calendar = [float(np.pi * count) for count in cycles if MIN_CALENDAR_CYCLES <= count < MIN_CYCLES]
     order = np.argsort(times)
     repeats = np.diff(times[order]) == 0
     depths = [name for name, column in rows.columns.items() if np.diff(column[order])[repeats].any()]

@@ -98,6 +98,17 @@ def test_a_record_that_allows_an_integrator_is_called_too_short():
     assert None in [result.dynamics.time_constants[0].value for result in results]
 
 
+def test_an_integrator_has_no_time_constant():
+    dynamics = quick_fit({"u": noise(300, 1), "y": np.cumsum(noise(300, 1))}, step="1h", form="ctf").dynamics
+    assert (dynamics.too_short, dynamics.time_constants_seconds[0], dynamics.gains["u"].value) == (True, None, None)
+
+
+def test_a_stated_uncertainty_weighs_the_rows():
+    table, sigma = room(error=0), np.where(np.arange(ROWS) % 2, 1.0, 0.001)
+    result = quick_fit(table.assign(y=table.y + sigma * noise(ROWS, 1), s=sigma), form="ctf", sigma={"y": "s"})
+    assert_is_the_room(result, rel=1e-4)
+
+
 def test_a_run_goes_on_through_missing_targets():
     table = room()
     result = quick_fit(table.assign(y=table.y.where(RNG(1).random(ROWS) > 0.4)), form="ctf")
