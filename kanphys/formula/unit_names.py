@@ -85,6 +85,11 @@ _SPELLINGS: dict[str, Powers] = {
         "Btuh BTUH BTUh btuh": {"Btu": 1.0, "h": -1.0},
         "kBtuh MBH": {"kBtu": 1.0, "h": -1.0},
         "lpm LPM": {"L": 1.0, "min": -1.0},
+        "gph GPH": {"gal": 1.0, "h": -1.0},
+        "cmh CMH": {"m": 3.0, "h": -1.0},
+        "scfm SCFM": {"cfm": 1.0},
+        "kWe kWel kWth kW_el kW_th": {"kW": 1.0},
+        "kWhr kWhe kWhth": {"kWh": 1.0},
         "lps LPS": {"L": 1.0, "s": -1.0},
     }.items()
     for spelling in spellings.split()

@@ -9,7 +9,7 @@ from pandas.api import types
 
 from kanphys.tables.names import tidy
 from kanphys.tables.numbers import MISSING, Marks, is_twofold, looks_numeric, parse_numbers, stated_codes, usual_codes
-from kanphys.tables.table import Cells
+from kanphys.tables.table import Cells, as_text
 from kanphys.tables.time.dates import TIME_NAME, First, dates_from_moments, dates_from_numbers, parse_times
 from kanphys.tables.time.stamps import looks_like_time
 
@@ -61,11 +61,6 @@ def read_cells(cells: pd.Series, name: str, unit: str | None, spelling: Spelling
     is_plain = has_unit or read.unit or read.problem or (spelling.as_given and not TIME_NAME.search(name))
     dates = None if is_plain else dates_from_numbers(values, name)
     return dates or replace(read, values=values)
-
-
-def as_text(cells: pd.Series) -> pd.Series:
-    """`cells` as text, empty where missing."""
-    return cells.astype("string").fillna("").str.strip()
 
 
 def _empty(rows: int, note: str | None = None) -> Cells:

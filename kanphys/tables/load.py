@@ -20,8 +20,10 @@ from kanphys.tables.resampling.series import STAMPS, series_key, time_column, wi
 from kanphys.tables.selection import column_units, old_name
 from kanphys.tables.stack import parse_pattern, stack
 from kanphys.tables.table import Column, Table
+from kanphys.tables.time.clocks import steady
 from kanphys.tables.time.date_parts import with_whole_dates
 from kanphys.tables.time.timeline import duration_seconds
+from kanphys.tables.time.zones import given_zone
 from kanphys.tables.where import conditions_on_one_name, rows_by_column
 
 Data: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
@@ -47,6 +49,8 @@ def combine(tables: list[Table], options: TableOptions) -> Table:
     if options.sum and not is_timed:
         raise InputError("--sum adds up the rows of a longer step. Give that with --resample, as in --resample 1d")
     tables = [with_whole_dates(table) if is_timed or options.stack else table for table in tables]
+    if options.time_zone:
+        tables = [_in_zone(table, options.time_zone) for table in tables]
     units = column_units(tables[0], options)
     coordinates = {parse_pattern(text).coordinate for text in options.stack}
     for name in units.keys() - coordinates:
@@ -56,7 +60,7 @@ def combine(tables: list[Table], options: TableOptions) -> Table:
     for name, nature in options.treat.items():
         for at, column in owners(name, tables, options):
             _check_nature(tables[at], column, nature, None if at else time_name)
-            tables[at] = with_natures(tables[at], {column.symbol: nature})
+            tables[at] = tables[at].replacing(replace(column, nature=nature))
     table = _on_time(tables, time_name, options) if is_timed else tables[0]
     if options.stack:
         table = with_time(table, time_name, options.step, None)[0] if options.step and not is_timed else table
@@ -88,10 +92,11 @@ def owners(name: str, tables: list[Table], options: TableOptions) -> list[tuple[
     raise replace(tables[0], columns=tuple(column for table in tables for column in table.columns)).no_column(name)
 
 
-def with_natures(table: Table, natures: Mapping[str, str]) -> Table:
-    """`table` with the `natures` of some columns stated, by symbol."""
-    columns = (replace(column, nature=natures.get(column.symbol, column.nature)) for column in table.columns)
-    return replace(table, columns=tuple(columns))
+def _in_zone(table: Table, name: str) -> Table:
+    """`table` with the dates that state no zone in the one of this `name`."""
+    zone = given_zone(name)
+    bare = (column for column in table.columns if column.cells.kind == "date" and column.cells.utc_offset is None)
+    return table.replacing(*(replace(column, cells=steady(column.cells, zone)) for column in bare))
 
 
 def _check_nature(table: Table, column: Column, nature: str, time_name: str | None) -> None:
@@ -135,13 +140,12 @@ def _chosen_series(tables: list[Table], time_name: str, group: str | None, optio
 
 def _read_again(table: Table, chosen_by: str, options: TableOptions) -> Table:
     """`table` with the columns that hold only numbers now that other series, such as on and off, are gone."""
-    columns = list(table.columns)
-    for at, column in enumerate(columns):
+    for at, column in enumerate(table.columns):
         if column.cells.problem and column.cells.kind in ("number", "text") and column.symbol != chosen_by:
             cells = read_cells(table.frame.iloc[:, at], column.name, column.unit, Spelling(missing=options.missing))
             if cells.kind == "number" and not cells.problem:
-                columns[at] = replace(column, cells=cells)
-    return replace(table, columns=tuple(columns))
+                table = table.replacing(replace(column, cells=cells))
+    return table
 
 
 def _read(data: Data, options: TableOptions, source: str) -> Table:

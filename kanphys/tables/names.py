@@ -18,9 +18,14 @@ _ROUND = re.compile(r"(.*?\S)(?:\s*|_+)\(((?:[^()]|\([^()]*\))+)\)", re.DOTALL)
 _ENERGYPLUS_FREQUENCY = re.compile(
     r"(?<=\])\s*\((Hourly|Daily|Monthly|Annual|Run ?Period|Time ?Step|Each Call)\)$", re.I
 )
-# `Temp, °F`, as loggers write it, perhaps before a remark; and a scale of temperature with no brackets at all.
+# `Temp, °F`, as loggers write it, perhaps before a remark or a place; and a scale of temperature with no brackets.
 _AFTER_COMMA = re.compile(r"([^,(]*\S), ([^,(]*[^,( ])(?: \((.*)\))?")
+_BEFORE_PLACE = re.compile(r"([^,(]*\S) \([^()]*\), ([^,]*[^, ]), (.+)")
 _BEFORE_SCALE = re.compile(r"(.*?[^\s_/])[\s_/]+(°[CF])")
+_SCALE = re.compile(
+    r"(?:[°º˚] ?([CF])|(?<![a-z])(?:deg(?:rees?)?[ _]?([CF])|(c)elsius|(f)ahrenheit))(?: \(.*\))?$", re.IGNORECASE
+)
+_AT_A_TEMPERATURE = re.compile(r"(?:\b(?:at|bei|base)|@) ?-?[\d.,]+$")
 _SENSOR_LABEL = re.compile(r"LBL: *(.+)")
 # The letter tells the plane on which the radiation falls: horizontal, inclined or normal to the beam.
 _IRRADIANCE = re.compile(r"(?:G[bdr]?|Gcs|IR)\([hin]\)")
@@ -93,5 +98,12 @@ def _split(header: str, stems: Counter[str]) -> tuple[str, str | None]:
         label = _SENSOR_LABEL.search(remark)
         rest = label[1] if label else f"({remark})" if remark and "S/N" not in remark else ""
         return f"{match[1]} {rest}".strip(), match[2]
-    match = _BEFORE_SCALE.fullmatch(header)
-    return (match[1], match[2]) if match else (header, None)
+    if (match := _BEFORE_PLACE.fullmatch(header)) and reads_as_unit(match[2]):
+        return f"{match[1]} {match[3]}", match[2]
+    if (match := _BEFORE_SCALE.fullmatch(header)) and not _AT_A_TEMPERATURE.search(match[1]):
+        return match[1], match[2]
+    # In `T_degF` the scale stays part of the name, by which formulas know the column.
+    match = _SCALE.search(header)
+    if match and not re.search(r"(?:[/\d]|(?<![a-z])per)[ _]?$", header[: match.start()]):  # Not W/degC, or k_20degC.
+        return header, f"deg{match[match.lastindex or 0].upper()}"
+    return header, None

@@ -77,6 +77,9 @@ def marks_in(rows: list[list[str]], separator: str | None, stated: Decimal | Non
     shown = {mark for cell in marked if (mark := _only_mark(cell))}
     if separator == ";" and any("," in cell and is_twofold(cell) for cell in marked):
         shown.add(",")  # Semicolons are the custom where the comma is taken.
+    for at in {at for row in rows for at, cell in enumerate(row) if cell.endswith("0") and is_twofold(cell)}:
+        if (mark := _thousands_mark([row[at] for row in rows if at < len(row)])) and shown <= {mark}:
+            return Marks(may_group_by_dots=True)
     if len(shown) == 1:
         return Marks(shown.pop())
     if separator in (",", " ", None):
@@ -135,6 +138,13 @@ def _stands_out(code: float, values: Array) -> bool:
     distances = np.abs(values - code)
     neighbours = np.isin(distances, np.arange(1, _NEARBY + 1)).sum()
     return bool(neighbours < _NEARBY or np.sum(distances == 0) > 3 + 4 * neighbours / (2 * _NEARBY))
+
+
+def _thousands_mark(cells: list[str]) -> str | None:
+    """The mark in a column like 3.000, 2.650 and 700, which with three decimals would have read 700.000."""
+    marks = [_TWOFOLD.fullmatch(cell) for cell in cells if "." in cell or "," in cell]
+    has_hundreds = any(re.fullmatch(r"-?(?!999)[1-9]\d\d", cell) for cell in cells)
+    return marks[0][1] if has_hundreds and marks and marks[0] and all(marks) else None
 
 
 def _only_mark(cell: str) -> Decimal | None:

@@ -26,6 +26,9 @@ class TableOptions(Options):
     missing: Annotated[Items, Option("More codes for a missing value, as in -1,ERR.", "CODE,...")] = ()
     units: Annotated[dict[str, str], Option("A column's unit.", "COL=UNIT", "--unit"), pairs("T=degC")] = {}
     time: Annotated[str | None, Option("The time column of a time series.", "COL")] = None
+    time_zone: Annotated[
+        str | None, Option("The zone of dates that state none, as in Europe/Berlin or UTC-5.", "ZONE")
+    ] = None
     step: Annotated[str | None, Option("The step of a series without a time column, as in 1h.", "DURATION")] = None
     with_: Annotated[
         Texts,

@@ -28,7 +28,12 @@ from kanphys.tables.time.timing import Calendar, Counter, Stored, Timing
 from kanphys.tables.variables import Variable, quantiles_within
 
 # Names such as dT, ΔT, delta_T, T_diff and temp_rise.
-_DIFFERENCE = re.compile(r"^[dD]_?T(?![a-z])|^dt$|(?i:[Δ∆]|delta|diff|rise|drop|spread|spreizung|lift|excess|swing)")
+_DIFFERENCE = re.compile(
+    r"^[dD]_?T(?![a-z])|^dt$|^T\w* ?- ?T|(?i:^d_?temp|[Δ∆]|delta|diff|minus|rise|drop|spread|spreizung|lift"
+    r"|excess|swing|approach|superheat|subcool|depression)"
+)
+# Names such as Te, T_out, OAT and air temperature.
+_TEMPERATURE = re.compile(r"(?<![A-Za-z])T(?![a-z]{4})|[A-Z]T\b|(?i:temp|bulb|dew|^t_)")
 
 
 class ColumnSource(Stored):
@@ -210,7 +215,7 @@ def _from_column(
         raise InputError(f'{table.source}, column "{column.header}", holds dates where the fit had numbers. Convert it')
     warnings += column.warnings
     try:
-        in_unit = _conversion(source, column, table.unit_of(column), law, symbol, warnings)
+        in_unit = _conversion(recipe, symbol, column, table.unit_of(column), law, warnings)
         quantiles = quantiles_within(column)
         return in_unit(column.values), None if quantiles is None else in_unit(quantiles)
     except InputError as error:
@@ -218,9 +223,10 @@ def _from_column(
 
 
 def _conversion(
-    source: ColumnSource, column: Column, unit: str | None, law: Node | None, symbol: str, warnings: list[str]
+    recipe: Recipe, symbol: str, column: Column, unit: str | None, law: Node | None, warnings: list[str]
 ) -> Callable[[Array], Array]:
-    """What brings the values of `column`, which are in `unit`, to that of its `source` in the fit."""
+    """What brings the values of `column`, which are in `unit`, to that of `symbol` in the fit."""
+    source = _source(recipe, symbol)
     is_stated, wanted = column.overridden is not None, source.unit
     # The same header holds the same unit, however that was read for the fit.
     has_same_header = column.header == source.header and column.header != column.name and not is_stated
@@ -230,7 +236,8 @@ def _conversion(
         warnings.append(f'column "{column.header}" has no unit, and is taken to be in {wanted}')
         return np.asarray
     if wanted is None:
-        if describe(unit).dimensions == {"temperature": 1}:
+        # A law of revision 1 goes on predicting what it did. Its table may have had a unit that was not read then.
+        if describe(unit).dimensions == {"temperature": 1} and recipe.revision > 1:
             raise InputError(
                 f"the fit had it without a unit, so there is none to convert {unit} to. Fit again with --unit "
                 f'"{source.name}=degC" or the like, or give --unit "{column.name}=1" to take the numbers as they are'
@@ -243,6 +250,11 @@ def _conversion(
         raise InputError(
             f"it may be a difference of temperatures, which converts to {wanted} otherwise than a temperature. "
             f'Give --unit "{column.name}=delta_{unit}" if it is, or else --unit "{column.name}={unit}"'
+        )
+    if is_open and not _TEMPERATURE.search(source.name):
+        warnings.append(
+            f'column "{column.header}" is converted to {wanted} as a temperature. '
+            f'If it is a difference of two, give --unit "{column.name}=delta_{unit}"'
         )
     if "delta_" in unit + wanted and not is_stated and (describe(unit).offset or describe(wanted).offset):
         warnings.append(f'column "{column.header}" is converted from {unit} to {wanted} as a difference')

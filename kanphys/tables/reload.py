@@ -36,11 +36,14 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
     The files of --with are never taken over.
     """
     inherited: dict[str, Any] = {"missing": (*fitted.missing, *given.missing)}
+    inherited["time_zone"] = given.time_zone or fitted.time_zone
     options = DataOptions(**given.model_dump() | inherited, group=fitted.group, per=fitted.per)
     tables = read_tables(data, options, source)
     if spelling := _spelling_of(fitted, given, tables):
         options = options.model_copy(update=spelling)
         tables = read_tables(data, options, source)
+    if recipe.revision == 1:
+        tables = [_uncorrected(table, recipe, is_alone=len(tables) == 1 and not fitted.with_) for table in tables]
     step, notes = _step_of(fitted, recipe), list[str]()
     if step or given.with_ or given.resample:
         tables = [with_whole_dates(table) for table in tables]
@@ -96,6 +99,22 @@ def _natures_for(fitted: TableOptions, given: TableOptions, tables: list[Table])
 def _has_days(fitted: TableOptions, recipe: Recipe) -> bool:
     """Whether the fit took the length of its rows from their dates."""
     return DAYS in recipe.columns and recipe.columns[DAYS].unit == "day" and bool(fitted.with_ or fitted.resample)
+
+
+def _uncorrected(table: Table, recipe: Recipe, *, is_alone: bool) -> Table:
+    """`table` with the tenths, shares and years that a law of revision 1 was fitted to, as its file writes them."""
+    fitted = {source.header: source for source in recipe.columns.values()}
+    for column in table.columns:
+        values, source = column.cells.uncorrected, fitted.get(column.header)
+        if values is None:
+            continue
+        if column.cells.kind == "date":
+            if is_alone and recipe.calendar and recipe.calendar.column == column.header:
+                table = table.replacing(column.with_cells(values=values, yearless=False))
+        elif source and (source.unit is None or column.header != column.name) and column.unit != "%":
+            note = "is taken as the file writes it, as it was for the fit"
+            table = table.replacing(replace(column.with_cells(values=values, note=note), unit=source.unit))
+    return table
 
 
 def _as_of_revision_1(table: Table) -> Table:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -49,6 +49,7 @@ class Cells:
     after the stamp. Elsewhere `covers` is None, and the dates decide for the whole row.
 
     A mean over finer readings has those `within` each row, for laws that are not linear in them.
+    Values that a format corrects, as it does tenths or the years of a typical year, are also kept `uncorrected`.
     """
 
     kind: Kind
@@ -64,6 +65,7 @@ class Cells:
     covers: Covers | None = None
     shift: float = 0.0
     within: Within | None = None
+    uncorrected: Array | None = None
 
     @property
     def written(self) -> Array:
@@ -76,7 +78,8 @@ class Cells:
 
     def take(self, rows: Indices) -> Cells:
         ahead = None if self.ahead is None else self.ahead[rows]
-        return replace(self, values=self.values[rows], ahead=ahead, within=self.within and self.within[rows])
+        within = self.within and self.within[rows]
+        return replace(self, values=self.values[rows], ahead=ahead, within=within, uncorrected=None)
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,9 @@ class Column:
         """What a job that uses the column has to say about how it was read."""
         is_settled = self.cells.note == HOURS_OR_MINUTES and self.unit
         return [f'column "{self.header}" {self.cells.note}'] if self.cells.note and not is_settled else []
+
+    def with_cells(self, **changes: Any) -> Column:
+        return replace(self, cells=replace(self.cells, **changes))
 
     def with_unit(self, unit: str) -> Column:
         """The column in a `unit` of standard spelling, whatever the file says."""
@@ -215,8 +221,7 @@ class Table:
 
     def text(self, column: Column) -> pd.Series:
         """The column's cells as text, empty where missing."""
-        position = next(index for index, each in enumerate(self.columns) if each is column)
-        return self.frame.iloc[:, position].astype("string").fillna("").str.strip()
+        return as_text(self.frame.iloc[:, [other.symbol for other in self.columns].index(column.symbol)])
 
     def groups(self, column: Column | None) -> Indices:
         """A number for each row, the same where `column` reads the same. Without a column, all rows are one group."""
@@ -226,6 +231,15 @@ class Table:
         """The table of these `rows`."""
         columns = tuple(replace(column, cells=column.cells.take(rows)) for column in self.columns)
         return replace(self, columns=columns, frame=self.frame.iloc[rows])
+
+    def mapped(self, change: Callable[[Column], Column]) -> Table:
+        """The table with the `change` made to each column."""
+        return replace(self, columns=tuple(map(change, self.columns)))
+
+    def replacing(self, *columns: Column) -> Table:
+        """The table with these `columns` in place of those that have their symbols."""
+        new = {column.symbol: column for column in columns}
+        return self.mapped(lambda column: new.get(column.symbol, column))
 
     def without(self, symbols: Collection[str]) -> Table:
         """The table less the columns with these `symbols`."""
@@ -243,11 +257,12 @@ class Table:
 
     def with_units(self, units: Mapping[str, str]) -> Table:
         """The table with the `units` of some columns stated or corrected."""
-        stated = {self.column(name).symbol: standard(unit) for name, unit in units.items()}
-        columns = tuple(
-            column.with_unit(stated[column.symbol]) if column.symbol in stated else column for column in self.columns
-        )
-        return replace(self, columns=columns)
+        return self.replacing(*(self.column(name).with_unit(standard(unit)) for name, unit in units.items()))
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """`cells` as text, empty where missing."""
+    return cells.astype("string").fillna("").str.strip()
 
 
 def check_shape(rows: int, columns: int, source: str) -> None:

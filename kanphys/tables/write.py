@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError, WorkError
 from kanphys.tables.names import unique
-from kanphys.tables.table import Column, Table
+from kanphys.tables.table import Column, Table, as_text
 from kanphys.tables.time.dates import moments_of
 
 TABLE_SUFFIXES = (".csv", ".xlsx")
@@ -31,15 +31,26 @@ def table_file(frame: pd.DataFrame, suffix: str) -> bytes:
 
 
 def as_read(table: Table) -> pd.DataFrame:
-    """The numbers and dates that were read from `table`, and its text, with each unit in the header."""
+    """The numbers and dates that were read from `table`, with each unit in the header.
+
+    Text, codes, and columns that could not be read in full are as they were written.
+    """
     columns = []
-    for column in table.columns:
-        if column.cells.kind == "date":
-            cells = moments_of(column.cells.written).to_numpy()
+    for column, (_, written) in zip(table.columns, table.frame.items(), strict=True):
+        if column.cells.problem or column.cells.kind == "text" or _holds_codes(column, written):
+            cells = table.text(column).to_numpy()
         else:
-            cells = table.text(column).to_numpy() if column.cells.kind == "text" else column.values
+            cells = moments_of(column.cells.written).to_numpy() if column.cells.kind == "date" else column.values
         columns.append(pd.Series(cells, name=f"{column.name} [{column.unit}]" if column.unit else column.name))
     return pd.concat(columns, axis=1)
+
+
+def _holds_codes(column: Column, written: pd.Series) -> bool:
+    """Whether some cells are ids such as 007, or have more digits than a float holds."""
+    is_exact = column.is_numeric and not column.cells.note and written.dtype.kind != "f"
+    if not is_exact or written.dtype.kind in "iu":
+        return is_exact and bool(np.any(np.abs(column.values) >= 2**53))
+    return bool(as_text(written).str.fullmatch(r"0\d+|\d{16,}").any())
 
 
 def with_columns(table: Table, added: Mapping[str, np.ndarray], rows: Indices | slice = slice(None)) -> pd.DataFrame:

@@ -298,8 +298,29 @@ def test_a_law_of_the_first_revision_keeps_its_weather(house):
     """Its constants were fitted to temperatures that opened their hour."""
     power, _ = house
     law = kanphys.fit(power.iloc[::4].shift(freq="1h"), "P", with_="w.epw", **LAW)
-    old = law.model_copy(update={"recipe": law.recipe.model_copy(update={"revision": 1})})
-    np.testing.assert_allclose(old.predict(power, with_="w.epw")["predicted"], power["P"])
+    np.testing.assert_allclose(of_revision_1(law).predict(power, with_="w.epw")["predicted"], power["P"])
+
+
+def of_revision_1(law):
+    return law.model_copy(update={"recipe": law.recipe.model_copy(update={"revision": 1})})
+
+
+def test_a_law_of_the_first_revision_keeps_its_tenths_and_its_lack_of_a_unit(tmp_path):
+    tenths = np.arange(1, 25) ** 2 % 50
+    rows = "".join(f"260,20200101,{hour},{value}\n" for hour, value in enumerate(tenths, 1))
+    (tmp_path / "knmi.txt").write_text(f"# STN,YYYYMMDD,HH,T\n{rows}")
+    old = of_revision_1(kanphys.fit({"T": tenths, "y": 5 + 2.0 * tenths}, "y", model="a + b*T"))
+    np.testing.assert_allclose(old.predict(tmp_path / "knmi.txt")["predicted"], 5 + 2 * tenths)
+    assert old.predict({"T [degC]": [10.0]})["predicted"][0] == pytest.approx(25)
+
+
+def test_a_law_of_the_first_revision_keeps_the_years_of_a_typical_year(tmp_path):
+    stamps = pd.DatetimeIndex([*pd.date_range("1995-01-22", periods=10), *pd.date_range("1999-02-01", periods=10)])
+    days = (stamps - stamps[0]).days.to_numpy(float)
+    pd.DataFrame({"date": stamps, "y": 3 * days}).to_csv(tmp_path / "typical.csv", index=False)
+    shuffled = pd.DataFrame({"date": stamps, "y": 3 * days}).iloc[np.r_[0:20:2, 1:20:2]]
+    old = of_revision_1(kanphys.fit(shuffled, "y", model="a*t"))
+    np.testing.assert_allclose(old.predict(tmp_path / "typical.csv")["predicted"], 3 * days)
 
 
 @pytest.mark.parametrize("name", ["yerr", "y_err", "sigma_y", "u(y)"])

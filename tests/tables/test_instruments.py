@@ -190,6 +190,29 @@ def test_knmi(read, legend):
     assert table.text(table.column("T")).tolist() == ["-4.5", "2.6"]
 
 
+@pytest.mark.parametrize("legend", ["", "# STN  LON(east)  ALT(m)\nTG = Etmaal (in 0.1 graden Celsius)\n\n"])
+def test_the_codes_of_knmi(read, legend):
+    rows = "260,20200101,  990,  -99,   -1,   -1\n260,20200102,  350,   20,   12,   35\n260,20200103,0,25,0,0\n"
+    np.testing.assert_equal(
+        readings(read(f"{legend}# STN,YYYYMMDD,DDVEC,   TG,   SQ,   RH\n{rows}")),
+        {
+            "STN": (None, 260, 260, 260),
+            "DDVEC": ("deg", np.nan, 350, np.nan),
+            "TG": ("degC", -9.9, 2, 2.5),
+            "SQ": ("h", 0, 1.2, 0),
+            "RH": ("mm", 0, 3.5, 0),
+        },
+    )
+
+
+@pytest.mark.parametrize("design", [[], ["January", "July"], ["July", "December"], ["June", "July"]])
+@pytest.mark.parametrize(("first", "count"), [(1, 12), (10, 6)])
+def test_energyplus_design_days_among_months(read, design, first, count):
+    months = [*design, *pd.date_range(f"2001-{first}", periods=count, freq="MS").month_name()]
+    table = read("Date/Time,Air [C](Monthly) \n" + "".join(f"{month},{at % 3} \n" for at, month in enumerate(months)))
+    assert table.text(table.columns[0]).tolist() == months[len(design) :]
+
+
 def test_energyplus_design_days_among_daily_rows(read):
     days = ["01/21", "07/21", *(f"01/{day:02}" for day in range(1, 8))]
     table = read("Date/Time,Air [C](Daily) \n" + "".join(f" {day},{at} \n" for at, day in enumerate(days)))
@@ -216,6 +239,21 @@ def test_modelica(read, separator):
         "column3": (None, 7, 8, 9),
     }
     assert read(text, sheet=2).rows == 2
+
+
+def test_the_comments_of_modelica_are_no_names(read):
+    table = read("#1\ndouble tab(3,2) # time and T\n# made for the rig in the lab\n  0 1.5\n  60 2.5\n  120 3.5\n")
+    assert readings(table) == {"column1": (None, 0, 60, 120), "column2": (None, 1.5, 2.5, 3.5)}
+
+
+def test_a_whole_tmy3_file_agrees_with_pvlib():
+    import pvlib
+
+    path = Path(pvlib.__file__).parent / "data" / "723170TYA.CSV"
+    table, (expected, site) = read_table(path), pvlib.iotools.read_tmy3(path, 2001)
+    assert (utc(table), table.site.altitude) == (in_utc(expected.index), site["altitude"])
+    for name in ("ghi", "dni", "dhi", "temp_air", "wind_speed"):
+        np.testing.assert_array_equal(table.column(name).values, expected[name])
 
 
 def test_epw_agrees_with_pvlib(read):

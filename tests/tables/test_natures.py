@@ -51,7 +51,16 @@ def weather(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows", "new"),
-    [(30, 0), (slice(50, 66), 0), (slice(50, 66), np.nan), (100, 999999), (100, 5200), (slice(5, 200, 4), 0)],
+    [
+        (30, 0),
+        (slice(50, 66), 0),
+        (slice(50, 66), np.nan),
+        (100, 999999),
+        (100, 5200),
+        (slice(5, 200, 4), 0),
+        (slice(100, 103), 655350),
+        (slice(100, 104), -1),
+    ],
 )
 def test_dropouts_and_glitches_of_a_register_cost_nothing(rows, new):
     np.testing.assert_allclose(by_days(changed(REGISTER, rows, new)), DAILY)
@@ -66,6 +75,32 @@ def test_a_replaced_meter_loses_one_hour(start):
 def test_a_count_of_the_day_gives_the_day():
     today = np.r_[0, np.cumsum(USE[:-1].reshape(10, 24), axis=1).ravel()]
     np.testing.assert_allclose(by_days(today), DAILY)
+
+
+def test_a_young_register_drops_out_too():
+    np.testing.assert_allclose(by_days(changed(REGISTER - 51995, slice(3, 9), 0)), DAILY)
+
+
+@pytest.mark.parametrize("cleared", [19, 24])
+def test_a_solar_count_of_the_day_loses_nothing_at_night(cleared):
+    hourly = USE[:-1].reshape(10, 24) * (np.abs(np.arange(24) - 12) < 6)
+    today = np.cumsum(hourly, axis=1) * (np.arange(24) < cleared)
+    np.testing.assert_allclose(by_days(np.append(today, 0)), hourly.sum(axis=1))
+
+
+@pytest.mark.parametrize("header", ["P_kW", "Building 6 kW", "power", "P [kvar]"])
+def test_what_may_be_a_rate_is_not_summed_as_an_amount(header):
+    frame = pd.DataFrame({header: 10.0}, pd.date_range("2024-01-01", periods=96, freq="15min"))
+    with pytest.raises(InputError, match="may be a rate"):
+        load(frame, resample="1d", sum=header)
+    assert load(frame, resample="1d", sum=header, units={header: "kW"}).columns[1].values[0] == pytest.approx(240)
+    assert load(frame, resample="1d", sum=header, treat={header: "amount"}).columns[1].values[0] == pytest.approx(960)
+
+
+@pytest.mark.parametrize(("header", "step"), [("power", "1h"), ("power_kWh", "15min"), ("E [kWh/15min]", "15min")])
+def test_what_gives_one_sum_either_way_is_no_question(header, step):
+    frame = pd.DataFrame({header: 10.0}, pd.date_range("2024-01-01", "2024-01-02", freq=step, inclusive="left"))
+    assert load(frame, resample="1d", sum=header).columns[1].values[0] == pytest.approx(10 * len(frame))
 
 
 def test_a_coarse_register_gives_its_ticks():
@@ -113,6 +148,10 @@ def test_a_rate_is_known_by_its_dimension(unit, summed, value):
         ("wind_dir", (350, 10), 0),
         ("WD50M", (340, 10), 355),
         ("wind direction [rad]", (6.0, 0.5), 3.25 - np.pi),
+        ("wind_deg", (350, 10), 0),
+        ("WR [Grad]", (350, 10), 0),
+        ("windrichting", (350, 10), 0),
+        ("wind_dir [deg]", (350, 10) * 5 + (999, 999), 0),
         ("tilt [deg]", (10, 170), 90),
         ("G_dir", (350, 10), 180),
     ],
@@ -139,6 +178,13 @@ def test_a_value_logged_on_change_holds_until_the_next():
     np.testing.assert_allclose(
         values(load(on_change("last_changed"), resample="1min"), "P")[8:13], [2000, 2000, 0, 0, 0]
     )
+
+
+@pytest.mark.parametrize(("changes", "means"), [([0], [21, 21]), ([0, 12], [19.5, 18])])
+def test_an_entity_keeps_its_last_state_to_the_end_of_the_history(changes, means):
+    setpoint = pd.DataFrame({"entity_id": "set", "state": [21, 18][: len(changes)], "last_changed": HOURS[changes]})
+    sensor = pd.DataFrame({"entity_id": "T", "state": 3, "last_changed": HOURS[:48] + pd.Timedelta("1s")})
+    assert values(load(pd.concat([setpoint, sensor]), resample="1d"), "state").tolist() == [*means, 3, 3]
 
 
 def test_an_empty_cell_beside_a_change_keeps_its_value(tmp_path):
@@ -203,6 +249,37 @@ def test_monthly_bills_get_the_weather_of_their_month(weather, dated):
     expected = OUTSIDE["2022":"2023"].resample("MS")
     np.testing.assert_allclose(values(table, "Te"), expected.mean())
     np.testing.assert_allclose(values(table, "days"), expected.size())
+
+
+def test_bills_of_the_1st_that_follow_the_month_before_are_a_question(weather):
+    months = OUTSIDE["2022":"2023"].resample("MS").mean()
+    gas = 150 * np.maximum(15 - months.to_numpy(), 0) + 50 * USE[:24]
+    assert values(load({"date": months.index, "gas": gas}, with_=weather), "Te") == pytest.approx(months)
+    bills = {"date": months.index.shift(1), "gas": gas}
+    with pytest.raises(InputError, match='"date=end".* follow the weather before their dates'):
+        load(bills, with_=weather)
+    assert values(load(bills, with_=weather, treat="date=end"), "Te") == pytest.approx(months)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Chicago", "Australia/Adelaide", "Asia/Kolkata"])
+@pytest.mark.parametrize("start", ["2024-01-10", "2024-03-08", "2024-03-29", "2024-07-10"])
+def test_local_dates_meet_a_table_in_utc_by_their_zone(tmp_path, zone, start):
+    moments = pd.date_range(start, periods=len(USE), freq="h", tz="UTC", name="time")
+    pd.Series(USE, moments, name="Te").to_csv(tmp_path / "utc.csv")
+    log = pd.DataFrame({"own": USE}, moments.tz_convert(zone).tz_localize(None))
+    np.testing.assert_allclose(values(load(log, with_=tmp_path / "utc.csv", time_zone=zone), "Te"), USE)
+
+
+def test_dates_with_summer_time_are_not_taken_for_utc(tmp_path):
+    moments = pd.date_range("2024-03-29", periods=len(USE), freq="h", tz="UTC", name="time")
+    pd.Series(USE, moments, name="Te").to_csv(tmp_path / "utc.csv")
+    log = pd.DataFrame({"own": USE}, moments.tz_convert("Europe/Berlin").tz_localize(None))
+    with pytest.raises(InputError, match="has summer time. For that one, give --time-zone"):
+        load(log, with_=tmp_path / "utc.csv")
+    assert "--time-zone" in load(log[:24], with_=tmp_path / "utc.csv").notes[0]
+    np.testing.assert_allclose(values(load(log[:24], with_=tmp_path / "utc.csv", time_zone="UTC+1"), "Te"), USE[:24])
+    with pytest.raises(InputError, match="like Europe/Berlin"):
+        load(log, time_zone="Berlin")
 
 
 LENGTHS = np.array([29, 32, 31, 27, 33, 30, 28, 34, 30, 29, 33, 31, 28, 32])

@@ -383,6 +383,49 @@ def test_a_row_of_sums_is_left_out_whatever_it_is_called(labels, above, below):
     assert "sums up the others" in table.notes[0]
 
 
+@pytest.mark.parametrize(("size", "count"), [(3, 12), (4, 10), (6, 12), (6, 11)])
+@pytest.mark.parametrize(("above", "grand"), [(False, False), (False, True), (True, False)])
+def test_subtotals_are_left_out(size, count, above, grand):
+    days = np.array([500, 430, 380, 220, 110, 20, 0, 5, 70, 230, 370, 470])[:count]
+    rows = np.column_stack([days, 500 + 3 * days, 20 - days / 30])
+    lines = []
+    for group in np.split(rows, range(size, count, size)):
+        own = [f"m{len(lines) + at},{a:g},{b:g},{c:.2f}" for at, (a, b, c) in enumerate(group)]
+        summed = [f"Σ,{group[:, 0].sum():g},{group[:, 1].sum():g},{group[:, 2].mean():.2f}"] * (
+            above or len(group) == size
+        )
+        lines += summed + own if above else own + summed
+    lines += [f"all,{days.sum()},{rows[:, 1].sum():g},"] * grand
+    table = read("\n".join(["month,HDD,gas,T", *lines]))
+    assert table.column("HDD").values.tolist() == days.tolist()
+    assert "sums up the others" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Q1,1300,5000,3\nQ2,400,2000,9\nQ3,100,1200,17\nQ4,1000,4100,5\nYear,2800,12300,8.5\n",
+        "a,1,70,3\nb,2,50,9\nc,3,41,17\nd,4,62,5\ne,5,80,6\nGesamt,3.1,303,7.7\n",
+    ],
+)
+def test_a_named_row_of_sums_needs_few_rows_or_one_exact_sum(rows):
+    assert read(f"period,x,y,z\n{rows}").rows == rows.count("\n") - 1
+
+
+def test_ordinary_rows_are_seldom_taken_for_sums():
+    random = np.random.default_rng(0)
+    for length in [6, 12, 24, 60] * 10:
+        x = random.choice([random.integers(1, 9, length), random.lognormal(0, 2, length), random.normal(0, 5, length)])
+        rows = "".join(f"s{at},{value:.3g},{2 * value + random.normal():.3g}\n" for at, value in enumerate(x))
+        assert read(f"id,x,y\n{rows}").rows == length
+
+
+@pytest.mark.parametrize("text", ["x,y\n1,3.000\n2,2.650\n3,700\n", "x;y\n1;3,000\n2;2,650\n3;700\n"])
+def test_three_decimals_beside_bare_hundreds_are_a_question(text):
+    assert "--decimal" in read(text).column("y").cells.problem
+    assert read(text.replace("700", "-999")).column("y").values[:2].tolist() == [3, 2.65]
+
+
 @pytest.mark.parametrize("x", [[1, 2, 3, 6], [2**power for power in range(12)], [1, 1, 2, 4, 8, 16, 32]])
 def test_a_growing_column_is_no_sum(x):
     assert read("x,y\n" + "".join(f"{value},{3 * value}\n" for value in x)).rows == len(x)

@@ -32,6 +32,31 @@ def test_a_temperature_is_converted():
     assert law.predict({"T [°F]": [14.0]})["predicted"][0] == pytest.approx(3000)
 
 
+def test_a_name_that_tells_nothing_is_converted_with_a_warning():
+    law = kanphys.fit({"x [°C]": X, "Q": 50 + 100 * X}, "Q", model="a + H*x")
+    assert '--unit "x=delta_degF"' in " ".join(law.predict({"x [°F]": [50.0]}).attrs["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("T_degF", "degF"),
+        ("Temp deg C", "degC"),
+        ("Temp ºF", "degF"),
+        ("air_fahrenheit", "degF"),
+        ("Temperature (S-THB 1:2-1), °F, Roof", "degF"),
+        ("Temp °F (LGR S/N: 1)", "degF"),
+        ("k_20degC", None),
+        ("density at 20 °C", None),
+        ("loss per degC", None),
+        ("T_F", None),
+    ],
+)
+def test_a_scale_in_a_name_counts(header, unit):
+    table = load_table({header: X}, DataOptions())
+    assert table.unit_of(table.columns[0]) == unit
+
+
 def test_a_law_without_a_unit_has_none_to_convert_to():
     law = kanphys.fit({"T": X, "Q": 100 * (20 - X)}, "Q", model="H*(Tb - T)")
     with pytest.raises(InputError, match="none to convert degF to"):

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kanphys.errors import WorkError
-from kanphys.tables.write import safe_cell, table_file
+from kanphys.tables.read import read_table
+from kanphys.tables.write import as_read, safe_cell, table_file
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -52,3 +53,9 @@ def test_a_full_disk_is_an_error_with_its_cause(rows):
             table_file(pd.DataFrame({"x": range(rows)}), ".xlsx")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_codes_and_what_is_unclear_go_back_out_as_written(tmp_path):
+    text = "date,id,code,y\n24/01/01,1234567890123456789,007,1.5\n24/01/02,1234567890123456790,012,ERR\n"
+    (tmp_path / "a.csv").write_text(text)
+    assert table_file(as_read(read_table(tmp_path / "a.csv")), ".csv").decode() == text

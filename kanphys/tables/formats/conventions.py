@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from kanphys.errors import InputError
-from kanphys.tables.cells import Spelling, as_text, read_cells
+from kanphys.tables.cells import Spelling, read_cells
 from kanphys.tables.formats.grid import Grid, to_table, with_whole_numbers
 from kanphys.tables.formats.layout import Layout, Row
 from kanphys.tables.formats.rows import data_rows
 from kanphys.tables.names import tidy
 from kanphys.tables.numbers import MISSING, stated_codes
 from kanphys.tables.options import TableOptions
-from kanphys.tables.table import Column, Covers, Site, Table
+from kanphys.tables.table import Column, Covers, Site, Table, as_text
 from kanphys.tables.time.date_parts import with_dates_beside
 from kanphys.tables.time.dates import placeholder_year
 from kanphys.tables.time.timeline import DAY, HOUR
@@ -65,6 +65,17 @@ _ALIASES = {
 # The columns that sum up or average the step before their stamp. The others are read at the stamp.
 _TMY3_SUMS = re.compile(r"(?:ETRN?|[GD][HN]I|[GD][HN] illum|Zenith lum|Lprecip depth)$")
 _KNMI_SUMS = re.compile(r"(?:FH|FX|SQ|Q|DR|RH)$")
+# The units of KNMI's hourly and daily columns. Its legend gives them in Dutch, and is often cut off.
+_KNMI_UNITS = {
+    "0.1 degC": "T TD T10 T10N TG TN TX",
+    "0.1 m/s": "FH FF FX FHVEC FG FHX FHN FXX",
+    "0.1 h": "SQ DR",
+    "0.1 mm": "RH RHX EV24",
+    "0.1 hPa": "P PG PX PN",
+    "J/cm2": "Q",
+    "deg": "DD DDVEC",
+    "%": "U UG UX UN SP",
+}
 _OPEN_METEO_SUMS = re.compile(
     r"(?!.*_instant)(?:.*radiation|.*irradiance|precipitation|rain|showers|snowfall|sunshine|.*evapotransp|wind_?gusts)"
 )
@@ -85,8 +96,8 @@ def table_by_format(grid: Grid, source: str, options: TableOptions, *, is_epw: b
         return _pvgis(grid, source, options)
     if layout.title("-BEGIN HEADER-"):
         return _nasa_power(grid, source, options)
-    if {"STN", "YYYYMMDD"} <= names and names & {"HH", "H"}:
-        return _knmi_hourly(grid, source, options)
+    if {"STN", "YYYYMMDD"} <= names:
+        return _knmi(grid, source, options)
     if any(_OPEN_METEO_OFFSET in map(str.lower, row) for row in layout.titles):
         return _open_meteo(grid, source, options)
     if layout.title("TOA5"):
@@ -120,8 +131,7 @@ def _epw(grid: Grid, source: str, options: TableOptions) -> Table:
         cells[f"{name} [{unit}]"] = pd.Series(read.values, fields.index).where(read.values < top)
     named = Grid(Layout(list(cells), [], grid.layout.first), pd.DataFrame(cells), typed_by_hand=False)
     table = to_table(replace(named, zone=StatedZone(site.utc_offset), ends_interval=True), source, options)
-    time, *readings = table.columns
-    table = replace(table, columns=(replace(time, cells=replace(time.cells, yearless=is_typical)), *readings))
+    table = table.replacing(table.columns[0].with_cells(yearless=is_typical))
     table = _with_covers(table, lambda column: "before" if column.unit == "W/m^2" else "instant")
     return _at_site(table if offset is None else _with_sun_at(table, (offset + 1) * HOUR), "EPW", site)
 
@@ -161,7 +171,7 @@ def _tmy3_site(titles: list[Row]) -> Site | None:
     """The site in the row above the names: its number, name, state, zone, latitude, longitude and altitude."""
     station = [*filter(None, next(filter(any, reversed(titles)), []))]
     try:
-        zone, latitude, longitude, altitude = (float(cell.replace(",", ".")) for cell in station[-4:])
+        zone, latitude, longitude, altitude = (float(cell.replace(",", ".")) for cell in station[3:7])
         return _site(station[1], latitude, longitude, altitude, zone)
     except ValueError:
         return None
@@ -193,19 +203,28 @@ def _nasa_power(grid: Grid, source: str, options: TableOptions) -> Table:
     if "LST" in dates and "HR" in grid.layout.names and longitude is not None:
         zone = StatedZone(round(longitude / 15) * HOUR)
     table, parts = with_dates_beside(to_table(replace(grid, missing=("-999",)), source, options), zone)
-    columns = (
-        replace(column, cells=replace(column.cells, kind="index")) if column.symbol in parts else column
-        for column in table.columns
-    )
-    table = replace(table, columns=tuple(columns))
+    table = table.replacing(*(table.column(part).with_cells(kind="index") for part in parts))
     return replace(_with_covers(table, lambda _: "after"), facts=("NASA POWER weather", *table.facts))
 
 
-def _knmi_hourly(grid: Grid, source: str, options: TableOptions) -> Table:
-    """Hour 5 runs from 04:00 to 05:00 UT, and the observations are made at its end."""
-    layout = replace(grid.layout, names=["HH" if name == "H" else name for name in grid.layout.names])
-    table = to_table(replace(grid, layout=layout, zone=_UTC, ends_interval=True), source, options)
-    return replace(_with_covers(table, _before_if(_KNMI_SUMS)), facts=("KNMI weather", *table.facts))
+def _knmi(grid: Grid, source: str, options: TableOptions) -> Table:
+    """Hour 5 runs from 04:00 to 05:00 UT, and the observations are made at its end. Values are in tenths.
+
+    -1 is a trace of rain or sun. A wind from 0 is a calm, and one from 990 is variable. -99 is a reading.
+    """
+    names, cells = ["HH" if name == "H" else name for name in grid.layout.names], grid.cells.copy()
+    for at, name in enumerate(names[: cells.shape[1]]):
+        if name in ("SQ", "RH", "RHX"):
+            cells[at] = cells[at].mask(cells[at].isin([-1]), 0)
+        elif name in ("DD", "DDVEC"):
+            cells[at] = cells[at].mask(cells[at].isin([0, 990]))
+    legend = [[f"{name} = (in {unit})"] for unit, named in _KNMI_UNITS.items() for name in named.split()]
+    layout = replace(grid.layout, names=names, titles=[*grid.layout.titles, *legend, ["STN = the station"]])
+    grid = replace(grid, layout=layout, cells=cells, as_given=True)
+    is_hourly = "HH" in map(str.upper, names)
+    table = to_table(replace(grid, zone=_UTC, ends_interval=True) if is_hourly else grid, source, options)
+    table = _with_covers(table, _before_if(_KNMI_SUMS)) if is_hourly else table
+    return replace(table, facts=("KNMI weather", *table.facts))
 
 
 def _open_meteo(grid: Grid, source: str, options: TableOptions) -> Table:
@@ -261,11 +280,7 @@ def _home_assistant(grid: Grid, source: str, options: TableOptions) -> Table:
 
 def _with_covers(table: Table, covers: Callable[[Column], Covers | None]) -> Table:
     """`table` with the time that each column of readings `covers`."""
-    columns = (
-        replace(column, cells=replace(column.cells, covers=covers(column))) if column.is_numeric else column
-        for column in table.columns
-    )
-    return replace(table, columns=tuple(columns))
+    return table.replacing(*(column.with_cells(covers=covers(column)) for column in table.columns if column.is_numeric))
 
 
 def _before_if(names: re.Pattern[str]) -> Callable[[Column], Covers]:
@@ -291,13 +306,8 @@ def _site(name: str, latitude: float, longitude: float, altitude: float, zone: f
 
 def _with_sun_at(table: Table, shift: float) -> Table:
     """`table`, whose short-wave radiation is that of the instant `shift` [s] after each stamp."""
-    columns = (
-        replace(column, cells=replace(column.cells, covers="instant", shift=round(shift, 3)))
-        if _ALIASES.get(column.name, column.name) in ("ghi", "dni", "dhi")
-        else column
-        for column in table.columns
-    )
-    return replace(table, columns=tuple(columns))
+    sun = (column for column in table.columns if _ALIASES.get(column.name, column.name) in ("ghi", "dni", "dhi"))
+    return table.replacing(*(column.with_cells(covers="instant", shift=round(shift, 3)) for column in sun))
 
 
 def _at_site(table: Table, name: str, site: Site) -> Table:
@@ -310,5 +320,5 @@ def _at_site(table: Table, name: str, site: Site) -> Table:
     period = "a typical year" if dates.cells.yearless else " to ".join(sorted({*years[:1], *years[-1:]}))
     place = f"{site.latitude:g}° N, {site.longitude:g}° E, UTC{(dates.cells.utc_offset or 0) / HOUR:+g}"
     fact = f"{name} weather of {period} " + (f"at {site.name} ({place})" if site.name else f"at {place}")
-    columns = tuple(replace(column, alias=_ALIASES.get(column.name)) for column in table.columns)
-    return replace(table, columns=columns, site=site, facts=(fact,))
+    table = table.mapped(lambda column: replace(column, alias=_ALIASES.get(column.name)))
+    return replace(table, site=site, facts=(fact,))

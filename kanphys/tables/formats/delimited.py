@@ -40,7 +40,7 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 # Among numbers, a lone ° or ² would pass for a letter of almost any further code page.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb2312", "latin_1"]
 # Read as Windows-1252, another code page gives rare signs, or accents in a row.
-_GARBLED = re.compile(r"[^\0-\x7f\xa0°²³µ·±×€£–—‘’“”„äöüÄÖÜßéÉèêàâçñáíóúãõôåøæÅØÆ]|[À-ÿ]{3}")
+_GARBLED = re.compile(r"[^\0-\x7f\xa0°²³µ·±×€£®©™º–—‘’“”„äöüÄÖÜßéÉèêàâçñáíóúãõôåøæÅØÆ]|[À-ÿ]{3}")
 _SAMPLE_BYTES = 4_000_000
 # These spare most gaps between rows of data a closer look.
 _GAP = re.compile(rb'\n(?:[ \t,;|"\r]*+\n)++(?=([ "]*+[-+.]?\d)?)')

@@ -9,13 +9,13 @@ import pandas as pd
 
 from kanphys.errors import InputError
 from kanphys.formula.units import describe, is_unit, seconds_in
-from kanphys.tables.cells import Spelling, as_text, read_cells
+from kanphys.tables.cells import Spelling, read_cells
 from kanphys.tables.formats.layout import SAMPLE_ROWS, Layout, Row
-from kanphys.tables.formats.rows import data_rows, without_design_days, without_sums
+from kanphys.tables.formats.rows import data_rows, design_days, subtotals, totals
 from kanphys.tables.names import reads_as_unit, split_headers, symbols_for, tidy
 from kanphys.tables.numbers import Marks
 from kanphys.tables.options import PLAIN, TableOptions
-from kanphys.tables.table import HOURS_OR_MINUTES, MAX_HEADER_LENGTH, Cells, Column, Table
+from kanphys.tables.table import HOURS_OR_MINUTES, MAX_HEADER_LENGTH, Cells, Column, Table, as_text
 from kanphys.tables.time.clocks import steady
 from kanphys.tables.time.date_parts import with_times_of_day
 from kanphys.tables.time.dates import stated_order
@@ -26,10 +26,10 @@ from kanphys.tables.time.zones import StatedZone, stated_zone
 _LARGEST_SHARE = 10
 _MINUTES_FIRST = re.compile(r"(?<![a-z:])(?:mm?|min):s", re.IGNORECASE)
 _HOURS_FIRST = re.compile(r"(?<![a-z])hh?:m|hour|uhr|clock|of.day", re.IGNORECASE)
+_ELAPSED = re.compile(r"elapsed|duration|dauer|stopwatch", re.IGNORECASE)
 # `T2m: air temperature (degree Celsius)`, `# 2. TOA. Irradiation (Wh/m2)`, `T = temperature (in 0.1 °C)`
 _ENTRY = re.compile(r"[# ]*(?:\d+\. )?(\S.{0,60}?)(?: *[:=]|\. |  )(.*)")
 _BRACKETED = re.compile(r"[(\[](?:in (?:0\.(0*)1 )?)?((?:[^()\[\]]|\([^()]*\))+)[)\]]")
-_DUTCH = {"graden": "degrees", "procenten": "%", "uur": "h"}
 # Windows follows the offset with towns, and then means their summer time too.
 _ZONE = re.compile(r"time ?(?:zone|reference|standard)\W(?!.*\d\) *\w)(.*)", re.IGNORECASE)
 
@@ -70,9 +70,8 @@ class Legend:
     def unit_of(self, name: str) -> tuple[str | None, int]:
         """The unit of the column `name`, and how many steps of the column make one: 10 where it counts tenths."""
         for match in _BRACKETED.finditer(self.entries.get(name, "")):
-            unit = " ".join(_DUTCH.get(word, word) for word in match[2].split())
-            if reads_as_unit(unit):
-                return unit, 1 if match[1] is None else 10 ** (len(match[1]) + 1)
+            if reads_as_unit(match[2]):
+                return match[2], 1 if match[1] is None else 10 ** (len(match[1]) + 1)
         return None, 1
 
 
@@ -97,13 +96,15 @@ def to_table(grid: Grid, source: str, options: TableOptions = PLAIN) -> Table:
     cells, notes = data_rows(grid.cells, grid.layout, grid.marked, source) if grid.typed_by_hand else (grid.cells, [])
     if cells.empty:
         raise no_numbers(source)
+    passed = int(cells.index[-1] - cells.index[0]) + 1 - len(cells)
     table = _table(grid, cells, source, options)
-    if cut := without_design_days(table) or (grid.typed_by_hand and without_sums(table)):
-        rows, note = cut
-        table, notes = _table(grid, cells.iloc[rows], source, options), [*notes, note]
+    for find in (design_days, subtotals, totals) if grid.typed_by_hand else (design_days,):
+        if cut := find(table):
+            cells = cells.drop(cells.index[cut[0]])
+            table, notes = _table(grid, cells, source, options), [*notes, cut[1]]
     if not any(grid.layout.names):
         notes.append(f"{source} has no header, so its columns are called column1, column2 and so on")
-    return replace(table, notes=(*grid.notes, *notes), facts=(*grid.facts, *_layout_facts(grid, table.frame)))
+    return replace(table, notes=(*grid.notes, *notes), facts=(*grid.facts, *_layout_facts(grid, cells, passed)))
 
 
 def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) -> Table:
@@ -120,10 +121,11 @@ def _table(grid: Grid, cells: pd.DataFrame, source: str, options: TableOptions) 
         spellings.append(Spelling(grid.marks, first, options.missing + grid.missing, grid.as_given))
         content, shown[at] = read_cells(cells.iloc[:, at], name, unit, spellings[-1]), cells.iloc[:, at]
         factor = 100 if _holds_shares(grid, at, shown[at], content, unit) else 1
+        divisor = 1 if divisor > 1 and np.nansum(content.values % 1) else divisor  # Someone has divided it already.
         if factor != divisor and content.kind == "number":
-            note = f"was divided by {divisor}, as the file's legend gives it in {1 / divisor:g} {unit}"
+            note = f"was divided by {divisor}, as the file gives it in {1 / divisor:g} {unit}" if divisor > 1 else None
             values = np.round(content.values * factor / divisor, 12)
-            content = replace(content, values=values, note=content.note or (note if divisor > 1 else None))
+            content = replace(content, values=values, uncorrected=content.values, note=content.note or note)
             shown[at] = pd.Series(content.values, cells.index)
         if any(headers) and _is_counter(content, name, unit):
             content, unit = replace(content, kind="index"), None
@@ -200,15 +202,16 @@ def _as_duration(column: Column, written: pd.Series) -> Cells:
         return cells
     if _MINUTES_FIRST.search(header) or seconds_in(column.unit) == 60:
         return replace(cells, kind="number", unit="min")
-    # A stopwatch starts at 0, and has no reason to stop in the last hour of a day.
-    last = np.nanmax(cells.values)
-    if last > 24 or (np.nanmin(cells.values) == 0 and last < 23):
+    # A stopwatch is first read at 0 or a step later, and has no reason to stop in the last hour of a day.
+    times = np.unique(cells.values[np.isfinite(cells.values)])
+    starts_at_zero = 2 * times[0] <= times[:2].max() + 1e-9
+    if times[-1] > 24 or (starts_at_zero and times[-1] < 23) or _ELAPSED.search(header):
         return replace(cells, kind="number", unit=None, note=HOURS_OR_MINUTES)
     return cells
 
 
-def _layout_facts(grid: Grid, frame: pd.DataFrame) -> list[str]:
-    first, passed = frame.index[0], int(frame.index[-1] - frame.index[0]) + 1 - len(frame)
+def _layout_facts(grid: Grid, frame: pd.DataFrame, passed: int) -> list[str]:
+    first = frame.index[0]
     facts = {
         "decimal commas": grid.marks.decimal == ",",
         "a row of units": grid.layout.units,

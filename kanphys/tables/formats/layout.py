@@ -138,6 +138,10 @@ def find_layout(rows: list[Row], missing: Collection[str] = (), start: int = 0) 
             return Layout(rows[last] if closing == "X_VALUE" else [], [], last + 1, rows[:last])
     titled = (at + 1 for at, row in enumerate(rows) if labels[at] == "TOA5" or DECLARATION.match(" ".join(row)))
     start = next((below for below in titled if below > start), start)
+    if start and DECLARATION.match(" ".join(rows[start - 1])):  # Modelica's comments need not name the columns.
+        width = len(next((row for row in rows[start:] if row and not is_comment(row[0])), []))
+        while start < len(rows) and len(rows[start]) > width + 1 and is_comment(rows[start][0]):
+            start += 1
     codes = {code.lower() for code in missing if not is_value(code)}
     below = [
         ["" if cell.lower() in codes else cell for cell in row] if codes and any(map(is_value, row)) else row

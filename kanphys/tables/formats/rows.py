@@ -6,20 +6,27 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from kanphys.arrays import Array
-from kanphys.tables.cells import as_text
+from kanphys.arrays import Array, Indices
 from kanphys.tables.formats.layout import COMMENTS, Layout, is_measured, is_value
+from kanphys.tables.names import listed
 from kanphys.tables.numbers import MISSING
-from kanphys.tables.table import Table
-from kanphys.tables.time.clocks import design_rows
+from kanphys.tables.table import Table, as_text
+from kanphys.tables.time.timeline import DAY
+
+# The rows of a table to leave out, and a note that says why.
+Cut = tuple[Indices, str]
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "summe", "average", "mean", "min", "max", "count"}
 # A table's sums are looked for among this many closing rows, where its means and extremes may stand as well.
 _CLOSING_ROWS = 4
-# The rows and their sum are rounded when they are written.
-_SUM_TOLERANCE = 0.005
-# Fewer rows may add up to the next by chance, as 1, 2, 3 and 6 do. A label among dates or numbers leaves no doubt.
-_MIN_SUMMED_ROWS = 5
+# The rows and their sum are rounded when they are written. A sum that is exact needs no other column to bear it out.
+_SUM_TOLERANCE, _EXACT = 0.005, 1e-4
+# Fewer rows may add up to the next by chance, as 1, 2, 3 and 6 do, unless that row is set apart by a label.
+_MIN_SUMMED_ROWS, _MIN_LABELLED_ROWS = 5, 3
+# A subtotal sums at most so many rows: the hours of a month.
+_MAX_SUBTOTAL_ROWS = 750
+# EnergyPlus writes months in English, whatever the locale.
+_MONTHS = "January February March April May June July August September October November December"
 
 
 def data_rows(
@@ -29,41 +36,92 @@ def data_rows(
     return _without_closing_rows(_without_headers(_without_blanks(cells, kept), layout), source)
 
 
-def without_sums(table: Table) -> tuple[slice, str] | None:
-    """The rows of `table` but those that sum up the others, whatever they are called, and a note. None if none do."""
-    numbers = [column for column in table.columns if column.cells.kind == "number"]
-    # A sum exceeds all its parts, which is quick to see.
-    if not any(_peaks_at_an_end(column.values) for column in numbers):
+def design_days(table: Table) -> Cut | None:
+    """The rows of EnergyPlus's output before its run period: single days in no order, or the months of those."""
+    dates, first = table.dates, table.columns[0]
+    if dates and dates.cells.yearless and (dates.cells.ends_interval or dates.header.lower() == "date/time"):
+        days, steps = dates.values / DAY, np.diff(dates.values) / DAY
+        starts = np.flatnonzero((steps > 1) | (steps <= 0)) + 1
+        design = starts[np.cumprod(days[starts - 1] - days[np.r_[0, starts[:-1]][: len(starts)]] < 1) > 0]
+        count = design[-1] if len(design) and np.ptp(days[design[-1] :]) > 1 else 0
+    elif first.cells.kind == "text" and first.header.lower() == "date/time":
+        months = pd.Index(_MONTHS.split()).get_indexer(pd.Index(table.text(first)))
+        starts = np.flatnonzero(np.diff(months, prepend=months[0]) % 12 != 1)
+        count = next(iter(starts[np.diff(starts, append=table.rows) > 2]), 0) if months.min() >= 0 else 0
+        count += months[count] == months[-1] == 11 and table.rows - count > 12  # A day in December before January.
+    else:
         return None
+    note = f"{table.source} starts with {count:,} rows of design days, which are left out"
+    return (np.arange(count), note) if count else None
+
+
+def subtotals(table: Table) -> Cut | None:
+    """The rows that each sum up those since the last such row, or else those until the next, all through `table`."""
+    if not any(column.cells.kind == "number" for column in table.columns):
+        return None
+    for order in (np.arange(table.rows), np.arange(table.rows)[::-1]):
+        found = [-1]
+        while length := _subtotalled(table, order[found[-1] + 1 :][: _MAX_SUBTOTAL_ROWS + 1]):
+            found.append(found[-1] + length + 1)
+        longest, rest = np.diff(found).max(initial=0), table.rows - 1 - found[-1]
+        is_plain = len(found) > 2 or (longest > _MIN_SUMMED_ROWS and rest > _CLOSING_ROWS)
+        if is_plain and longest > _MIN_LABELLED_ROWS and rest <= longest:
+            return _summing(table, np.sort(order[found[1:]]))
+    return None
+
+
+def totals(table: Table) -> Cut | None:
+    """The first or last rows of `table` that sum up the others, whatever they are called."""
+    numbers = [column.values for column in table.columns if column.cells.kind == "number"]
+    # A sum exceeds all its parts, which is quick to see.
+    if not any(map(_peaks_at_an_end, numbers)):
+        return None
+    has_names = any(column.cells.kind == "text" for column in table.columns)
     ends = [(slice(None, -count), slice(-count, None)) for count in range(_CLOSING_ROWS, 0, -1)]
     for body, rest in (*ends, (slice(1, None), slice(None, 1))):
         timed = (column for column in table.columns if column.cells.kind in ("number", "date"))
         is_labelled = any(column.cells.problem and np.isnan(column.values[rest]).all() for column in timed)
-        if len(numbers[0].values[body]) < (2 if is_labelled else _MIN_SUMMED_ROWS):
+        is_short = (length := len(numbers[0][body])) < _MIN_SUMMED_ROWS
+        if length < (2 if is_labelled else _MIN_LABELLED_ROWS if has_names else _MIN_SUMMED_ROWS):
             continue
-        if not any(_largest(column.values[rest]) > _largest(column.values[body]) for column in numbers):
+        if not any(_largest(values[rest]) > _largest(values[body]) for values in numbers):
             continue
-        matches = np.array(
-            [_statistics_met(column.values[body], column.values[rest], is_labelled) for column in numbers]
-        )
-        filled = np.sum([np.isfinite(column.values[rest]) for column in numbers], axis=0)
-        is_summary = matches.any(axis=1).sum(axis=0) >= (1 if is_labelled else np.maximum(filled / 2, 1))
-        has_sum = matches[:, 0].sum(axis=0) >= (1 if is_labelled else np.maximum(filled / 3, 1))
+        # By column, statistic and closing row.
+        misfit = np.array([_misfit(values[body], values[rest], is_labelled) for values in numbers])
+        matches, filled = misfit <= _SUM_TOLERANCE, np.sum([np.isfinite(values[rest]) for values in numbers], axis=0)
+        is_sure = is_labelled or (has_names and not is_short and (misfit[:, 0] <= _EXACT).any())
+        is_summary = matches.any(axis=1).sum(axis=0) >= (1 if is_sure else np.maximum(filled / 2, 1))
+        has_sum = matches[:, 0].sum(axis=0) >= (1 if is_sure else np.maximum(filled / 3, 1 + is_short))
         if is_summary.all() and has_sum.any():
-            rows = " and ".join(map(str, table.frame.index[rest]))
-            return body, f"row {rows} of {table.source} sums up the others, and was left out"
+            return _summing(table, np.arange(table.rows)[rest])
     return None
 
 
-def without_design_days(table: Table) -> tuple[slice, str] | None:
-    """The rows of EnergyPlus's output that are of its run period, and a note. None if all are."""
-    dates = table.dates
-    is_energyplus = (
-        dates and dates.cells.yearless and (dates.cells.ends_interval or dates.header.lower() == "date/time")
-    )
-    if dates and is_energyplus and (count := design_rows(dates.cells)):
-        return slice(count, None), f"{table.source} starts with {count:,} rows of design days, which are left out"
-    return None
+def _summing(table: Table, rows: Indices) -> Cut:
+    numbers = listed(map(str, table.frame.index[rows]), 6)
+    if len(rows) == 1:
+        return rows, f"row {numbers} of {table.source} sums up the others, and was left out"
+    return rows, f"each of the rows {numbers} of {table.source} sums up the others, and was left out"
+
+
+def _subtotalled(table: Table, rows: Indices) -> int:
+    """How many of `rows` come before the first that has their sums, and a label or a gap to set it apart. Else 0."""
+    values = np.array([column.values[rows] for column in table.columns if column.cells.kind == "number"])
+    parts, closing = values[:, :-1], values[:, 1:]
+    with np.errstate(all="ignore"):
+        sums = np.nancumsum(parts, axis=1)
+        is_sum = np.isclose(closing, sums, rtol=_SUM_TOLERANCE, atol=0)
+        is_sum &= np.abs(sums) > (1 + 2 * _SUM_TOLERANCE) * np.fmax.accumulate(np.abs(parts), axis=1)
+        is_mean = np.isclose(closing, sums / np.isfinite(parts).cumsum(axis=1), rtol=_SUM_TOLERANCE, atol=0)
+    summed, matched, filled = (cells.sum(axis=0) for cells in (is_sum, is_sum | is_mean, np.isfinite(closing)))
+    is_summary = (summed > 0) & (matched == filled) | (summed > 1) & (2 * matched >= filled)
+    for length in np.flatnonzero(is_summary) + 1:
+        above, own = (table.take(rows[at : at + 1]) for at in (length - 1, length))
+        for upper, lower in zip(above.columns, own.columns, strict=True):
+            is_renamed = lower.cells.kind == "text" and own.text(lower).iloc[0] != above.text(upper).iloc[0]
+            if is_renamed or (np.isnan(lower.values[0]) and np.isfinite(upper.values[0])):
+                return int(length)
+    return 0
 
 
 def _peaks_at_an_end(values: Array) -> bool:
@@ -75,18 +133,19 @@ def _largest(values: Array) -> float:
     return float(np.fmax.reduce(np.abs(values)))
 
 
-def _statistics_met(values: Array, closing: Array, is_labelled: bool) -> Array:
-    """For the sum, the mean, the least and the greatest of `values`, which of the `closing` values equal it."""
+def _misfit(values: Array, closing: Array, is_labelled: bool) -> Array:
+    """By what share the `closing` values are off the sum, the mean, the least and the greatest of `values`."""
     values = values[np.isfinite(values)]
     if len(values) == 0:
-        return np.zeros((4, len(closing)), dtype=bool)
+        return np.full((4, len(closing)), np.nan)
     total = values.sum()
     # In a column that doubles from row to row, each is the sum of those before it.
     is_doubling = not is_labelled and _largest(values[[0, -1]]) > 0.49 * abs(total)
     if is_doubling or abs(total) <= (1 + 2 * _SUM_TOLERANCE) * _largest(values):
         total = np.nan
-    statistics = np.array([total, values.mean(), values.min(), values.max()])
-    return np.isclose(closing, statistics[:, None], rtol=_SUM_TOLERANCE, atol=0)
+    statistics = np.array([total, values.mean(), values.min(), values.max()])[:, None]
+    with np.errstate(all="ignore"):
+        return np.where(closing == statistics, 0.0, np.abs(closing / statistics - 1))
 
 
 def _without_headers(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -11,10 +11,19 @@ import pandas as pd
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.formula.units import describe
-from kanphys.tables.resampling.natures import UNCLEAR, amount_of_rate, increases, is_held, label, nature_of
-from kanphys.tables.resampling.series import Series
-from kanphys.tables.resampling.spans import GAP_STEPS, SUM_COVERAGE, Overlaps, Spans, Within, overlaps
+from kanphys.tables.resampling.natures import (
+    UNCLEAR,
+    amount_of_rate,
+    increases,
+    is_held,
+    label,
+    may_be_a_rate,
+    nature_of,
+)
+from kanphys.tables.resampling.series import UNQUESTIONED, Series
+from kanphys.tables.resampling.spans import GAP_STEPS, SUM_COVERAGE, Overlaps, Spans, Within, overlaps, until_next
 from kanphys.tables.table import Column, Table
+from kanphys.tables.time.timeline import HOUR
 
 # A column, and its cells for the table's frame.
 Carried = tuple[Column, Any]
@@ -76,7 +85,7 @@ class Carrier:
 
     def _spans(self, column: Column) -> list[Spans]:
         if is_held(column, self.time):
-            return [_until_next(series.times) for series in self.series]
+            return [until_next(series.times, series.spans.ends[-1]) for series in self.series]
         return [series.spans.moved(_offset(column, series)) for series in self.series]
 
     def _values(self, column: Column) -> Array:
@@ -96,6 +105,14 @@ class Carrier:
             raise InputError(
                 f"{place} mostly rises, so it may be a meter's register or the amounts of each row. "
                 f'Give --treat "{column.symbol}=register" or "{column.symbol}=amount"'
+            )
+        # Hourly values of a power add up to its energy as they are.
+        is_hourly = unit is None and all(series.spans.step == HOUR for series in self.series)
+        is_open = nature == "amount" and column.nature is None and self.time.nature != UNQUESTIONED
+        if is_open and not is_hourly and may_be_a_rate(column):
+            raise InputError(
+                f"{place} may be a rate, which is summed over time, or the amount of each row. "
+                f'Give its unit, as in --unit "{column.symbol}=kW", or --treat "{column.symbol}=amount"'
             )
         notes = [column.cells.note] if column.cells.note else []
         if nature == "register":
@@ -149,21 +166,17 @@ def _offset(column: Column, series: Series) -> float:
     return column.cells.centre(step) - (-step / 2 if series.closing else step / 2)
 
 
-def _until_next(times: Array) -> Spans:
-    return Spans(times, np.append(times[1:], 2 * times[-1] - times[-2]))
-
-
 def _same_text(table: Table, column: Column, rows: Indices, mean: Mean) -> Carried:
     """The text where it is the same throughout, and elsewhere none."""
     codes, texts = pd.factorize(table.text(column).iloc[rows])
     code, square = mean(codes.astype(float)), mean(codes.astype(float) ** 2)
     cells = np.append(texts.to_numpy(object), "")[np.where(square == code**2, code, -1).astype(np.int64)]
-    return replace(column, cells=replace(column.cells, values=np.full(len(cells), np.nan))), cells
+    return column.with_cells(values=np.full(len(cells), np.nan)), cells
 
 
 def _mean_direction(angles: Array, unit: str | None, mean: Mean) -> Array:
     """The direction of the mean unit vector, from 0 to a full turn, or about 0 if some `angles` are negative."""
     turn = 2 * np.pi if unit == "rad" else 360.0
-    radians = angles * (2 * np.pi / turn)
+    radians = np.where(angles > 360, np.nan, angles) * (2 * np.pi / turn)
     means = np.round(np.arctan2(mean(np.sin(radians)), mean(np.cos(radians))) * turn / (2 * np.pi), 9) % turn
     return np.where(means > turn / 2, means - turn, means) if np.any(angles < 0) else means

@@ -9,14 +9,27 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
+from kanphys.formula.units import describe
 from kanphys.tables.names import listed, unique
 from kanphys.tables.resampling.carry import Carried, Carrier, Mean
 from kanphys.tables.resampling.natures import is_held
 from kanphys.tables.resampling.resample import Placed
-from kanphys.tables.resampling.series import Series, left_out, series_key, split_series, time_column
+from kanphys.tables.resampling.series import (
+    UNQUESTIONED,
+    Series,
+    left_out,
+    series_key,
+    split_series,
+    start_or_end,
+    time_column,
+)
 from kanphys.tables.resampling.spans import GAP_STEPS, Spans
 from kanphys.tables.table import Cells, Column, Table
 from kanphys.tables.time.timeline import DAY, STEP_TOLERANCE, YEAR, date_text, month_of, month_start, step_text
+
+# Bills show that they close their period if the weather before their dates leaves at most this share of the variance
+# that the weather after them leaves, and of their own. That takes most of a year of them.
+_CLEARLY_LESS, _MIN_BILLS = 0.3, 9
 
 
 def join(main: Placed, other: Table, sums: Collection[str]) -> Placed:
@@ -65,6 +78,8 @@ def join(main: Placed, other: Table, sums: Collection[str]) -> Placed:
         )
     named = _named_apart(added, main.table, notes)
     columns = [replace(column, cells=column.cells.take(main.of_row)) for column, _ in named]
+    if main.presumed and series.spans.step * GAP_STEPS < spans.step and _follow_earlier_weather(main, columns):
+        raise InputError(f"{start_or_end(main.table, main.time)}. The values follow the weather before their dates")
     table = main.table.with_columns(columns, [cells[main.of_row] for _, cells in added], at=main.after_time)
     read = "; ".join([*other.facts, f"step {step_text(series.spans.step)}"])
     facts = (*table.facts, f"joined with {PurePath(other.source).name} ({read})")
@@ -79,6 +94,32 @@ def _has_same_dates(main: Placed, series: Series) -> bool:
     return len(stamps) > 0 and np.array_equal(
         stamps, series.times[(series.times >= stamps[0]) & (series.times <= stamps[-1])]
     )
+
+
+def _follow_earlier_weather(main: Placed, weather: list[Column]) -> bool:
+    """Whether some column of `main` fits the `weather` of the period before its own clearly better.
+
+    Temperatures are passed over, as that of the ground does lag by months.
+    """
+    order = np.argsort(main.of_row)
+    drivers = [column.values[order] for column in weather if column.is_numeric]
+    for column in main.table.columns:
+        if column.cells.kind == "number" and drivers and not (column.unit and describe(column.unit).offset):
+            values = column.values[order][1:]
+            own = min(_unexplained(values, driver[1:]) for driver in drivers)
+            if min(_unexplained(values, driver[:-1]) for driver in drivers) < _CLEARLY_LESS * own - 1e-9:
+                return True
+    return False
+
+
+def _unexplained(values: Array, driver: Array) -> float:
+    """The share of the variance of `values` that a parabola in `driver` leaves, which serves for a change point."""
+    known = np.isfinite(values + driver)
+    values, driver = values[known], driver[known]
+    if len(values) < _MIN_BILLS or not values.std() or not driver.std():
+        return 1.0
+    powers = np.vander((driver - driver.mean()) / driver.std(), 3)
+    return float(np.var(values - powers @ np.linalg.lstsq(powers, values, rcond=None)[0]) / values.var())
 
 
 def _is_interpolated(column: Column, carrier: Carrier, main: Placed) -> bool:
@@ -111,10 +152,12 @@ def _on_clock_of(main: Placed, other: Table, time: Column, series: Series, notes
             (theirs.utc_offset, other.site) if ours.utc_offset is None else (ours.utc_offset, main.table.site)
         )
         if stated is not None and not (site and site.utc_offset == stated):
-            notes.append(
-                f"only one of {main.table.source} and {other.source} states its time zone, so the other is taken to "
-                "be in the same. If it is not, write both with offsets, like 2024-01-31T15:00+01:00"
-            )
+            lone = f"only one of {main.table.source} and {other.source} states its time zone"
+            fix = "give --time-zone, such as Europe/Berlin or UTC-5"
+            is_local = (ours.zone or theirs.zone) not in (None, "Europe/London") and main.time.nature != UNQUESTIONED
+            if stated == 0 and is_local and spans.step < DAY / 2:
+                raise InputError(f"{lone}, UTC, but the other has summer time. For that one, {fix}")
+            notes.append(f"{lone}, so the other is taken to be in the same. If it is not, {fix}")
     return replace(series, times=series.times + shift, spans=series.spans.moved(shift))
 
 

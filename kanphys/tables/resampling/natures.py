@@ -1,6 +1,7 @@
 """What a column is, for resampling: a reading, a rate, an amount, a meter's register or a direction."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from kanphys.arrays import Array, Indices
 from kanphys.formula.unit_text import format_powers, multiply
-from kanphys.formula.units import describe, is_energy, seconds_in, standard, unit_powers
-from kanphys.tables.resampling.series import words_of
+from kanphys.formula.units import describe, is_energy, is_known, is_unit, seconds_in, standard, unit_powers
+from kanphys.tables.resampling.series import is_on_change, words_of
 from kanphys.tables.table import Column
 from kanphys.tables.time.timeline import HOUR
 
@@ -35,7 +36,12 @@ _LEAP = 100
 # One that starts again so often does so by design, as a count of the day does, and loses nothing by it.
 _RECURRING_RESETS = 3
 
-_DIRECTIONS = {"direction", "wd", "wdir", "winddir", "winddirection", "windrichtung", "azimuth", "heading"}
+_DIRECTION = re.compile(
+    r"direc[tc]i|direzione|richt[iu]ng|azimuth|heading|bearing|\bwind ?(?:dir|deg)|\b(?:wd|wdir|wr|dd)\b|^dir$"
+)
+# A few codes for a calm or a fault may lie among directions.
+_STRAY_ANGLES = 0.25
+_CALLED_A_RATE = {"power", "leistung", "puissance", "potencia", "vermogen", "flow", "flux", "rate", "w"}
 # Single units with these dimensions are rates: power, a flow of volume or of mass, speed, frequency and current.
 _RATES = (
     {"mass": 1, "length": 2, "time": -3},
@@ -72,8 +78,7 @@ def is_amount(unit: str | None) -> bool:
 
 def is_held(column: Column, time: Column) -> bool:
     """Whether a value holds until the next row, however late: by --treat, or as the header of its `time` says."""
-    is_on_change = words_of(time.name) in (["last", "changed"], ["last", "updated"])
-    return column.nature == "held" or (is_on_change and column.nature not in ("reading", "amount"))
+    return column.nature == "held" or (is_on_change(time) and column.nature not in ("reading", "amount"))
 
 
 def label(nature: str, column: Column, time: Column | None) -> str:
@@ -92,8 +97,18 @@ def amount_of_rate(unit: str | None) -> tuple[str, float] | None:
             amount, seconds = _amount(name)
             return format_powers(multiply(unit_powers(amount), others)), seconds
         if power == -1 and (per := seconds_in(name)):
-            return format_powers(others), per
+            steps = {other: exponent for other, exponent in others.items() if other.isdigit() and exponent == -1}
+            return format_powers(multiply(others, steps, -1)), per * math.prod(map(int, steps))  # As in kWh/15min.
     return None
+
+
+def may_be_a_rate(column: Column) -> bool:
+    """Whether `column` has a unit that is not known, or none and a name such as `power` or `P_kW`."""
+    if column.unit:
+        return not is_known(column.unit)
+    words = re.findall(r"[^\W\d_]+", column.name)
+    is_called_so = _CALLED_A_RATE & set(words_of(column.name)) and not any(map(is_amount, filter(is_unit, words)))
+    return bool(is_called_so or any(len(word) > 1 and is_unit(word) and amount_of_rate(word) for word in words))
 
 
 @dataclass(frozen=True)
@@ -120,7 +135,9 @@ def increases(times: Array, register: Array) -> Increases:
     # A smaller fall corrects the reading before it, or is a meter that runs backwards.
     broken = (readings[1:] < readings[:-1] / 2) & (rises < 0) | (rises < -largest)
     broken[changes[paces > _LEAP * fastest]] = True
-    from_zero = (broken.sum() >= _RECURRING_RESETS) & (readings[1:] > 0) & (readings[1:] <= largest)
+    # A count that reads 0 has lost its last interval, unless it had come to rest, as a day's solar yield has.
+    is_whole = (readings[1:] > 0) | (np.r_[np.nan, rises][:-1] == 0)
+    from_zero = (broken.sum() >= _RECURRING_RESETS) & is_whole & (readings[1:] <= largest)
     amounts = np.where(broken, np.where(from_zero, readings[1:], np.nan), rises)
     return Increases(times[kept], amounts, int(broken.sum()), int(np.isfinite(register).sum()) - len(kept))
 
@@ -130,13 +147,26 @@ def _sound_readings(register: Array) -> Indices:
     rows = np.flatnonzero(np.isfinite(register))
     values = register[rows]
     if len(others := np.flatnonzero(values)) > 1:
-        after = np.searchsorted(others, np.arange(len(values))).clip(1, len(others) - 1)
+        place = np.searchsorted(others, np.arange(len(values)))
+        after = place.clip(1, len(others) - 1)
         low, high = values[others[after - 1]], values[others[after]]
-        rows = rows[(values != 0) | (high < low) | (high - low > low / 2)]
+        # Zeros are readings at the start of a count, and all through one that starts again and again.
+        recurs = np.sum((np.diff(others) > 1) & (np.diff(values[others]) < 0)) >= _RECURRING_RESETS
+        is_start = (high < low) | (high - low > low / 2) & (recurs | (place == 0)) | recurs & (place == len(others))
+        rows = rows[(values != 0) | is_start]
         values = register[rows]
-    across = values[2:] - values[:-2]
-    off = np.maximum(values[:-2] - values[1:-1], values[1:-1] - values[2:])
-    return np.delete(rows, 1 + np.flatnonzero((across >= 0) & (off > _GLITCH * across)))
+    steps, is_sound = np.diff(values), np.ones(len(values), dtype=bool)
+    leaps = np.flatnonzero(np.abs(steps) > _GLITCH * np.median(steps[steps > 0])) if np.any(steps > 0) else rows[:0]
+    # An excursion leaves and comes back by neighbouring steps, or by neighbouring leaps.
+    for edges in (np.arange(len(steps)), leaps):
+        out, back = edges[:-1], edges[1:]
+        across = values[back + 1] - values[out]
+        returns = (across >= 0) & (np.maximum(-steps[out], -steps[back]) > _GLITCH * across)
+        is_off = np.zeros(len(values) + 1, dtype=int)
+        is_off[out[returns] + 1] += 1
+        is_off[back[returns] + 1] -= 1
+        is_sound &= np.cumsum(is_off)[:-1] == 0
+    return rows[is_sound]
 
 
 def _amount_or_register(values: Array) -> str | None:
@@ -173,11 +203,13 @@ def _creeps(values: Array) -> bool:
 
 def _is_direction(column: Column, unit: str | None) -> bool:
     """Whether `column` is an angle that may pass north: by its name, or in degrees over more than half the circle."""
-    words = set(words_of(column.name))
-    is_named = bool(words & _DIRECTIONS or {"wind", "dir"} <= words)
-    if unit != "deg" and not (is_named and unit in (None, "rad")):
+    is_named = bool(_DIRECTION.search(" ".join(words_of(column.name))))
+    is_degrees = unit == "deg" or bool(unit and re.match(r"(?i)deg(?![a-z])|degr|grad|[°ºø](?![CF])", unit))
+    if not is_degrees and not (is_named and unit in (None, "rad")):
         return False
     present = column.values[np.isfinite(column.values)]
+    if is_named and is_degrees and np.sum(present > 360) <= _STRAY_ANGLES * len(present):
+        present = present[present <= 360]
     if len(present) == 0 or present.min() < -180 or present.max() > 360 or np.ptp(present) > 360:
         return False
     if unit is None:  # Small numbers may be radians, or the sense of a flow.

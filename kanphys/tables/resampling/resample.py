@@ -52,7 +52,7 @@ class Placed:
     """A table whose rows last for `spans` [s], on the steady clock of the `time` that it was read with.
 
     `of_row` is each row's place among all the spans. `stamps` are their own times, unless they were resampled.
-    `doubt` is the question to ask before the spans are relied on.
+    `doubt` is the question to ask before the spans are relied on, unless they are `presumed` to start at their dates.
     """
 
     table: Table
@@ -61,6 +61,7 @@ class Placed:
     of_row: Indices
     stamps: Array | None = None
     doubt: str | None = None
+    presumed: bool = False
 
     @cached_property
     def all_spans(self) -> Spans:
@@ -100,7 +101,7 @@ def place(table: Table, time: Column, sums: Collection[str], group: str | None) 
             table, facts=(*table.facts, f"periods dated at their {'end' if series[0].closing else 'start'}")
         )
     stamps = np.concatenate([*(one.times for one in series), [np.nan]])
-    return Placed(table, time, spans, of_row, stamps, _doubt(carrier))
+    return Placed(table, time, spans, of_row, stamps, _doubt(carrier), all(one.presumed for one in series))
 
 
 def resample(table: Table, time: Column, step: float, sums: Collection[str], group: str | None) -> Placed:

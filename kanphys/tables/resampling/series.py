@@ -10,7 +10,7 @@ from kanphys.arrays import Array, Indices
 from kanphys.errors import InputError
 from kanphys.formula.units import describe, seconds_in
 from kanphys.tables.names import unique
-from kanphys.tables.resampling.spans import GAP_STEPS, Spans, on_the_clock, spans_of
+from kanphys.tables.resampling.spans import GAP_STEPS, Spans, on_the_clock, spans_of, until_next
 from kanphys.tables.table import Cells, Column, Table
 from kanphys.tables.time.timeline import (
     DAY,
@@ -43,20 +43,8 @@ _WINDOWS, _WINDOW_ROWS = 20, 1000
 _START = {"start", "starts", "starting", "begin", "beginning", "from", "von", "beginn", "debut", "début"}
 _END = {"end", "ends", "ending", "to", "until", "bis", "ende", "fin"}
 _ID = {"id", "no", "nr", "serial"}
-_SOURCE = {
-    "name",
-    "entity",
-    "sensor",
-    "meter",
-    "device",
-    "channel",
-    "tag",
-    "point",
-    "station",
-    "site",
-    "room",
-    "building",
-}
+_SOURCE = {"name", "entity", "sensor", "meter", "device", "channel", "tag", "point", "station", "site"}
+_SOURCE |= {"room", "building"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +52,7 @@ class Series:
     """`rows` of a table in the order of their distinct `times` [s], and the `spans` that they stand for.
 
     The times are `closing` if each ends its span. Where nothing settles that, `doubt` is the question to ask.
+    Periods that are `presumed` to start at their dates do so only by the custom for months and weeks.
     """
 
     rows: Indices
@@ -71,6 +60,7 @@ class Series:
     spans: Spans
     closing: bool = False
     doubt: str | None = None
+    presumed: bool = False
 
 
 def time_column(table: Table, name: str | None = None) -> Column | None:
@@ -100,13 +90,26 @@ def with_time(table: Table, name: str | None, step: str | None, resample: str | 
         symbol = unique("t", [column.symbol for column in table.columns])
         made = Column(f"{symbol} [{unit}]", symbol, symbol, unit, Cells("number", values))
         return table.with_columns([made], [values], at=0), made
-    scaled = replace(time, unit=unit, cells=replace(time.cells, values=values))
-    return replace(table, columns=tuple(scaled if column is time else column for column in table.columns)), scaled
+    scaled = replace(time.with_cells(values=values), unit=unit)
+    return table.replacing(scaled), scaled
 
 
 def words_of(name: str) -> list[str]:
     """The words in a column's `name`, in lower case: `windDir_10m` has wind, dir and m."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def is_on_change(time: Column) -> bool:
+    """Whether rows are written only when a value changes, as the header of their `time` says in Home Assistant."""
+    return words_of(time.name) in (["last", "changed"], ["last", "updated"])
+
+
+def start_or_end(table: Table, time: Column) -> str:
+    """The question whether the dates of long rows start or end them."""
+    return (
+        f'{table.source}, column "{time.header}", does not say whether a date starts or ends its period. '
+        f'Give --treat "{time.symbol}=start" or "{time.symbol}=end", or "{time.symbol}=instant" for spot readings'
+    )
 
 
 def seconds_at(table: Table, time: Column, rows: Indices) -> Array:
@@ -157,6 +160,8 @@ def _tells_apart(table: Table, time: Column, column: Column, all_rows: int) -> b
     is_text, last_word = column.cells.kind == "text", "".join(words_of(column.name)[-1:])
     codes = _codes(table, column)
     count, order = codes.max() + 1, np.argsort(time.values, kind="stable")
+    if column.name == "entity_id":
+        return bool(count > 1)
     if not 2 <= count <= all_rows / 2 or np.count_nonzero(np.diff(codes[order])) < count:
         return False  # One follows another, as when a meter is replaced.
     parts = rows_by(table, column)
@@ -183,14 +188,16 @@ def series_of(table: Table, time: Column, rows: Indices) -> Series:
     seconds = seconds_at(table, time, rows)
     known = np.isfinite(seconds)
     times, first = np.unique(seconds[known], return_index=True)
+    rows = rows[known][first]
+    is_questioned = time.cells.kind == "date" and time.nature != UNQUESTIONED
+    if len(times) and is_questioned and is_on_change(time):  # An entity's last state holds to the end of the history.
+        return Series(rows, times, until_next(times, np.nanmax(time.values)))
     if len(times) < 2:
         raise InputError(
             f"{table.source} has a series of fewer than two times, which shows no step. "
             "Add rows, or leave it out with --where"
         )
-    rows = rows[known][first]
     ahead = np.zeros(len(rows)) if time.cells.ahead is None else time.cells.ahead[rows]
-    is_questioned = time.cells.kind == "date" and time.nature != UNQUESTIONED
     if is_questioned and (stated := _stated_spans(table, rows)):
         return Series(rows, times, stated)
     step = float(np.median(np.diff(times)))
@@ -200,11 +207,7 @@ def series_of(table: Table, time: Column, rows: Indices) -> Series:
         spans = _periods(times, ahead, closing, whole_days=not time.cells.ends_interval)
     else:
         spans = on_the_clock(spans_of(times, closing=closing), ahead)
-    doubt = (
-        f'{table.source}, column "{time.header}", does not say whether a date starts or ends its period. '
-        f'Give --treat "{time.symbol}=start" or "{time.symbol}=end", or "{time.symbol}=instant" for spot readings'
-    )
-    return Series(rows, times, spans, closing, None if stamps else doubt)
+    return Series(rows, times, spans, closing, None if stamps else start_or_end(table, time), stamps == "presumed")
 
 
 def left_out(table: Table, series: list[Series]) -> list[str]:
@@ -226,7 +229,7 @@ def _repeats(table: Table, time: Column, parts: list[Indices]) -> bool:
 
 
 def _stamps(time: Column, written: Array, step: float, is_questioned: bool) -> str | None:
-    """Which of `STAMPS` the times are, by the option, the format, the header or the calendar. None if nothing tells."""
+    """Which of `STAMPS` the times are, by the option, the format, the header or the calendar, if any tells."""
     if time.nature in STAMPS:
         return time.nature
     first_wait = written[1] - written[0]
@@ -238,8 +241,10 @@ def _stamps(time: Column, written: Array, step: float, is_questioned: bool) -> s
         return "end"
     if words & _END:  # A day that ends on the 5th may be the 4th or the 5th.
         return None if step == DAY and not np.any(written % DAY) else "end"
-    if not is_questioned or step <= LONG_ROW or _opens_months(written) or np.all((written - MONDAY) % WEEK < DAY):
+    if not is_questioned or step <= LONG_ROW:
         return "start"
+    if _opens_months(written) or np.all((written - MONDAY) % WEEK < DAY):
+        return "presumed"
     return "end" if _opens_months(written + DAY) else None
 
 

@@ -60,6 +60,11 @@ def spans_of(times: Array, *, closing: bool) -> Spans:
     return Spans(times, np.append(ends, times[-1] + usual[-1]))
 
 
+def until_next(times: Array, end: float) -> Spans:
+    """Each of `times` until the next, however late. The last lasts as long as the one before, or else to the `end`."""
+    return Spans(times, np.append(times[1:], max(times[-1] + np.diff(times[-2:]).max(initial=1e-3), end)))
+
+
 def on_the_clock(spans: Spans, ahead: Array) -> Spans:
     """`spans` moved back to the round times before them, so that a row at 23:30 counts for its own day alone.
 

@@ -11,8 +11,8 @@ import pandas as pd
 from kanphys.arrays import Array, Mask
 from kanphys.tables.table import Cells
 from kanphys.tables.time.dates import moments_of, on_steady_clock, placeholder_year, seconds_of
-from kanphys.tables.time.timeline import DAY, HOUR, STEP_TOLERANCE
-from kanphys.tables.time.zones import ZONES, StatedZone
+from kanphys.tables.time.timeline import DAY, HOUR, STEP_TOLERANCE, month_of, month_start
+from kanphys.tables.time.zones import ZONES, StatedZone, winter_offset
 
 # Where more than this share of the steps jump by an hour, one that falls on a clock change may be a gap.
 _RARE = 0.002
@@ -33,25 +33,18 @@ def steady(dates: Cells, zone: StatedZone | None = None) -> Cells:
     if zone.rule and (changed := _without_clock_changes(dates)).ahead is not None:
         return replace(changed, utc_offset=zone.winter_offset)
     if zone.rule and zone.offset is None:
+        if dates.yearless:  # Simulations and typical years keep standard time.
+            return replace(dates, utc_offset=zone.winter_offset)
         return on_steady_clock(dates, summer_time(dates.values, zone.rule), zone.winter_offset)
     return replace(dates, utc_offset=zone.offset)
 
 
 def in_one_year(seconds: Array) -> Array:
     """Moments by their month, day and time, in the year that stands for any."""
-    months = seconds.astype("datetime64[s]").astype("datetime64[M]")
-    into_month, month = seconds - months.astype("datetime64[s]").astype(float), months.astype(np.int64) % 12
+    months = month_of(seconds)
+    into_month, month = seconds - month_start(months), months % 12
     year = placeholder_year(bool(np.any((month == 1) & (into_month >= 28 * DAY))))
-    return np.asarray((np.datetime64(f"{year}-01") + month).astype("datetime64[s]").astype(float) + into_month)
-
-
-def design_rows(dates: Cells) -> int:
-    """How many of EnergyPlus's rows are design days: single days before the run period, in no order."""
-    seconds = dates.values
-    steps = np.diff(seconds)
-    starts = np.flatnonzero((steps > DAY) | (steps <= 0)) + 1
-    design = starts[np.cumprod(seconds[starts - 1] - seconds[np.r_[0, starts[:-1]][: len(starts)]] < DAY) > 0]
-    return int(design[-1]) if len(design) and np.ptp(seconds[design[-1] :]) > DAY else 0
+    return month_start(12 * (year - 1970) + month) + into_month
 
 
 def _without_clock_changes(dates: Cells) -> Cells:
@@ -87,7 +80,7 @@ def summer_time(written: Array, zone: str) -> Array:
         for first in (True, False)
     )
     offsets = np.where(_second_pass(written, np.abs(once - again) > 1), again, once)
-    return np.where(offsets > (ZONES[zone] + 0.5) * HOUR, HOUR, 0.0)
+    return np.where(offsets > winter_offset(zone) + HOUR / 2, HOUR, 0.0)
 
 
 def _with_closing_midnights(dates: Cells) -> Cells:
@@ -118,7 +111,7 @@ def _as_typical_year(dates: Cells) -> Cells:
         seconds = in_one_year(dates.values - early) + early
         steps = np.diff(seconds)
         if steps.min() > 0 and steps[jumps].max() <= min(np.median(steps), DAY):
-            return replace(dates, values=seconds, yearless=True)
+            return replace(dates, values=seconds, yearless=True, uncorrected=dates.values)
     return dates
 
 

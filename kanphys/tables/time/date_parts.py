@@ -71,17 +71,12 @@ def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
 
 def with_hours_apart(table: Table) -> Table:
     """`table` with whole days beside its Hour and Minute, as the results of revision 1 know it."""
-    numbers = [
-        replace(column, cells=replace(column.cells, kind="number"))
-        for column in table.columns
-        if column.cells.kind == "index"
-    ]
+    numbers = [column.with_cells(kind="number") for column in table.columns if column.cells.kind == "index"]
     parts, dates = _parts(numbers), table.dates
     if dates is None or "hour" not in parts or "year" in parts:
         return table
     days = replace(dates, cells=Cells("date", dates.cells.written - _seconds_into_day(parts)))
-    changed = {column.symbol: column for column in (days, *parts.values())}
-    return replace(table, columns=tuple(changed.get(column.symbol, column) for column in table.columns))
+    return table.replacing(days, *parts.values())
 
 
 def with_dates_beside(table: Table, zone: StatedZone | None = None) -> tuple[Table, set[str]]:

@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
 
+from kanphys.errors import InputError
 from kanphys.tables.time.timeline import HOUR
 
-# One zone for each common rule of summer time, with its offset from UTC in winter [h].
-ZONES = {
-    "Europe/Berlin": 1,
-    "Europe/London": 0,
-    "Europe/Athens": 2,
-    "America/New_York": -5,
-    "Australia/Sydney": 10,
-    "Pacific/Auckland": 12,
-    "America/Santiago": -4,
-    "Asia/Jerusalem": 2,
-}
+# One zone for each common rule of summer time.
+ZONES = (
+    *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York"),
+    *("Australia/Sydney", "Pacific/Auckland", "America/Santiago", "Asia/Jerusalem"),
+)
+# Any year serves to tell a zone's standard time, as zones seldom move.
+_RECENT_YEAR = 2024
 # A zone's names in winter and in summer, its offset in winter [h], and its rule. CST alone may be China's.
 _NAMED = (
     ("WET", "WEST", 0, "Europe/London"),
@@ -56,6 +55,21 @@ def stated_zone(text: str) -> StatedZone | None:
             is_both = summer in words and (winter or "CST") in words
             return StatedZone(None if is_both else (hours + (summer in words)) * HOUR, rule, hours * HOUR)
     return StatedZone(0.0) if match and not re.match(" ?[-+−]", text[match.end() :]) else None
+
+
+def given_zone(text: str) -> StatedZone:
+    """The zone that --time-zone names: by its place, or as a header would."""
+    if "/" in text and text in available_timezones():
+        return StatedZone(None, text, winter_offset(text))
+    if zone := stated_zone(text):
+        return zone
+    raise InputError(f'--time-zone "{text[:80]}" is not known. Give one like Europe/Berlin, UTC or UTC-5')
+
+
+def winter_offset(zone: str) -> float:
+    """How far [s] the standard time of `zone` is ahead of UTC."""
+    offsets = (ZoneInfo(zone).utcoffset(datetime(_RECENT_YEAR, month, 1)) for month in (1, 7))
+    return min(offset or timedelta() for offset in offsets).total_seconds()
 
 
 def known_zone(zone: str) -> str:
