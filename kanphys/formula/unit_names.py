@@ -68,7 +68,7 @@ _SPELLINGS: dict[str, Powers] = {
         "degK": {"K": 1.0},
         "delta_degK": {"delta_degC": 1.0},
         "° Deg degree degrees Degrees": {"deg": 1.0},
-        "percent Percent pct": {"%": 1.0},
+        "percent Percent pct Prozent": {"%": 1.0},
         "ACH ach": {"h": -1.0},
         "ppmv": {"ppm": 1.0},
         "Nm": {"N": 1.0, "m": 1.0},

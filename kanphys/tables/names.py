@@ -106,4 +106,4 @@ def _split(header: str, stems: Counter[str]) -> tuple[str, str | None]:
     match = _SCALE.search(header)
     if match and not re.search(r"(?:[/\d]|(?<![a-z])per)[ _]?$", header[: match.start()]):  # Not W/degC, or k_20degC.
         return header, f"deg{match[match.lastindex or 0].upper()}"
-    return header, None
+    return header, "%" if re.search(r"[^\W\d][ _]?%$", header) else None

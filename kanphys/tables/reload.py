@@ -108,10 +108,11 @@ def _uncorrected(table: Table, recipe: Recipe, *, is_alone: bool) -> Table:
         values, source = column.cells.uncorrected, fitted.get(column.header)
         if values is None:
             continue
+        is_share = source and source.unit == column.unit == "%"  # Those were read as percentages then too.
         if column.cells.kind == "date":
             if is_alone and recipe.calendar and recipe.calendar.column == column.header:
                 table = table.replacing(column.with_cells(values=values, yearless=False))
-        elif source and (source.unit is None or column.header != column.name) and column.unit != "%":
+        elif source and (source.unit is None or column.header != column.name) and not is_share:
             note = "is taken as the file writes it, as it was for the fit"
             table = table.replacing(replace(column.with_cells(values=values, note=note), unit=source.unit))
     return table

@@ -278,6 +278,12 @@ def test_measured_weather_keeps_its_years(read, step):
     assert (utc(table), table.dates.cells.yearless) == (in_utc(starts + pd.Timedelta(step)), False)
 
 
+def test_measured_weather_keeps_its_years_over_a_gap(read):
+    days = ["2022,12,29", "2023,1,2"]
+    table = read(HEADER + "".join(f"{day},{hour},0,?,1.5,{REST}\n" for day in days for hour in range(1, 25)))
+    assert utc(table)[::24] == ["2022-12-29 00:00", "2023-01-02 00:00"]
+
+
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs third-party files")
 def test_the_radiation_of_pvgis_closes_only_with_the_sun_at_its_offset():
     from pvlib.solarposition import get_solarposition

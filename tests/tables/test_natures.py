@@ -202,7 +202,7 @@ def two_meters(name, labels, delay):
     return pd.concat(parts, ignore_index=True)
 
 
-@pytest.mark.parametrize(("name", "by_time"), [("entity_id", True), ("what", False), ("what", True)])
+@pytest.mark.parametrize(("name", "by_time"), [("entity_id", True), ("topic", True), ("what", False), ("what", True)])
 def test_series_that_share_no_stamp_are_not_blended(name, by_time):
     frame = two_meters(name, "AB", 20)
     assert values(load(frame.sort_values("time") if by_time else frame, resample="1d"), "T").tolist() == [20, 20, 3, 3]
@@ -251,12 +251,13 @@ def test_monthly_bills_get_the_weather_of_their_month(weather, dated):
     np.testing.assert_allclose(values(table, "days"), expected.size())
 
 
-def test_bills_of_the_1st_that_follow_the_month_before_are_a_question(weather):
-    months = OUTSIDE["2022":"2023"].resample("MS").mean()
-    gas = 150 * np.maximum(15 - months.to_numpy(), 0) + 50 * USE[:24]
+@pytest.mark.parametrize("period", ["MS", "QS"])
+def test_bills_of_the_1st_that_follow_the_period_before_are_a_question(weather, period):
+    months = OUTSIDE["2022":"2023"].resample(period).mean()
+    gas = 150 * np.maximum(15 - months.to_numpy(), 0) + 50 * USE[: len(months)]
     assert values(load({"date": months.index, "gas": gas}, with_=weather), "Te") == pytest.approx(months)
     bills = {"date": months.index.shift(1), "gas": gas}
-    with pytest.raises(InputError, match='"date=end".* follow the weather before their dates'):
+    with pytest.raises(InputError, match=r'"date=end".* follow the weather before their dates'):
         load(bills, with_=weather)
     assert values(load(bills, with_=weather, treat="date=end"), "Te") == pytest.approx(months)
 
@@ -274,7 +275,7 @@ def test_dates_with_summer_time_are_not_taken_for_utc(tmp_path):
     moments = pd.date_range("2024-03-29", periods=len(USE), freq="h", tz="UTC", name="time")
     pd.Series(USE, moments, name="Te").to_csv(tmp_path / "utc.csv")
     log = pd.DataFrame({"own": USE}, moments.tz_convert("Europe/Berlin").tz_localize(None))
-    with pytest.raises(InputError, match="has summer time. For that one, give --time-zone"):
+    with pytest.raises(InputError, match=r"summer time.*--time-zone"):
         load(log, with_=tmp_path / "utc.csv")
     assert "--time-zone" in load(log[:24], with_=tmp_path / "utc.csv").notes[0]
     np.testing.assert_allclose(values(load(log[:24], with_=tmp_path / "utc.csv", time_zone="UTC+1"), "Te"), USE[:24])

@@ -439,9 +439,16 @@ def test_a_table_goes_on_after_an_empty_row(between):
     assert [value for value in table.column("y").values if value > 0] == [2, 3, 4, 5, 6]
 
 
-def test_the_limit_of_titles_is_named():
+def test_closing_statistics_are_no_rows():
+    rows = "".join(f"S{at},{at % 7},{3 * at % 11}\n" for at in range(20))
+    assert read(f"sample,x,y\n{rows}\nMinimum,0,0\nMaximum,6,10\nMittelwert,2.85,4.85\nStd Dev,2,3.2\n").rows == 20
+
+
+@pytest.mark.parametrize("title", ["note\n", "note 17 of 3 pages\n"])
+def test_the_limit_of_titles_is_named(title):
+    assert read(title * 380 + "x,y\n" + "1,2\n2,3\n" * 20).column("y").values.tolist() == [2, 3] * 20
     with pytest.raises(InputError, match="first 400 rows, which is the limit for titles"):
-        read("note\n" * 420 + "x,y\n1,2\n2,3\n")
+        read(title * 420 + "x,y\n1,2\n2,3\n" + "3,4\n" * 12 * (title != "note\n"))
 
 
 def test_a_code_page_that_is_not_known_is_named():

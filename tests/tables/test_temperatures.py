@@ -50,6 +50,8 @@ def test_a_name_that_tells_nothing_is_converted_with_a_warning():
         ("density at 20 °C", None),
         ("loss per degC", None),
         ("T_F", None),
+        ("RH in %", "%"),
+        ("glycol 30%", None),
     ],
 )
 def test_a_scale_in_a_name_counts(header, unit):

@@ -44,6 +44,8 @@ _EPW_FIELDS = {
     "total_sky_cover": ("1", 99),
 }
 _EPW_WIDTH = 35
+# Measured weather may have gaps. The months of a typical year lie whole years apart.
+_LONGEST_GAP = 300 * DAY
 _ALIASES = {
     "Dry-bulb": "temp_air",
     "Dew-point": "temp_dew",
@@ -162,7 +164,11 @@ def _epw_moments(fields: pd.DataFrame, years: pd.Series) -> tuple[pd.Series, boo
     clock = pd.to_timedelta(np.round((hour - 1 + (alike.cumcount() + 1) / alike.transform("size")) * HOUR), unit="s")
     days = pd.DataFrame({"year": years, "month": month, "day": day})
     own = pd.to_datetime(days, errors="coerce") + clock
-    if own.notna().all() and own.diff().iloc[1:].dt.total_seconds().between(1, DAY).all() and years.min() > 1800:
+    if (
+        own.notna().all()
+        and own.diff().iloc[1:].dt.total_seconds().between(1, _LONGEST_GAP).all()
+        and years.min() > 1800
+    ):
         return own, False
     return pd.to_datetime(days.assign(year=placeholder_year(((month == 2) & (day == 29)).any()))) + clock, True
 

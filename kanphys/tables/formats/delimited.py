@@ -41,7 +41,7 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb2312", "latin_1"]
 # Read as Windows-1252, another code page gives rare signs, or accents in a row.
 _GARBLED = re.compile(r"[^\0-\x7f\xa0°²³µ·±×€£®©™º–—‘’“”„äöüÄÖÜßéÉèêàâçñáíóúãõôåøæÅØÆ]|[À-ÿ]{3}")
-_SAMPLE_BYTES = 4_000_000
+_SAMPLE_BYTES, _TAIL_BYTES = 4_000_000, 20_000
 # These spare most gaps between rows of data a closer look.
 _GAP = re.compile(rb'\n(?:[ \t,;|"\r]*+\n)++(?=([ "]*+[-+.]?\d)?)')
 _OPENS_WITH_DIGIT = re.compile(rb'[ "]*+[-+.]?\d')
@@ -154,6 +154,9 @@ def _read(content: bytes, source: str, options: TableOptions) -> Grid:
     if b"\n" not in content:
         content = content.replace(b"\r", b"\n")
     separator = _separator_of(_lines(content), source)
+    if separator == " ":  # Long titles may have numbers between spaces too.
+        closing = _separator_of(content[-_TAIL_BYTES:].decode(errors="ignore").splitlines()[1:][-20:], source)
+        separator = closing if closing in ",;|" else separator
     edges = [0, *_breaks(content, separator, options), len(content)]
     blocks = (_block(content[start:stop], start, separator) for start, stop in pairwise(edges))
     tables = find_tables(blocks, options.missing) if len(edges) > 2 else []

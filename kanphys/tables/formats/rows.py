@@ -17,6 +17,7 @@ from kanphys.tables.time.timeline import DAY
 Cut = tuple[Indices, str]
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "summe", "average", "mean", "min", "max", "count"}
+_SUMMARIES |= {"minimum", "maximum", "median", "avg", "std", "stdev", "std dev", "gesamt", "mittel", "mittelwert"}
 # A table's sums are looked for among this many closing rows, where its means and extremes may stand as well.
 _CLOSING_ROWS = 4
 # The rows and their sum are rounded when they are written. A sum that is exact needs no other column to bear it out.

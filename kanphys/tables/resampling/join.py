@@ -28,8 +28,8 @@ from kanphys.tables.table import Cells, Column, Table
 from kanphys.tables.time.timeline import DAY, STEP_TOLERANCE, YEAR, date_text, month_of, month_start, step_text
 
 # Bills show that they close their period if the weather before their dates leaves at most this share of the variance
-# that the weather after them leaves, and of their own. That takes most of a year of them.
-_CLEARLY_LESS, _MIN_BILLS = 0.3, 9
+# that the weather after them leaves. Few bills must also win by so many nats of likelihood.
+_CLEARLY_LESS, _EVIDENCE, _MIN_BILLS = 0.3, 4, 6
 
 
 def join(main: Placed, other: Table, sums: Collection[str]) -> Placed:
@@ -103,11 +103,12 @@ def _follow_earlier_weather(main: Placed, weather: list[Column]) -> bool:
     """
     order = np.argsort(main.of_row)
     drivers = [column.values[order] for column in weather if column.is_numeric]
+    share = min(_CLEARLY_LESS, np.exp(-2 * _EVIDENCE / max(len(order) - 4, 1)))
     for column in main.table.columns:
         if column.cells.kind == "number" and drivers and not (column.unit and describe(column.unit).offset):
             values = column.values[order][1:]
             own = min(_unexplained(values, driver[1:]) for driver in drivers)
-            if min(_unexplained(values, driver[:-1]) for driver in drivers) < _CLEARLY_LESS * own - 1e-9:
+            if min(_unexplained(values, driver[:-1]) for driver in drivers) < share * own - 1e-9:
                 return True
     return False
 

@@ -44,7 +44,7 @@ _START = {"start", "starts", "starting", "begin", "beginning", "from", "von", "b
 _END = {"end", "ends", "ending", "to", "until", "bis", "ende", "fin"}
 _ID = {"id", "no", "nr", "serial"}
 _SOURCE = {"name", "entity", "sensor", "meter", "device", "channel", "tag", "point", "station", "site"}
-_SOURCE |= {"room", "building"}
+_SOURCE |= {"room", "building", "location", "topic", "variable", "parameter", "quantity", "field", "series"}
 
 
 @dataclass(frozen=True)
