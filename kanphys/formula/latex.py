@@ -6,8 +6,8 @@ import unicodedata
 
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.text import uncertain_digits
-from kanphys.formula.tree import Node, longest_lag, symbol
-from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, split_name, unit_parts
+from kanphys.formula.tree import Node, symbol
+from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, is_indexed, split_name, unit_parts
 
 LINE_WIDTH = 62
 # An equation of more lines than this may break across pages.
@@ -38,7 +38,8 @@ _TEXT = (
     | {char: rf"\ensuremath{{\{char}}}" for char in "{}"}
     | {"$": r"{\char36}", "^": r"\^{}", "~": r"\~{}", '"': "''", "-": "-{}", "–": "--", "—": "---", "’": "'"}
     | {"ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ł": r"\l{}", "Ł": r"\L{}"}
-    | {char: rf"\textsuperscript{{{plain}}}" for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-", strict=True)}
+    | {char: rf"\textsuperscript{{{plain}}}" for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True)}
+    | {"⁻": r"\textsuperscript{\ensuremath{-}}"}
 )
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030c\u0327", "`'^~=u.\"rvc", strict=True))
 
@@ -109,7 +110,7 @@ def symbol_latex(name: str) -> str:
 
 def left_side(target: str, node: Node) -> str:
     """`target` for math mode, with an index if its formula `node` has lags."""
-    return to_latex(in_steps(symbol(target), [target] * bool(longest_lag(node))))
+    return to_latex(in_steps(symbol(target), [target] * is_indexed(node)))
 
 
 def uncertain_latex(value: float, stderr: float | None) -> str:
@@ -139,7 +140,7 @@ def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
 def equation(target: str, node: Node, unit: str | None = None, label: str = "", numbered: bool = True) -> str:
     """The displayed equation `target` = `node`, broken over lines where it is long."""
     left = left_side(target, node)
-    taken = split_name(target).width + len(unit or "") + 3 * bool(longest_lag(node))
+    taken = split_name(target).width + len(unit or "") + 3 * is_indexed(node)
     lines = latex_lines(node, max(LINE_WIDTH + 6 - taken, 20))
     if unit and unit != "1":
         lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"

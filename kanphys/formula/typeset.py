@@ -87,6 +87,11 @@ def in_steps(node: Node, variables: Collection[str] = ()) -> Node:
     return indexed(node) if names else node
 
 
+def is_indexed(node: Node) -> bool:
+    """Whether any column in `node` is typeset with the index n."""
+    return any(part.op == "lag" for part in walk(node))
+
+
 def unit_parts(unit: str) -> list[tuple[str, bool]]:
     """The runs of a unit as it is printed, each with whether it is an exponent: `W/m^2` is `W/m` and a raised `2`."""
     text = re.sub(r"deg(?=[CF]\b)", "°", unit.replace("delta_", "Δ")).replace("**", "^").replace("*", "·")

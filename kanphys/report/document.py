@@ -1,12 +1,15 @@
 """A report's content, free of any format. Every `str` in it is plain text, which each writer escapes."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, call
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,22 @@ class Table:
     marked: int | None = None
     lead: Math | None = None
     notes: Sequence[str] = ()
+
+    def for_print(self) -> "Table":
+        """With true minus signs and powers of ten in the numeric columns, where a terminal has `-3.1e-7`."""
+
+        def printed(text: str) -> str:
+            text = re.sub(r"(?<=[\d)])e\+?(-?)0*(\d+)", lambda m: " × 10" + (m[1] + m[2]).translate(_RAISED), text)
+            return re.sub(r"(?<!\w)-(?=\d)", "−", text)
+
+        rows = [
+            [
+                printed(cell) if isinstance(cell, str) and index in self.numeric else cell
+                for index, cell in enumerate(row)
+            ]
+            for row in self.rows
+        ]
+        return replace(self, rows=rows)
 
 
 @dataclass(frozen=True)

@@ -105,8 +105,9 @@ def _label(result: FitResult, name: str) -> str:
 def _article(result: FitResult, pick: int | None) -> Article:
     law = result.pick(pick)
     meanings = {name: re.sub(r"\s*\[[^\[\]]*\]$", "", header) for name, header in result.symbols.items()}
-    groups = {name: group.constants for name, group in law.groups.items()}
-    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants, groups)
+    derived = result.derived if pick in (None, result.chosen) else []
+    groups = {name: [*group.constants, *group.derived] for name, group in law.groups.items()}
+    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants, groups, derived)
 
 
 def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:

@@ -5,7 +5,7 @@ import math
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.estimate.noise import Noise
 from kanphys.estimate.verdict import VERDICTS
-from kanphys.formula.text import number_text, uncertain_text
+from kanphys.formula.text import number_text, uncertain_digits, uncertain_text
 from kanphys.formula.unit_text import format_powers
 from kanphys.formula.units import as_difference, unit_powers
 from kanphys.search.kan.picture import KanSummary
@@ -15,8 +15,6 @@ from kanphys.tasks.fit.result import DataSummary, FitResult, Reference, Scores, 
 
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]
-
-DERIVED_DIGITS = 5
 
 STOPS = {
     "converged": "nothing left to gain",
@@ -35,6 +33,10 @@ def r2_text(r2: float | None) -> str:
     return f"{r2:z.{min(max(2 - math.ceil(math.log10(max(1 - r2, 1e-9))), 3), 7)}f}"
 
 
+def r2_header(split: Split) -> str:
+    return "cross-validated R²" if split.method == "cross-validation" else "held-out R²"
+
+
 def rounded(value: float | None, digits: int = 4) -> str:
     return "-" if value is None else number_text(float(f"{value:.{digits}g}"))
 
@@ -43,13 +45,24 @@ def standard_error(constant: Constant) -> str:
     return "not determined" if constant.stderr is None else f"± {rounded(constant.stderr, 2)}"
 
 
+def estimate_text(constant: Constant) -> str:
+    """The value with the digits that its standard error leaves it."""
+    return uncertain_text(constant.value, constant.stderr) + " (not determined)" * (constant.stderr is None)
+
+
 def interval_text(constant: Constant) -> str:
     if constant.stderr is None or constant.low is None or constant.high is None:
         return ""
-    # Enough digits to tell the ends apart.
-    ratio = max(abs(constant.low), abs(constant.high)) / max(constant.high - constant.low, 1e-300)
-    digits = min(max(math.ceil(math.log10(max(ratio, 1))) + 2, 3), 17)
-    return f"{rounded(constant.low, digits)} to {rounded(constant.high, digits)}"
+    return _range_text(constant.low, constant.high, constant.stderr)
+
+
+def _range_text(low: float, high: float, stderr: float) -> str:
+    """Both ends, to the last place that `stderr` leaves a value."""
+    digits, error, power = uncertain_digits(max(abs(low), abs(high)), min(stderr, high / 2 - low / 2))
+    if not error:
+        return f"{rounded(low, 10)} to {rounded(high, 10)}"
+    decimals = len(digits.partition(".")[2])
+    return " to ".join(f"{end / 10.0**power:z.{decimals}f}" + f"e{power}" * bool(power) for end in (low, high))
 
 
 def score_facts(scores: Scores, split: Split, is_series: bool = False) -> Facts:
@@ -115,22 +128,9 @@ def fit_facts(result: FitResult) -> Facts:
     ]
 
 
-def group_rows(result: FitResult) -> tuple[list[str], list[list[str]]]:
-    """The headers and rows of a table of each group's own constants, and of what is derived from them."""
-    quantities = {name: [*group.constants, *group.derived] for name, group in result.groups.items()}
-    rows = [[name, *map(_quantity_text, own)] for name, own in quantities.items()]
-    headers = [result.options.per or "", *(each.name for each in max(quantities.values(), key=len))]
-    return headers, [row + [""] * (len(headers) - len(row)) for row in rows]
-
-
-def _quantity_text(quantity: Constant) -> str:
-    unit = "" if quantity.unit in (None, "1") else f" {quantity.unit}"
-    return "not determined" if quantity.stderr is None else uncertain_text(quantity.value, quantity.stderr) + unit
-
-
-def reference_facts(reference: Reference) -> Facts:
+def reference_facts(reference: Reference, split: Split) -> Facts:
     same = "the same function as the formula found" if reference.same_function else "not the function found"
-    return [("fitted", reference.formula), ("held-out R²", r2_text(reference.r2)), ("it is", same)]
+    return [(r2_header(split), r2_text(reference.r2)), ("it is", same)]
 
 
 def dynamics_facts(dynamics: Dynamics) -> Facts:
@@ -143,13 +143,15 @@ def dynamics_facts(dynamics: Dynamics) -> Facts:
 
 
 def _gain_text(gain: Gain) -> str:
-    if gain.stderr is None:
+    if gain.value is None or gain.stderr is None:
         return "not determined"
     if (gain.low is None) != (gain.high is None):
         end = f"at least {rounded(gain.low, 3)}" if gain.high is None else f"at most {rounded(gain.high, 3)}"
         return f"{end} {gain.unit or ''}".rstrip()
-    text = f"{rounded(gain.value, 5)} ± {rounded(gain.stderr, 2)} {gain.unit or ''}".rstrip()
-    return text if gain.low is None else f"{text} (95 %: {rounded(gain.low, 5)} to {rounded(gain.high, 5)})"
+    text = f"{uncertain_text(gain.value, gain.stderr)} {gain.unit or ''}".rstrip()
+    if gain.low is None or gain.high is None:
+        return text
+    return f"{text} (95 %: {_range_text(gain.low, gain.high, gain.stderr)})"
 
 
 def _decay_text(decay: TimeConstant) -> str:
@@ -161,7 +163,11 @@ def _decay_text(decay: TimeConstant) -> str:
 
 
 def kan_facts(kan: KanSummary) -> Facts:
-    return [("held-out R²", r2_text(kan.r2)), ("read as", kan.formula), *(("found", each) for each in kan.findings)]
+    return [
+        ("held-out R²", None if kan.r2 is None else r2_text(kan.r2)),
+        ("read as", kan.formula),
+        *(("found", finding) for finding in kan.findings),
+    ]
 
 
 def _names(header: str, symbol: str) -> bool:

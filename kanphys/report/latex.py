@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from kanphys.formula.latex import equation, escape, latex_lines, left_side, unit_latex
 from kanphys.formula.typeset import split_name
-from kanphys.report.document import Cell, Document, Math, Table, Unit
+from kanphys.report.document import Cell, Document, Math, Table, Unit, plain
 
 PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{amsmath,array,longtable}
 \allowdisplaybreaks
+\emergencystretch=6em
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{0.6ex}
 \setlength{\extrarowheight}{2pt}
@@ -18,14 +19,16 @@ PREAMBLE = r"""\documentclass[a4paper]{article}
 \newcommand{\keeproom}[1]{\par\ifdim\dimexpr\pagegoal-\pagetotal<#1\baselineskip\newpage\fi}
 """
 
-# A table's width, the gap between its columns and the widest ordinary column, all in characters.
-TABLE_WIDTH, GAP, COLUMN_WIDTH = 104, 2, 18
+# A table's width, the gap between its columns, and the widest column of text and of figures, all in characters.
+TABLE_WIDTH, GAP, COLUMN_WIDTH, FIGURE_WIDTH = 104, 2, 18, 30
+NARROWEST = 8
 # The characters in a line of the article class, at the size of a table.
 ARTICLE_WIDTH = 74
 # With less room than this, the wide column's cell gets a line of its own below each row.
 LEAST_WIDE = 28
 # What fits on a page, as a float cannot be broken.
 FLOAT_LINES = 36
+_PIECE = re.compile(r".{4,11}[_/](?=.{4})|.{1,12}")
 
 
 def to_latex_document(document: Document) -> str:
@@ -101,17 +104,23 @@ def _titled(table: Table, level: str) -> str:
 
 def _widths(table: Table, width: float) -> dict[int, float]:
     widths: dict[int, float] = {}
+    # Headers wrap only to make room for formulas.
+    is_tight = any(isinstance(row[table.wide], Math | tuple) for row in table.rows)
     for index, header in enumerate(table.headers or ("", "")):
-        lengths = [len(cell) if isinstance(cell := row[index], str) else 10 for row in table.rows]
-        widths[index] = min(max([*lengths, *map(len, header.split())]), COLUMN_WIDTH) + 1
+        lengths = [10 if isinstance(row[index], Math | tuple) else len(plain(row[index])) for row in table.rows]
+        widest = FIGURE_WIDTH if index in table.numeric else COLUMN_WIDTH
+        widths[index] = min(max([0, *lengths, *map(len, header.split() if is_tight else [header])]), widest) + 1
     widths[table.wide] = 0
+    # Too many columns share the line, and their cells wrap.
+    share = min((width - GAP * len(widths) - NARROWEST) / max(sum(widths.values()), 1), 1)
+    widths = {index: max(share * own, 1) for index, own in widths.items()}
     widths[table.wide] = width - sum(widths.values()) - GAP * len(widths)
     return widths
 
 
 def _text(text: str) -> str:
-    """A long word, such as a file's name, may break anywhere."""
-    return " ".join(r"\allowbreak{}".join(map(escape, re.findall(r".{1,12}", word))) for word in text.split())
+    """A long word, such as a file's name, may break after a separator, or else anywhere."""
+    return " ".join(r"\allowbreak{}".join(map(escape, _PIECE.findall(word))) for word in text.split())
 
 
 def _cell(cell: Cell, width: float) -> str:

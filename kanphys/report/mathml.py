@@ -3,8 +3,8 @@
 from html import escape
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, longest_lag, symbol
-from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps
+from kanphys.formula.tree import Node, symbol
+from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps, is_indexed
 
 # What fits on a phone's screen.
 PIECE_WIDTH = 35
@@ -52,6 +52,6 @@ def to_mathml(node: Node, left: str | None = None) -> str:
     # An empty operand gives a leading sign the spacing of one between two terms.
     pieces = [first, *[f"<mrow></mrow>{piece}" for piece in rest]]
     if left:
-        target = in_steps(symbol(left), [left] * bool(longest_lag(node)))
+        target = in_steps(symbol(left), [left] * is_indexed(node))
         pieces.insert(0, f"{typesetter.pieces(target)[0].markup}<mo>=</mo><mrow></mrow>")
     return "<wbr>".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)

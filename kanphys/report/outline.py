@@ -35,7 +35,7 @@ def outline(results: Sequence[Result], failures: Mapping[str, str] | None = None
     """The report of `results`, and of the cases that have failed for the reasons in `failures`."""
     names = _titles(results)
     sections = [
-        Section(name, _laws(result), result.warnings, view_of(result).tables(result))
+        Section(name, _laws(result), result.warnings, [*map(Table.for_print, view_of(result).tables(result))])
         for name, result in zip(names, results, strict=True)
     ]
     if len(results) == 1 and not failures:
@@ -78,6 +78,8 @@ def summary_table(results: Sequence[Result], timed: bool = True) -> Table:
     rows = [_cells(result, row, timed) for result, row in zip(results, summary_rows(results), strict=True)]
     headers = [header for header in rows[0] if any(row[header] for row in rows)]
     notes = ["R² is that of the held-out rows; for a PDE it is against the exact solution."]
+    if any(isinstance(result, FitResult) and result.split.method == "cross-validation" for result in results):
+        notes.append("Of a table that is too small to hold rows out, R² is cross-validated.")
     if "AL-PKAN error" in headers:
         notes.append("AL-PKAN's error is the relative L2 error of its solution of the case's PDE, or of a wall's flow.")
     for result in results:
@@ -89,7 +91,7 @@ def summary_table(results: Sequence[Result], timed: bool = True) -> Table:
         [[row[header] for header in headers] for row in rows],
         numeric=[index for index, header in enumerate(headers) if header not in _TEXT_COLUMNS],
         notes=list(dict.fromkeys(notes)),
-    )
+    ).for_print()
 
 
 def _cells(result: Result, row: Mapping[str, Any], timed: bool) -> dict[str, Cell]:

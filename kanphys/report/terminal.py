@@ -8,23 +8,24 @@ from rich.table import Table
 from rich.text import Text
 
 from kanphys.dynamics.response import Dynamics
+from kanphys.formula.text import number_text
 from kanphys.pde.solution import SolveResult
 from kanphys.report.facts import (
-    DERIVED_DIGITS,
     dynamics_facts,
     fit_facts,
-    group_rows,
     interval_text,
     kan_facts,
+    r2_header,
     r2_text,
     reference_facts,
     rounded,
     standard_error,
 )
+from kanphys.report.kinds.fit import constant_table, group_table
 from kanphys.report.printable import printable
-from kanphys.report.terminal_text import section, text_table
+from kanphys.report.terminal_text import section, show_tables, text_table
 from kanphys.tasks.fit.law import Constant, Law
-from kanphys.tasks.fit.result import FitResult, Reference
+from kanphys.tasks.fit.result import FitResult, Reference, Split
 
 SHOWN_FACTORS = 12
 FRONT_TEXT = 240
@@ -39,9 +40,9 @@ def show_fit(result: FitResult, console: Console) -> None:
     if result.constants:
         section(console, f"Constants of {result.template}", _constants(result.constants))
     if result.groups:
-        section(console, "Each group's own constants", text_table(*group_rows(result)))
+        show_tables([group_table(result)], console)
     if result.derived:
-        section(console, "Derived", _constants(result.derived, DERIVED_DIGITS))
+        show_tables([constant_table("Derived", result.derived)], console)
     if result.dynamics:
         section(console, "Dynamics", _dynamics(result.dynamics))
     if result.rivals:
@@ -50,7 +51,7 @@ def show_fit(result: FitResult, console: Console) -> None:
     if len(result.front) > 1:
         section(console, "Size against accuracy", _front(result))
     if result.reference:
-        section(console, f"Reference law {result.reference.template}", _reference(result.reference))
+        section(console, f"Reference law {result.reference.template}", _reference(result.reference, result.split))
     if kan := result.kan:
         section(console, f"KAN {kan.widths} on {', '.join(kan.inputs)}", _facts(kan_facts(kan)))
     if result.solver:
@@ -61,9 +62,10 @@ def _facts(facts: Iterable[tuple[str, str | None]]) -> Table:
     return text_table(None, [(label, text) for label, text in facts if text])
 
 
-def _constants(constants: Sequence[Constant], digits: int = 17) -> Table:
+def _constants(constants: Sequence[Constant]) -> Table:
+    """The values have the digits that they have in the formula."""
     rows = [
-        (each.name, rounded(each.value, digits), standard_error(each), each.unit or "", interval_text(each))
+        (each.name, number_text(each.value), standard_error(each), each.unit or "", interval_text(each))
         for each in constants
     ]
     return text_table(("name", "value", "standard error", "unit", "95 % interval"), rows, right=[1])
@@ -79,14 +81,15 @@ def _front(result: FitResult) -> Table:
         return [f"{mark}{number}", str(law.complexity), r2_text(law.r2_train), r2_text(law.r2), _cut(law.formula)]
 
     rows = [row(number, law) for number, law in enumerate(result.front, 1)]
-    table = text_table(("pick", "complexity", "training R²", "held-out R²", "formula"), rows, right=[0, 1])
+    table = text_table(("pick", "complexity", "training R²", r2_header(result.split), "formula"), rows, right=[0, 1])
     for column in table.columns[:-1]:
         column.no_wrap = True
     return table
 
 
-def _reference(reference: Reference) -> Group:
-    return Group(_facts(reference_facts(reference)), _constants(reference.constants) if reference.constants else "")
+def _reference(reference: Reference, split: Split) -> Group:
+    facts = _facts([("fitted", reference.formula), *reference_facts(reference, split)])
+    return Group(facts, _constants(reference.constants) if reference.constants else "")
 
 
 def _dynamics(dynamics: Dynamics) -> Group:

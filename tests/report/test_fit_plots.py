@@ -52,6 +52,29 @@ def test_each_group_has_its_points_and_its_curve_in_one_colour():
     assert slopes == pytest.approx([2, 5], abs=0.02)
 
 
+def test_a_second_input_with_few_levels_gets_a_curve_for_each():
+    depth, x = np.repeat([5.0, 10, 20], 60), np.tile(X, 3)
+    law = kanphys.fit({"z [cm]": depth, "x": x, "T_soil": x / depth + 0.01 * NOISE[:180]}, "T_soil", model="a*x/z")
+    axes, lines = drawn(law, "Data and formula")
+    curves = {tuple(line.get_color()): line.get_xydata()[-1] for line in axes.lines if line.get_linestyle() == "-"}
+    depths = [np.divide(*curves[tuple(lines[f"$z$ = {z} cm"].get_color())]) for z in (5, 10, 20)]
+    assert depths == pytest.approx([5, 10, 20], rel=0.01)
+    assert axes.get_ylabel() == r"$T_\mathrm{soil}$"
+
+
+def test_a_line_source_is_straight_against_hours_and_its_residuals_are_kelvins():
+    seconds = 36_000 + 600.0 * np.arange(400)
+    law = kanphys.fit({"t [s]": seconds, "T [degC]": 2 * np.log(seconds) + 0.01 * NOISE[:400]}, model="a*log(t) + b")
+    axes, lines = drawn(law, "Residuals")
+    assert (axes.get_xscale(), axes.get_xlabel(), axes.get_ylabel()) == ("log", "$t$ [h]", "data − formula [K]")
+    assert lines["training"].get_xdata()[0] == pytest.approx(10)
+
+
+def test_a_series_whose_time_has_no_unit_is_drawn_in_its_order():
+    frame = {"Time": 1800.0 * np.arange(60), "u": NOISE[:60], "v": NOISE[60:120], "y": NOISE[:60] + NOISE[60:120]}
+    assert drawn(kanphys.fit(frame, "y", model="a*u + b*v"), "Residuals")[0].get_xlabel() == "row"
+
+
 def test_a_law_over_decades_has_logarithmic_axes_and_residuals_in_percent():
     x = np.geomspace(1, 1e5, 200)
     law = kanphys.fit({"x": x, "y": 2 * x**0.8 * (1 + 0.03 * NOISE[:200])}, "y", model="a*x**b")

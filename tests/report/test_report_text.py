@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 
@@ -9,9 +10,11 @@ from report_results import HOSTILE, dynamic, everything, hostile, static
 
 from kanphys.formula.parse import parse
 from kanphys.report.exports import export_text
+from kanphys.report.kinds.fit import constant_table
 from kanphys.report.outline import summary_table
 from kanphys.report.render import render, render_summary
 from kanphys.tasks.batch.agreement import agreements, shape
+from kanphys.tasks.fit.law import Constant
 
 
 def test_the_summary_marks_a_published_figure_that_is_not_like_for_like():
@@ -20,6 +23,26 @@ def test_the_summary_marks_a_published_figure_that_is_not_like_for_like():
     assert [row[5] for row in table.rows] == [result.verdict for result in everything()]
     assert [row[4] for row in table.rows][::2] == ["0.99 †", ""]
     assert any(note.startswith("†") and static().published.note in note for note in table.notes)
+
+
+def test_a_constant_has_the_digits_of_its_uncertainty():
+    slope = Constant(name="k", value=2.21437, stderr=0.0312, low=2.1532, high=2.2755)
+    small = Constant(name="G", value=-6.67431e-11, stderr=1.2e-13, low=-6.698e-11, high=-6.651e-11)
+    assert [row[1:3] for row in constant_table("", [slope, small]).for_print().rows] == [
+        ["2.21 ± 0.03", "2.15 to 2.28"],
+        ["(−6.674 ± 0.012) × 10⁻¹¹", "−6.698 × 10⁻¹¹ to −6.651 × 10⁻¹¹"],
+    ]
+
+
+def test_a_law_with_lags_indexes_every_column_of_every_formula():
+    formulas = re.findall(r"\$`(.*?)`\$|```math(.*?)```", render([dynamic()], ".md"), re.S)
+    columns = re.findall(r"(?<![a-z])(?:q|T_\{e\})(.?)", " ".join(map("".join, formulas)))
+    assert set(columns) == {"["}
+
+
+def test_an_equation_states_what_is_derived_from_it():
+    law = static().model_copy(update={"derived": [Constant(name="k", value=2.21437, stderr=0.0312, unit="W/(m*K)")]})
+    assert r"From it follows $k = 2.21 \pm 0.03$~W/(m" in export_text([law], "latex")
 
 
 def test_the_csv_has_every_digit_and_no_live_cell():

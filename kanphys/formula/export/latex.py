@@ -25,7 +25,8 @@ class Estimate(Protocol):
 class Article:
     """A `law`, with the `meanings` and `units` of its columns, and its `form` in the names of its `constants`.
 
-    `groups` holds the constants that are each group's own. The law's formula has those by name.
+    `groups` holds the constants that are each group's own. The law's formula has those by name. `derived` are
+    the quantities that follow from the constants.
     """
 
     law: Subject
@@ -34,6 +35,7 @@ class Article:
     form: Node
     constants: Sequence[Estimate]
     groups: Mapping[str, Sequence[Estimate]] = field(default_factory=dict)
+    derived: Sequence[Estimate] = ()
 
 
 def to_latex_text(articles: Sequence[Article]) -> str:
@@ -48,12 +50,14 @@ def _text(article: Article, label: str) -> str:
     unit = article.units.get(law.target)
     lines = [equation(law.target, in_steps(law.formula, indexed), unit, label), _paragraph(_legend(article))]
     if 0 < len(article.constants) <= MAX_LISTED:
-        values = [
-            f"${symbol_latex(constant.name)} = {_value(constant)}${_unit(constant.unit)}"
-            for constant in article.constants
-        ]
         form = equation(law.target, in_steps(article.form, indexed), numbered=False)
-        lines += ["Its form is", form, _paragraph([f"with {_listed(values)}. Uncertainties are standard errors."])]
+        lines += [
+            "Its form is",
+            form,
+            _paragraph([f"with {_stated(article.constants)}. Uncertainties are standard errors."]),
+        ]
+    if article.derived:
+        lines.append(_paragraph([f"From it follow{'s' * (len(article.derived) == 1)} {_stated(article.derived)}."]))
     if article.groups:
         lines.append(_group_table(article.groups))
     return "\n".join(lines) + "\n"
@@ -84,6 +88,10 @@ def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:
     body = [" & ".join(row) + r" \\" for row in rows]
     head = [rf"\begin{{longtable}}{{l{'r' * len(first)}}} % needs \usepackage{{longtable}}", r"\hline"]
     return "\n".join([*head, " & ".join(["group", *headers]) + r" \\ \hline", *body, r"\hline", r"\end{longtable}"])
+
+
+def _stated(estimates: Sequence[Estimate]) -> str:
+    return _listed([f"${symbol_latex(found.name)} = {_value(found)}${_unit(found.unit)}" for found in estimates])
 
 
 def _value(constant: Estimate) -> str:

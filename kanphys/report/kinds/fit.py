@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import symbol
+from kanphys.formula.tree import Node, longest_lag, symbol
+from kanphys.formula.typeset import in_steps, is_indexed
 from kanphys.report.document import Cell, Math, Table, Unit, fact_table
 from kanphys.report.facts import (
-    DERIVED_DIGITS,
     dynamics_facts,
+    estimate_text,
     fit_facts,
-    group_rows,
+    interval_text,
     kan_facts,
+    r2_header,
     r2_text,
     reference_facts,
-    rounded,
-    standard_error,
 )
 from kanphys.report.kinds import solve
 from kanphys.tasks.fit.law import Constant, Law
@@ -44,15 +44,14 @@ def headline(result: FitResult) -> str:
 def tables(result: FitResult) -> list[Table]:
     found = [fact_table("Fit", fit_facts(result))]
     if result.constants:
-        form = Math(parse(result.template), result.target)
-        found.append(replace(_constant_table("Constants", result.constants), lead=form))
+        form = _math(result, parse(result.template))
+        found.append(replace(constant_table("Constants", result.constants), lead=form))
     if result.groups:
-        headers, rows = group_rows(result)
-        found.append(Table("Each group's own constants", tuple(headers), [[*row] for row in rows]))
+        found.append(group_table(result))
     if result.derived:
-        found.append(_constant_table("Derived", result.derived, DERIVED_DIGITS))
+        found.append(constant_table("Derived", result.derived))
     if result.rivals:
-        rivals: list[list[Cell]] = [[f"{each.weight:.2f}", Math(each.tree(), result.target)] for each in result.rivals]
+        rivals: list[list[Cell]] = [[f"{law.weight:.2f}", _math(result, law.tree())] for law in result.rivals]
         note = "The data cannot tell these from the chosen formula. The bands of predictions cover them too."
         found.append(Table("Rivals", ("weight", "formula"), rivals, notes=[note]))
     if result.solver:
@@ -60,10 +59,12 @@ def tables(result: FitResult) -> list[Table]:
     if result.dynamics:
         found.append(fact_table("Dynamics", dynamics_facts(result.dynamics)))
     if reference := result.reference:
-        law = [("law", Math(parse(reference.template), result.target)), *reference_facts(reference)]
-        found.append(fact_table("Reference law", law))
+        form, fitted = (_math(result, parse(text)) for text in (reference.template, reference.formula))
+        found.append(
+            fact_table("Reference law", [("law", form), ("fitted", fitted), *reference_facts(reference, result.split)])
+        )
         if reference.constants:
-            found.append(_constant_table("Constants of the reference law", reference.constants))
+            found.append(constant_table("Constants of the reference law", reference.constants))
     if result.kan:
         found.append(fact_table("The KAN", [("layers", str(result.kan.widths)), *kan_facts(result.kan)]))
     if len(result.front) > 1:
@@ -78,23 +79,45 @@ def panels(result: FitResult) -> list[Panel]:
 
 
 def equation_of(result: FitResult, law: Law) -> Math:
-    return Math(law.tree(), result.target, result.units.get(result.target))
+    return replace(_math(result, law.tree()), left=result.target, unit=result.units.get(result.target))
+
+
+def _math(result: FitResult, formula: Node) -> Math:
+    """Where one of the result's laws has lags, every column in all of them gets the index n."""
+    if any(longest_lag(law.tree()) for law in (result, *result.front, *result.rivals)):
+        formula = in_steps(formula, result.inputs)
+        return Math(formula, result.target if is_indexed(formula) else None)
+    return Math(formula, result.target)
 
 
 def front_table(result: FitResult) -> Table:
     rows: list[list[Cell]] = [
-        [str(number), Math(law.tree(), result.target), str(law.complexity), r2_text(law.r2_train), r2_text(law.r2)]
+        [str(number), _math(result, law.tree()), str(law.complexity), r2_text(law.r2_train), r2_text(law.r2)]
         for number, law in enumerate(result.front, 1)
     ]
-    headers = ("pick", "formula", "complexity", "training R²", "held-out R²")
+    headers = ("pick", "formula", "complexity", "training R²", r2_header(result.split))
     units = ", ".join(f"{name} in {unit}" for name, unit in result.units.items() if unit)
     notes = [f"Formula {result.chosen} was chosen." + (f" Units: {units}." if units else "")]
-    return Table("Size against accuracy", headers, rows, numeric=(2, 3, 4), marked=result.chosen - 1, notes=notes)
+    return Table(
+        "Size against accuracy", headers, rows, numeric=(2, 3, 4), marked=result.chosen - 1, notes=notes
+    ).for_print()
 
 
-def _constant_table(title: str, constants: Sequence[Constant], digits: int = 17) -> Table:
+def constant_table(title: str, constants: Sequence[Constant]) -> Table:
     rows: list[list[Cell]] = [
-        [Math(symbol(each.name)), rounded(each.value, digits), standard_error(each), Unit(each.unit or "")]
-        for each in constants
+        [Math(symbol(constant.name)), estimate_text(constant), interval_text(constant), Unit(constant.unit or "")]
+        for constant in constants
     ]
-    return Table(title, ("name", "value", "standard error", "unit"), rows, wide=3, numeric=(1, 2))
+    headers = ("name", "value ± standard error", "95 % interval", "unit" * any(c.unit for c in constants))
+    return Table(title, headers, rows, wide=3, numeric=(1, 2))
+
+
+def group_table(result: FitResult) -> Table:
+    """Each group's own constants and what is derived from them, below a row of their units."""
+    own = {name: [*group.constants, *group.derived] for name, group in result.groups.items()}
+    columns = max(own.values(), key=len)
+    units: list[Cell] = [Unit(column.unit or "") for column in columns]
+    rows: list[list[Cell]] = [["", *units]] * any(column.unit for column in columns)
+    rows += [[name, *map(estimate_text, found), *[""] * (len(columns) - len(found))] for name, found in own.items()]
+    headers = (result.options.per or "", *(column.name for column in columns))
+    return Table("Each group's own constants", headers, rows, wide=0, numeric=range(1, len(headers)))

@@ -1,6 +1,9 @@
 """The plots of a fit: its data with the band and the rivals, its residuals, its front and its response factors."""
 
-from dataclasses import dataclass, field
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +17,25 @@ from kanphys.arrays import Array, Mask
 from kanphys.dynamics.response import Dynamics
 from kanphys.dynamics.series import Series
 from kanphys.estimate.candidate import coverage_factor
-from kanphys.formula.tree import longest_lag
-from kanphys.formula.units import seconds_in
+from kanphys.formula.tree import longest_lag, symbol, walk
+from kanphys.formula.unit_text import format_powers
+from kanphys.formula.units import as_difference, seconds_in, unit_powers
 from kanphys.report.plots.kan import draw_kan
-from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, RED, Axis, Panel, literal, time_axis, unit_label
+from kanphys.report.plots.panels import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Axis,
+    Panel,
+    literal,
+    quantity_label,
+    symbol_label,
+    time_axis,
+    unit_label,
+    with_unit,
+)
 from kanphys.tables.time.steps import row_steps
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import FitResult, Rows
@@ -32,20 +50,38 @@ BEYOND = 0.12
 CURVE_POINTS = 2000
 # More curves or names than these cannot be told apart.
 DRAWN_RIVALS, DRAWN_GROUPS, NAMED_GROUPS = 3, 40, 8
+# A second input with so few levels, and so many rows at each, gets a curve for each.
+DRAWN_LEVELS, LEVEL_ROWS, NAMED_LEVELS = 16, 4, 5
 # From so many rows on, points are small and a series' formula is points too, as a line would cover the data.
 DENSE_ROWS = 400
+# The characters in a legend's line, and those that an entry's marker takes.
+LEGEND_WIDTH, HANDLE_WIDTH = 56, 4
 BAND_COLOUR, RIVAL_COLOUR = "#d5dde6", "#762a83"
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Curves that differ by a group, or by the level of a second input. `members` names each row's curve.
+
+    Those that are `named` stand in the legend.
+    """
+
+    members: list[str]
+    colours: dict[str, Any]
+    named: Collection[str]
 
 
 @dataclass(frozen=True)
 class _Abscissa:
     """What the rows are plotted against: its `axis`, and their `values`.
 
-    `grid` holds places for the formula's `curves`, by group, and for its `rivals`. Only a series has none.
+    `grid` holds places for the formula's `curves`, by their name in the `family`, and for its `rivals`. Only a series
+    has none.
     """
 
     axis: Axis
     values: Array
+    family: _Family | None = None
     grid: Array | None = None
     curves: dict[str | None, Band] = field(default_factory=dict)
     rivals: list[Band] = field(default_factory=list)
@@ -61,7 +97,8 @@ def fit_panels(result: FitResult) -> list[Panel]:
         panels.append(Panel("A stretch up close", partial(_draw_stretch, result, stretch)))
     if len(result.front) > 1:
         panels.append(Panel("The front", partial(_draw_front, result)))
-    if result.kan and result.kan.edges:
+    # The KAN sees no lags, so it says nothing of a law that has them.
+    if result.kan and result.kan.edges and not longest_lag(result.tree()):
         panels.append(Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.target)))
     if dynamics := result.dynamics:
         panels += [
@@ -76,7 +113,7 @@ def _floats(values: list[float | None] | None) -> Array:
 
 
 def _label(result: FitResult, name: str, before: str = "") -> str:
-    return unit_label(f"{before}{name}", result.units.get(name))
+    return with_unit(before + symbol_label(name), result.units.get(name))
 
 
 def _spans_decades(values: Array) -> bool:
@@ -91,36 +128,90 @@ def _is_logarithmic(result: FitResult, axis: Axis | None = None) -> bool:
 
 
 def _abscissa(result: FitResult) -> _Abscissa:
-    """The formula's only input, else the time of a series, else the formula's own value."""
-    sample, variables = result.sample, result.variables()
-    if len(variables) == 1 and variables[0] in sample.inputs and not longest_lag(result.tree()):
-        return _along_input(result, variables[0])
+    """The formula's only input or the finer of two, else the time of a series, else the formula's own value."""
+    sample, variables, groups = result.sample, result.variables(), _groups(result, result.sample)
+    if set(variables) <= set(sample.inputs) and not longest_lag(result.tree()):
+        levels = {name: len(set(sample.inputs[name])) for name in variables}
+        ordered = sorted(variables, key=levels.__getitem__, reverse=True)
+        if len(ordered) == 1:
+            return _along_input(result, *ordered)
+        if len(ordered) == 2 and not groups and levels[ordered[1]] <= min(DRAWN_LEVELS, len(sample.row) / LEVEL_ROWS):
+            return _at_levels(result, *ordered)
     if sample.seconds:
-        return _Abscissa(time_axis(_floats(sample.seconds), sample.start), _floats(sample.seconds))
+        return _Abscissa(*_in_time(result, sample), groups)
+    if (time := result.recipe.time) in sample.inputs:
+        return _Abscissa(Axis(_label(result, time)), _floats(sample.inputs[time]), groups)
+    if time:
+        return _Abscissa(Axis("row"), np.array(sample.row, dtype=float), groups)
     predicted = _floats(sample.predicted)
-    axis = Axis(_label(result, result.target, "formula's "), is_log=_is_logarithmic(result))
+    axis = Axis(_label(result, result.target, "predicted "), is_log=_is_logarithmic(result))
     diagonal = np.sort(predicted[np.isfinite(predicted)])
-    return _Abscissa(axis, predicted, diagonal, {None: _noise_band(result, diagonal)})
+    return _Abscissa(axis, predicted, groups, diagonal, {None: _noise_band(result, diagonal)})
 
 
-def _along_input(result: FitResult, name: str) -> _Abscissa:
+def _in_time(result: FitResult, rows: Rows) -> tuple[Axis, Array]:
+    """Dates, or else the seconds that the table's own time column shows."""
+    seconds, time = _floats(rows.seconds), result.recipe.time or ""
+    if result.sample.start is None and time in result.ranges:
+        seconds = seconds + result.ranges[time][0] * (seconds_in(result.units.get(time)) or 0.0)
+    return time_axis(seconds, result.sample.start), seconds
+
+
+def _input_axis(result: FitResult, name: str) -> tuple[Axis, Array]:
+    """The axis of an input, and places along it that reach a little beyond the data."""
     values, calendar = _floats(result.sample.inputs[name]), result.recipe.calendar
-    is_time = name == result.recipe.time
-    axis = Axis(_label(result, name), is_log=_spans_decades(values) and not is_time)
+    uses = [node.op for node in walk(result.tree()) if symbol(name) in node.args]
+    is_log = set(uses) == {"log"} or (_spans_decades(values) and name != result.recipe.time)
+    axis = Axis(_label(result, name), is_log=is_log and result.ranges[name][0] > 0)
     if calendar and name == calendar.t:
         axis = Axis("date", scale=seconds_in(calendar.unit) or 1.0, start=calendar.origin)
+    elif name == result.recipe.time and result.units.get(name) == "s":
+        # Nobody reads 3e5 s as days.
+        axis = replace(time_axis(values, name=symbol_label(name)), is_log=axis.is_log)
     low, high = np.log(result.ranges[name]) if axis.is_log else result.ranges[name]
     margin = BEYOND * (high - low)
     grid = np.linspace(low - margin, high + margin, CURVE_POINTS)
-    grid = np.exp(grid) if axis.is_log else grid[(grid >= 0) | (low < 0)]
-    rows = np.zeros(len(grid), dtype=bool)
-    series = Series(result.target, {name: grid}, row_steps({name: grid}, rows))
+    return axis, np.exp(grid) if axis.is_log else grid[(grid >= 0) | (low < 0)]
+
+
+def _curve(law: Law, target: str, columns: dict[str, Array]) -> Band:
+    rows = np.zeros(len(next(iter(columns.values()))), dtype=bool)
+    return band_of(law, Series(target, columns, row_steps(columns, rows)), rows)
+
+
+def _along_input(result: FitResult, name: str) -> _Abscissa:
+    axis, grid = _input_axis(result, name)
+    curve = partial(_curve, target=result.target, columns={name: grid})
+    abscissa = _Abscissa(axis, _floats(result.sample.inputs[name]), _groups(result, result.sample), grid)
     if result.groups:
         shown = list(result.groups)[:DRAWN_GROUPS]
-        return _Abscissa(axis, values, grid, {group: band_of(result.of_group(group), series, rows) for group in shown})
+        return replace(abscissa, curves={literal(group): curve(result.of_group(group)) for group in shown})
     rivals = [rival for rival in result.rivals if set(rival.variables()) <= {name} and not longest_lag(rival.tree())]
-    bands = [band_of(rival, series, rows) for rival in rivals[:DRAWN_RIVALS]]
-    return _Abscissa(axis, values, grid, {None: band_of(result, series, rows)}, bands)
+    return replace(abscissa, curves={None: curve(result)}, rivals=[*map(curve, rivals[:DRAWN_RIVALS])])
+
+
+def _at_levels(result: FitResult, name: str, other: str) -> _Abscissa:
+    """One curve along `name` for each level of the `other` input, as for sensors at several depths."""
+    axis, grid = _input_axis(result, name)
+    settings = _floats(result.sample.inputs[other]).tolist()
+    levels = sorted(set(filter(math.isfinite, settings)))
+    labels = {level: f"{symbol_label(other)} = {quantity_label(level, result.units.get(other))}" for level in levels}
+    colours = dict(zip(labels.values(), colormaps["viridis"](np.linspace(0, 0.85, len(levels))), strict=True))
+    named = [labels[levels[round(place)]] for place in np.linspace(0, len(levels) - 1, min(NAMED_LEVELS, len(levels)))]
+    curves: dict[str | None, Band] = {
+        label: _curve(result, result.target, {name: grid, other: np.full(len(grid), level)})
+        for level, label in labels.items()
+    }
+    family = _Family([labels.get(level, "") for level in settings], colours, named)
+    return _Abscissa(axis, _floats(result.sample.inputs[name]), family, grid, curves)
+
+
+def _groups(result: FitResult, rows: Rows) -> _Family | None:
+    if rows.group is None:
+        return None
+    palette = colormaps["tab10"]
+    colours = {literal(group): palette(index % palette.N) for index, group in enumerate(result.groups)}
+    return _Family([*map(literal, rows.group)], colours, colours if len(colours) <= NAMED_GROUPS else ())
 
 
 def _noise_band(law: Law, predicted: Array) -> Band:
@@ -130,12 +221,7 @@ def _noise_band(law: Law, predicted: Array) -> Band:
     return Band(predicted, predicted - below, predicted + above, np.isfinite(predicted), 0.0)
 
 
-def _colours(result: FitResult) -> dict[str | None, Any]:
-    colours = colormaps["tab10"]
-    return {None: INK} | {group: colours(index % colours.N) for index, group in enumerate(result.groups)}
-
-
-def _scatter(axes: Axes, result: FitResult, rows: Rows, x: Array, y: Array) -> None:
+def _scatter(axes: Axes, rows: Rows, family: _Family | None, x: Array, y: Array) -> None:
     held_out, outlier = np.array(rows.held_out, bool), np.array(rows.outlier, bool)
 
     def dots(kept: Mask, label: str | None, colour: Any, **style: Any) -> None:
@@ -144,15 +230,15 @@ def _scatter(axes: Axes, result: FitResult, rows: Rows, x: Array, y: Array) -> N
             style = {"markersize": size, "markeredgewidth": 0, "alpha": 0.75, "rasterized": size < 3, **style}
             axes.plot(x[kept], y[kept], "o", color=colour, label=label, **style)
 
-    if rows.group is None:
+    if family is None:
         dots(~held_out & ~outlier, "training", BLUE)
         dots(held_out, "held out", ORANGE)
     else:
-        groups, colours = np.array(rows.group), _colours(result)
-        for group in dict.fromkeys(rows.group):
-            label = f" {literal(group, 14)}" if len(result.groups) <= NAMED_GROUPS else None
-            dots((groups == group) & ~held_out, label, colours.get(group, GREY))
-            dots((groups == group) & held_out, None, colours.get(group, GREY), fillstyle="none", markeredgewidth=0.8)
+        members = np.array(family.members)
+        for name, colour in family.colours.items():
+            # matplotlib hides a label that starts with an underscore.
+            dots((members == name) & ~held_out, f" {name}" if name in family.named else None, colour)
+            dots((members == name) & held_out, None, colour, fillstyle="none", markeredgewidth=0.8)
         if held_out.any():
             axes.plot([], [], "o", color=INK, fillstyle="none", markersize=4, label="held out")
     dots(outlier, "outliers", RED, marker="x", markeredgewidth=1, alpha=1)
@@ -161,8 +247,14 @@ def _scatter(axes: Axes, result: FitResult, rows: Rows, x: Array, y: Array) -> N
 
 def _legend(axes: Axes) -> None:
     spacing = {"handletextpad": 0.4, "handlelength": 1.3, "columnspacing": 1.0, "labelspacing": 0.2}
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, **spacing)
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:
+        widths = [HANDLE_WIDTH + len(re.sub(r"\\\w+|[${}_^]", "", label)) for label in labels]
+        columns = len(labels) if sum(widths) <= LEGEND_WIDTH else max(LEGEND_WIDTH // max(widths), 1)
+        # A legend fills column by column, and is read row by row.
+        order = sorted(range(len(labels)), key=lambda index: index % columns)
+        entries = [handles[index] for index in order], [labels[index] for index in order]
+        axes.legend(*entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, **spacing)
 
 
 def _shade(axes: Axes, x: Array, low: Array, high: Array) -> None:
@@ -179,7 +271,7 @@ def _draw_data(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> No
     axes, axis = figure.subplots(), abscissa.axis
     axis.set_up(axes)
     axes.set(ylabel=_label(result, result.target), yscale="log" if _is_logarithmic(result, axis) else "linear")
-    _scatter(axes, result, result.sample, axis.places(abscissa.values), _floats(result.sample.measured))
+    _scatter(axes, result.sample, abscissa.family, axis.places(abscissa.values), _floats(result.sample.measured))
     # A pole of the formula between two rows must not flatten the data.
     axes.margins(y=BEYOND)
     axes.set_ylim(axes.get_ylim())
@@ -193,19 +285,19 @@ def _draw_data(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> No
 
 
 def _draw_curves(axes: Axes, result: FitResult, abscissa: _Abscissa, grid: Array) -> None:
-    x, colours = abscissa.axis.places(grid), _colours(result)
+    x, family = abscissa.axis.places(grid), abscissa.family
     for group, band in abscissa.curves.items():
-        own = abscissa.values[np.array(result.sample.group) == group] if group and result.sample.group else None
+        own = abscissa.values[np.array(family.members) == group] if group and family else None
         known = abscissa.values if own is None or not len(own) else own
         inside = (grid >= np.nanmin(known)) & (grid <= np.nanmax(known))
-        style = {"color": colours[group], "linewidth": 0.9}
+        style = {"color": family.colours[group] if group and family else INK, "linewidth": 0.9}
         axes.plot(x[inside], band.predicted[inside], label=None if group else "formula", **style)
         if group is None:
             axes.plot(x, np.where(inside, np.nan, band.predicted), linestyle=(0, (3, 2)), **style)
             _shade(axes, x, *_envelope(result, [band, *abscissa.rivals]))
     for index, rival in enumerate(abscissa.rivals):
         axes.plot(x, rival.predicted, ":", color=RIVAL_COLOUR, linewidth=1.1, label=None if index else "rivals")
-    axes.margins(x=0.03 if result.groups else 0.01)
+    axes.margins(x=0.03 if family else 0.01)
 
 
 def _draw_residuals(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> None:
@@ -219,7 +311,7 @@ def _draw_residuals(result: FitResult, abscissa: _Abscissa, figure: FigureBase) 
     axis.set_up(axes)
     sample = result.sample
     found = residuals(_floats(sample.measured), _floats(sample.predicted))
-    _scatter(axes, result, sample, axis.places(abscissa.values), found)
+    _scatter(axes, sample, abscissa.family, axis.places(abscissa.values), found)
     axes.axhline(0, color=INK, linewidth=0.8)
     if abscissa.grid is not None and (band := abscissa.curves.get(None)):
         low, high = (residuals(end, band.predicted) for end in _envelope(result, [band]))
@@ -229,15 +321,17 @@ def _draw_residuals(result: FitResult, abscissa: _Abscissa, figure: FigureBase) 
         axes.autoscale_view()
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         _shade(axes, axis.places(abscissa.grid), low, high)
-    axes.set_ylabel(unit_label("data − formula", "% of it" if is_relative else result.units.get(result.target)))
+    unit = result.units.get(result.target)
+    unit = "% of it" if is_relative else unit and format_powers(as_difference(unit_powers(unit)))
+    axes.set_ylabel(unit_label("data − formula", unit))
     _legend(axes)
 
 
 def _draw_stretch(result: FitResult, stretch: Rows, figure: FigureBase) -> None:
-    axes, seconds, predicted = figure.subplots(), _floats(stretch.seconds), _floats(stretch.predicted)
-    axis = time_axis(seconds, result.sample.start)
+    axes, predicted = figure.subplots(), _floats(stretch.predicted)
+    axis, seconds = _in_time(result, stretch)
     axis.set_up(axes)
-    _scatter(axes, result, stretch, axis.places(seconds), _floats(stretch.measured))
+    _scatter(axes, stretch, _groups(result, stretch), axis.places(seconds), _floats(stretch.measured))
     axes.plot(axis.places(seconds), predicted, color=INK, linewidth=0.9, label="formula")
     _shade(axes, axis.places(seconds), *_envelope(result, [_noise_band(result, predicted)]))
     axes.set_ylabel(_label(result, result.target))
@@ -251,7 +345,7 @@ def _draw_front(result: FitResult, figure: FigureBase) -> None:
     held_out = np.maximum(1 - _floats([law.r2 for law in result.front]), SMALLEST_SHARE)
     axes.plot(sizes, training, "o-", color=BLUE, markersize=4, linewidth=1, drawstyle="steps-post", label="training")
     if np.isfinite(held_out).any():
-        axes.plot(sizes, held_out, "D", color=ORANGE, markersize=3.5, label="held out")
+        axes.plot(sizes, held_out, "D", color=ORANGE, markersize=3.5, label=result.split.test_label)
     chosen = result.chosen - 1
     axes.plot(sizes[chosen], training[chosen], "o", color=INK, markersize=12, fillstyle="none", label="chosen")
     axes.set(xlabel="complexity", ylabel="1 − R²", yscale="log")

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +17,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogFormatterSciNotation
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError, WorkError
-from kanphys.formula.typeset import unit_parts
+from kanphys.formula.typeset import split_name, unit_parts
 from kanphys.report.printable import printable
 
 INK, GREY, BLUE, ORANGE, RED = "#1c2733", "#8793a0", "#2166ac", "#e08214", "#b2182b"
@@ -41,6 +43,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.limits": (-3, 5),
+    "axes.formatter.use_mathtext": True,
     "axes.prop_cycle": cycler(color=[BLUE, ORANGE, "#1b7837", RED, "#762a83", GREY]),
     "xtick.color": GREY,
     "ytick.color": GREY,
@@ -81,17 +84,28 @@ class Axis:
             # The dates are on the table's own clock, so they are shown without a change of zone.
             locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)
             axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=UTC))
-        elif not self.is_log:
+        elif self.is_log:
+            axes.xaxis.set(major_formatter=_PlainPowers(), minor_formatter=_PlainPowers(minor_thresholds=(2, 0.4)))
+        else:
             axes.locator_params(axis="x", nbins=7)
 
 
-def time_axis(seconds: Array, start: float | None = None) -> Axis:
+class _PlainPowers(LogFormatterSciNotation):
+    """Where the axis spans too few decades for powers of ten, 20 in place of 2×10¹."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        label = super().__call__(x, pos)
+        low, high = self.axis.get_view_interval() if self.axis else (x, x)
+        return f"{x:g}" if label and 1e-3 < low < high < 1e5 else label
+
+
+def time_axis(seconds: Array, start: float | None = None, name: str = "time") -> Axis:
     """Dates if the `start` is known, and else the longest unit of which `seconds` span several."""
     if start is not None:
         return Axis("date", start=start)
     span = np.nanmax(seconds) - np.nanmin(seconds)
     unit = next((unit for unit, length in _TIME_UNITS.items() if span >= 4 * length), "s")
-    return Axis(f"time [{unit}]", scale=1 / _TIME_UNITS[unit])
+    return Axis(f"{name} [{unit}]", scale=1 / _TIME_UNITS[unit])
 
 
 def literal(text: str, length: int = 60) -> str:
@@ -102,10 +116,28 @@ def literal(text: str, length: int = 60) -> str:
 
 def unit_label(name: str, unit: str | None) -> str:
     """An axis label such as `q [W/m²]`."""
-    if not unit or unit == "1":
-        return literal(name)
-    parts = [f"${{}}^{{{part}}}$" if raised else literal(part) for part, raised in unit_parts(unit)]
-    return f"{literal(name, 40)} [{''.join(parts)}]"
+    return with_unit(literal(name, 40 if unit else 60), unit)
+
+
+def with_unit(label: str, unit: str | None) -> str:
+    return f"{label} [{_unit(unit)}]" if unit and unit != "1" else label
+
+
+def quantity_label(value: float, unit: str | None) -> str:
+    return f"{value:.10g}" + (f" {_unit(unit)}" if unit and unit != "1" else "")
+
+
+def _unit(unit: str) -> str:
+    return "".join(f"${{}}^{{{part}}}$" if raised else literal(part) for part, raised in unit_parts(unit))
+
+
+def symbol_label(symbol: str) -> str:
+    """A letter with its subscript as in the typeset formula. A longer name stays as it is."""
+    name = split_name(symbol)
+    if not re.fullmatch(r"[A-Za-zΑ-Ωα-ω] [A-Za-z0-9,]{0,16}", f"{name.base} {name.subscript}"):
+        return literal(symbol, 40)
+    subscript = rf"_\mathrm{{{name.subscript}}}" if name.subscript else ""
+    return "Δ" * name.difference + f"${name.base}{subscript}$"
 
 
 def panel_svg(panel: Panel) -> bytes:
@@ -144,7 +176,8 @@ def image(name: str, headline: str, panels: Sequence[Panel], suffix: str) -> byt
 
 def _wrapped(text: str, width: int) -> str:
     """Users' `text` as a title: whole, and never read as mathematics."""
-    return textwrap.fill(printable(text), width, break_on_hyphens=False).replace("$", r"\$")
+    line = printable(text).replace(", ", ",\N{NO-BREAK SPACE}")  # A call's arguments stay together.
+    return textwrap.fill(line, width, break_on_hyphens=False).replace("$", r"\$")
 
 
 @contextmanager

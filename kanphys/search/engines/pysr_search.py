@@ -36,10 +36,11 @@ def search(
     usable = (each for each in (*map(symbol, values), *features) if np.isfinite(evaluate(each, values)).all())
     columns = [each / constant(_scale(evaluate(each, values))) for each in dict.fromkeys(usable)]
     target = few.target / (size := _scale(few.target))
+    inputs = np.array([evaluate(column, values) for column in columns]).T
     job = {
-        "inputs": np.array([evaluate(each, values) for each in columns]).T.tolist(),
+        "inputs": inputs.tolist(),
         "target": target.tolist(),
-        "settings": settings(vocabulary, options, float(np.var(target)), clock.limit is not None),
+        "settings": settings(vocabulary, options, np.c_[inputs, target], clock.limit is not None),
         "defined": list(spellings(vocabulary)),
         "threads": options.threads or 1,
     }

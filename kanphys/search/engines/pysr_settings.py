@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from kanphys.arrays import Array
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import Macro
 from kanphys.formula.tree import Node, call
@@ -11,6 +14,10 @@ from kanphys.search.options import FitOptions
 ITERATIONS, MAX_SIZE = 100, 25
 # The search ends at a mean squared error of this share of the target's variance.
 EXACT_LOSS = 1e-13
+# PySR ships compiled for single precision alone. A formula is then exact within this share of its value.
+SINGLE_ERROR = 1e-6
+# A column that varies by less than this share of its size, as a time stamp does, is worth compiling for double.
+NARROW = 0.01
 # An operator counts as one node for each so many nats of its cost.
 NODE_COST = 2.5
 
@@ -31,8 +38,13 @@ def spellings(vocabulary: Vocabulary) -> dict[str, Macro]:
     }
 
 
-def settings(vocabulary: Vocabulary, options: FitOptions, variance: float, timed: bool) -> dict[str, Any]:
-    """The arguments of `PySRRegressor` that all its versions share. A `timed` search runs until it is stopped."""
+def settings(vocabulary: Vocabulary, options: FitOptions, table: Array, timed: bool) -> dict[str, Any]:
+    """The arguments of `PySRRegressor` that all its versions share, for a `table` whose last column is the target.
+
+    A `timed` search runs until it is stopped.
+    """
+    spreads, sizes = table.std(axis=0), np.sqrt(np.mean(table**2, axis=0))
+    is_single = bool(np.all(spreads >= NARROW * sizes))
     language = vocabulary.language
     names = [*["pow"] * language.powers, *["sqrt"] * language.roots, *language.functions]
     rows = {_UNGUARDED.get(name, _julia_name(name)): OPERATORS[name] for name in names if name in OPERATORS}
@@ -53,13 +65,13 @@ def settings(vocabulary: Vocabulary, options: FitOptions, variance: float, timed
         "nested_constraints": {name: dict.fromkeys(rare, 0) for name in rare} or None,
         "maxsize": MAX_SIZE,
         "niterations": iterations if budgeted else 10**6,
-        "early_stop_condition": EXACT_LOSS * variance,
+        "early_stop_condition": float((SINGLE_ERROR * sizes[-1]) ** 2 if is_single else EXACT_LOSS * spreads[-1] ** 2),
         # Fit constants as a mutation too, not only at the end of an iteration.
         "weight_optimize": 0.001,
         # Today's defaults, for version 0.16 too.
         "parsimony": 0.0,
         "adaptive_parsimony_scaling": 1040.0,
-        "precision": 64,
+        "precision": 32 if is_single else 64,
         "random_state": options.seed % 2**32,
         "deterministic": (options.threads or 1) == 1,
         "update": False,
@@ -76,6 +88,8 @@ def _julia(node: Node) -> str:
     """A formula in `ARGUMENT`, which is of the type T."""
     if not node.args:
         return f"T({node.value!r})" if node.is_numeric else ARGUMENT.name
+    if node.op == "Heaviside":
+        return f"((1 + sign({_julia(node.args[0])})) / 2)"
     function = f"({_julia_name(node.op)})"
     if domain := _DOMAINS.get(node.op):
         parameters = ", ".join("uv"[: len(node.args)])

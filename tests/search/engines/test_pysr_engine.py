@@ -75,6 +75,16 @@ def test_each_version_gets_its_own_arguments(double, capsys, version, own):
     assert_nothing_is_left(seen)
 
 
+@pytest.mark.parametrize(("origin", "precision"), [(0, 32), (1.7e9, 64)])
+def test_double_precision_is_compiled_only_for_a_narrow_column(double, origin, precision):
+    seen = double(["x0"])
+    elapsed = np.linspace(1, 100, 50)
+    kanphys.fit({"x": origin + elapsed, "y": 3 * elapsed}, "y", engine="pysr", define="on(a)=a*Heaviside(a - 2)")
+    settings = json.loads(seen.read_text())["settings"]
+    assert settings["precision"] == precision
+    assert "heaviside" not in " ".join(settings["unary_operators"]).lower()
+
+
 def test_the_kans_feature_is_a_column(double):
     seen = double(["(erfc(sqrt(x2) * 0.7) * 2.0) + 2.0"])
     law = kanphys.fit("case2", engine="pysr")
