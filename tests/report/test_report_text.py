@@ -36,7 +36,7 @@ def test_a_constant_has_the_digits_of_its_uncertainty():
 
 def test_a_law_with_lags_indexes_every_column_of_every_formula():
     formulas = re.findall(r"\$`(.*?)`\$|```math(.*?)```", render([dynamic()], ".md"), re.S)
-    columns = re.findall(r"(?<![a-z])(?:q|T_\{e\})(.?)", " ".join(map("".join, formulas)))
+    columns = re.findall(r"(?<![a-z\\])(?:q|T_\{e\})(.?)", " ".join(map("".join, formulas)))
     assert set(columns) == {"["}
 
 

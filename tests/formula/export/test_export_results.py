@@ -11,6 +11,7 @@ import pytest
 import kanphys
 from kanphys.dynamics.response import Dynamics
 from kanphys.report.exports import cell_directions, export_text, export_warnings, export_workbook
+from kanphys.tables.resampling.spans import QUANTILES
 
 LEAKS = {"north": 40.0, "south 1": 90.0, "south-1": 150.0}
 
@@ -58,6 +59,7 @@ def test_an_averaged_law_says_which_readings_it_takes():
         {"T": np.arange(30.0), "E": np.maximum(15 - np.arange(30.0), 0)}, "E", model="a*Max(15 - T, 0)"
     )
     assert not export_warnings([result])
-    averaged = result.model_copy(update={"dynamics": Dynamics(step_seconds=None, averaged=["T"])})
+    spread = {"T": np.linspace(-3, 3, QUANTILES).tolist()}
+    averaged = result.model_copy(update={"dynamics": Dynamics(step_seconds=None, averaged=spread)})
     for text in (*export_warnings([averaged]), export_text([averaged], "c"), export_text([averaged], "latex")):
         assert "single readings of T, not for their means" in text

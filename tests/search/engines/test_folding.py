@@ -57,8 +57,8 @@ def test_folding_keeps_the_values(draft):
 def test_a_rough_draft_becomes_the_law(draft, law):
     rng = np.random.default_rng(0)
     finisher = Finisher.of(VOCABULARY, Samples(ROWS, evaluate(parse(law), ROWS)), rng, Clock())
-    _, chosen = finisher.choose([finisher.fit(parse(draft))], rng)
-    assert to_text(chosen.formula) == law
+    (proposed,) = finisher.proposals([finisher.fit(parse(draft))])
+    assert to_text(finisher.rounded(proposed.formula, finisher.few)) == law
 
 
 def test_a_draft_with_a_pole_among_the_rows_is_dropped():
