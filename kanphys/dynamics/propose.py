@@ -45,6 +45,8 @@ FIELD_TIMES = 12
 TIME_SHARE = 0.4
 # Large outliers hide smaller ones, so the search may be repeated this often without those found.
 REPEATS = 2
+# That is worth it if they hold this share of the squared residuals. Fewer bend only the constants, which are refitted.
+SPIKE_SHARE = 0.1
 # A law runs on through short holes only if that leaves less than this share of the error.
 BRIDGE_GAIN = 0.7
 # Each law that is handed over is fitted again on all rows, which takes longer than finding it.
@@ -93,7 +95,9 @@ def _without_outliers(dataset: Dataset, options: FitOptions, clock: Clock, reser
         rows = dataset.train[settled[dataset.train]]
         spikes = rows[infer_noise(Observations(target[rows], is_series=True), predicted[rows]).outliers]
         kept = np.setdiff1d(dataset.train, spikes, assume_unique=True)
-        if np.array_equal(spikes, outliers) or not np.ptp(target[kept]) or clock.stopped(reserve):
+        squares, fresh = (target - predicted) ** 2, np.setdiff1d(spikes, outliers)
+        matter = squares[fresh].sum() > SPIKE_SHARE * squares[np.setdiff1d(rows, outliers)].sum()
+        if not matter or not np.ptp(target[kept]) or clock.stopped(reserve):
             break
         again = _search(replace(dataset, train=kept), options, clock, reserve)
         if not again.laws or clock.stopped(reserve):
