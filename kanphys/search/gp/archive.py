@@ -7,7 +7,7 @@ noise turns from constant to relative, and which rows are outliers.
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, islice
 
 import numpy as np
 
@@ -140,13 +140,14 @@ class Archive:
         for member in exact:
             costs[member] += DIGIT_COST * sum(map(digits, constants(self.formula(member))))
         first, *others = [*sorted(exact, key=costs.__getitem__), *ranking[len(exact) :].tolist()]
-        plausible = np.flatnonzero(members["implausible"] == 0)
-        others = [member for member in others if member in plausible][: BEST - 1]
-        others += [
-            at for at in self.population.front()[:CHEAPEST].tolist() if costs[at] < costs[first] and at in plausible
+        is_plausible = members["implausible"] == 0
+        weighings = np.geomspace(0.3, 4 * len(self.left_out), 16)
+        orders = np.array([np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings])
+        winners, *runners_up = np.array([order[is_plausible[order]][:RUNNERS_UP] for order in orders]).T.tolist() or [
+            []
         ]
-        for rank, rows in product(range(RUNNERS_UP), np.geomspace(0.3, 4 * len(self.left_out), 16)):
-            others += plausible[np.argsort(self.population.lengths(rows)[plausible])[rank : rank + 1]].tolist()
+        cheaper = [member for member in self.population.front()[:CHEAPEST].tolist() if costs[member] < costs[first]]
+        others = [at for at in chain(others[: BEST - 1], winners, cheaper, *runners_up) if is_plausible[at]]
         listed = [(self.terms(member), costs[member]) for member in list(dict.fromkeys([first, *others]))[:SHORTLIST]]
         listed = [(terms, cost * (TEXTBOOK_SHARE if is_power_law(terms) else 1)) for terms, cost in listed]
         return listed + [
