@@ -21,7 +21,6 @@ KNEES, LOWEST_QUANTILE = 9, 0.01
 NARROWEST_RANGE = 2.0
 # Residuals below this share of the target's spread are the arithmetic's.
 RESOLUTION = 1e-13
-SOARING = 30
 
 
 def stabilised(values: Array, knee: float) -> Array:
@@ -41,11 +40,6 @@ def knees_for(target: Array) -> list[float]:
         return [math.inf]
     # The kernel squares f/knee, which must not overflow.
     return [math.inf, *np.geomspace(max(low / 3, 1e-120 * sizes.max()), sizes.max() / 2, KNEES).tolist()]
-
-
-def soars(target: Array) -> bool:
-    """Whether the target climbs far enough above its usual size to bear out a pole between rows."""
-    return bool(np.abs(target).max() > SOARING * np.median(np.abs(target)))
 
 
 def misfit(target: Array, predicted: Array, weight: Array, knee: float) -> float:

@@ -7,11 +7,13 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.estimate.neighbours import REFERENCE_ROWS, even_sample, nearest
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node, call, symbols, walk
+from kanphys.formula.tree import Node, call, rewrite, symbols, walk
 
 # Between rows a formula may leave the range of its values at them by this many times that range.
 OVERSHOOT = 10
 HALVINGS = 24
+# Measurements that reach this many times their median size bear out a pole.
+SOARING = 30
 
 
 def is_regular(formula: Node, inputs: Mapping[str, Array]) -> bool:
@@ -48,6 +50,19 @@ def is_regular(formula: Node, inputs: Mapping[str, Array]) -> bool:
             if not bounded(low):
                 return False
     return True
+
+
+def is_borne_out(formula: Node, inputs: Mapping[str, Array], measured: Array) -> bool:
+    """Whether a formula that leaves nothing but noise may be the law, though it is not regular.
+
+    It may if the measurements climb its pole, or if it only has a root that ends where they do.
+    """
+
+    def extended(node: Node) -> Node:
+        return call("sqrt", call("Abs", *node.args)) if node.op == "sqrt" else node
+
+    soars = np.abs(measured).max() > SOARING * np.median(np.abs(measured))
+    return bool(soars) or is_regular(rewrite(formula, extended), inputs)
 
 
 def _beside(points: Array, rows: Indices) -> Indices:

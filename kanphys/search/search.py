@@ -18,11 +18,10 @@ from kanphys.search.gp.population import Breeding, Workers
 from kanphys.search.jumps import relocated
 from kanphys.search.kan.stage import KanStage
 from kanphys.search.language import language_for
-from kanphys.search.loss import soars
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Proposed, Samples
 from kanphys.search.parts import in_variables
-from kanphys.search.poles import is_regular
+from kanphys.search.poles import is_borne_out, is_regular
 from kanphys.search.printing import to_node
 from kanphys.search.regimes import Regimes
 from kanphys.search.rounding import round_constants
@@ -134,9 +133,13 @@ class _Search:
         shortlist = archive.shortlist(self.regimes.textbook)
         language = relocated(archive.terms(archive.closest()), archive.space.language, many, archive.knee)
         proposed = [Proposed(to_node(terms, language), float(cost)) for terms, cost in shortlist]
+        few = archive.space.samples.at(np.flatnonzero(~archive.left_out))
         regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]
-        target = archive.space.samples.target[~archive.left_out]
-        if proposed[0] not in regular and not archive.has_pattern() and soars(target):
+        if (
+            proposed[0] not in regular
+            and not archive.has_pattern()
+            and is_borne_out(proposed[0].formula, few.inputs, few.target)
+        ):
             regular.insert(0, proposed[0])
         return [proposal for proposal in regular if np.isfinite(evaluate(proposal.formula, many.inputs)).all()]
 

@@ -14,7 +14,7 @@ import numpy as np
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.estimate.costs import TEXTBOOK_SHARE, formula_cost
 from kanphys.estimate.neighbours import effective_sample_size, pairs_of, shared_part
-from kanphys.estimate.noise import RESOLUTION, isolated
+from kanphys.estimate.noise import MAD_TO_SIGMA, RESOLUTION, isolated
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
 from kanphys.search.gp.coding import atoms_of, decode, encode
@@ -45,6 +45,9 @@ ARITHMETIC = 1e-18
 DIGIT_COST = 0.5
 # Neighbours' residuals are surely a pattern at a correlation of so many standard errors, and perhaps at this one.
 PATTERN_SIGMAS, PATTERN = 3.5, 0.24
+# A formula that fails in one corner leaves that pattern if, of at least so many rows that are off by so many standard
+# deviations, this share have a neighbour that is off by half as much in the same direction.
+CORNER_PATTERN, CORNER_ROWS, CORNER_SIGMAS, CORNER_SHARE = 0.25, 4, 4.0, 0.5
 # Nats, in all and for each row, by which another knee must be better. Changing it refits the archive.
 KNEE_COST, KNEE_COST_PER_ROW = 3.0, 0.015
 # A formula within so many nats a row of the best description is as good a judge of the noise.
@@ -283,7 +286,9 @@ class Archive:
         along_time = 0.0 if samples.independent else shared_part(residuals)
         # What an input that the formula lacks would explain looks like noise among the others.
         along_others = (shared_part(residuals[self._orders[name]]) for name in self.space.columns.keys() - names)
-        return max(shared_part(residuals, self._pairs[names]), along_time, *filter(self._is_pattern, along_others))
+        in_a_corner = CORNER_PATTERN if _worst_agree(residuals, *self._pairs[names]) else 0.0
+        overall = shared_part(residuals, self._pairs[names])
+        return max(overall, in_a_corner, along_time, *filter(self._is_pattern, along_others))
 
     def _is_pattern(self, pattern: float, surely: bool = False) -> bool:
         chance = PATTERN_SIGMAS / len(self.left_out) ** 0.5
@@ -292,3 +297,12 @@ class Archive:
     def _populate(self) -> Population:
         rows = np.flatnonzero(~self.left_out)
         return Population(self.space, rows, self.space.weights[rows], self._breeding, self._workers, self.knee)
+
+
+def _worst_agree(residuals: Array, rows: Indices, neighbours: Indices) -> bool:
+    """Whether the largest residuals are shared by their neighbours, as noise and outliers are not."""
+    centred = residuals - np.median(residuals)
+    limit = CORNER_SIGMAS * max(MAD_TO_SIGMA * float(np.median(np.abs(centred))), RESOLUTION)
+    worst = np.abs(centred[rows]) > limit
+    agree = np.sign(centred[rows[worst]]) * centred[neighbours[worst]] > limit / 2
+    return bool(agree.sum() >= CORNER_ROWS and agree.mean() >= CORNER_SHARE)

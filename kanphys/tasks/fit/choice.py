@@ -13,10 +13,10 @@ from kanphys.estimate.candidate import estimate_like
 from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.select import Selection, select
 from kanphys.estimate.verdict import EXACT
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, complexity, constant, constants, replace_constants, rewrite, symbols, terms, walk
-from kanphys.search.loss import soars
 from kanphys.search.outcome import Proposed
-from kanphys.search.poles import is_regular
+from kanphys.search.poles import is_borne_out, is_regular
 from kanphys.search.rounding import round_constants
 from kanphys.search.simple import as_printed, with_simple_constants
 from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
@@ -27,6 +27,8 @@ COMPARED_ROWS, CHOSEN_ROWS = 4000, 200_000
 MAX_FRONT = 14
 # A search tries so many formulas that each part of one must earn this many times its bare cost.
 SEARCH_WEIGHT = 1.2
+# An offset below this share of the smallest measurement's magnitude is the arithmetic's.
+ARITHMETIC = 1e-11
 
 
 @dataclass(frozen=True)
@@ -53,33 +55,42 @@ class Choice:
     rivals: Sequence[tuple[Entry, float]] = ()
 
 
-def choose(proposed: Sequence[Proposed], regression: Regression, seed: int) -> tuple[Choice, Regression]:
-    """Choose on the training rows. The regression comes back ready for the inputs' errors, if any are stated."""
+def choose(
+    proposed: Sequence[Proposed], regression: Regression, seed: int, is_foreign: bool = False
+) -> tuple[Choice, Regression]:
+    """Choose on the training rows. The regression comes back ready for the inputs' errors, if any are stated.
+
+    What `is_foreign`, from another project's search, does not have to beat our trend lines.
+    """
     dataset = regression.dataset
     rows = some_of(dataset.train, COMPARED_ROWS, seed)
     mean = Proposed(constant(float(regression.measured[rows].mean())), CONSTANT_COST)
     usual = trend_lines(regression, rows, dataset.inputs if dataset.is_small else _read_by(proposed[:1]))
-    proposed = [*(Proposed(each.formula, SEARCH_WEIGHT * each.cost) for each in proposed), *usual, mean]
-    proposed = [Proposed(each.formula, each.cost - _saving(each.formula, len(dataset.inputs))) for each in proposed]
+    proposed = [
+        *(Proposed(one.formula, SEARCH_WEIGHT * one.cost) for one in proposed),
+        *(() if is_foreign else usual),
+        mean,
+    ]
+    proposed = [Proposed(one.formula, one.cost - _saving(one.formula, len(dataset.inputs))) for one in proposed]
     selection = _select(proposed, regression, rows)
     regression = regression.with_input_errors(law_of(selection.choice), rows)
     # The search knew less of the noise, so a term that it kept may not earn its place.
     while selection.choice.relative_error > EXACT:
         leader = Proposed(law_of(selection.choice).formula, selection.choice.proposal.cost)
-        others = [Proposed(law_of(each).formula, each.proposal.cost) for each, _ in selection.ranking[1:]]
+        others = [Proposed(law_of(one).formula, one.proposal.cost) for one, _ in selection.ranking[1:]]
         selection = _select([leader, *_without_a_term(leader), *others], regression, rows)
         if selection.choice.proposal.size >= complexity(leader.formula):
             break
 
     inputs = {name: dataset.values[name][dataset.train] for name in dataset.values}
-    is_real = _bears_out_a_pole(selection.choice)
+    is_real = _is_borne_out(selection.choice) and np.isfinite(evaluate(law_of(selection.choice).formula, inputs)).all()
     best = next(one for one, _ in selection.ranking if is_real or is_regular(law_of(one).formula, inputs))
     chosen = _finished(best, regression, some_of(dataset.train, CHOSEN_ROWS, seed))
-    others = [each for each in selection.front if each is not selection.choice and each is not best]
+    others = [one for one in selection.front if one is not selection.choice and one is not best]
     if len(others) >= MAX_FRONT:
         others = [others[place] for place in np.unique(np.geomspace(1, len(others), MAX_FRONT).round().astype(int) - 1)]
-    front = [chosen, *(_rounded(each) for each in others if _is_regular(each))]
-    rivals = [(_rounded(each), weight) for each, weight in selection.rivals if each is not best and _is_regular(each)]
+    front = [chosen, *(_rounded(one) for one in others if _is_regular(one))]
+    rivals = [(_rounded(one), weight) for one, weight in selection.rivals if one is not best and _is_regular(one)]
     # Simple constants may have made the choice one of its rivals.
     rivals = [pair for pair in rivals if _form(pair[0]) != _form(chosen)]
     return Choice(chosen, sorted(front, key=lambda entry: complexity(entry.law.formula)), rivals), regression
@@ -90,7 +101,7 @@ def _form(entry: Entry) -> Node:
 
 
 def _read_by(proposed: Sequence[Proposed]) -> list[str]:
-    return [name for each in proposed for name in symbols(each.formula)]
+    return [name for one in proposed for name in symbols(one.formula)]
 
 
 def _saving(formula: Node, inputs: int) -> float:
@@ -99,7 +110,7 @@ def _saving(formula: Node, inputs: int) -> float:
 
 
 def _select(proposed: Sequence[Proposed], regression: Regression, rows: Indices) -> Selection[SeriesLaw]:
-    costs = {each.formula: each.cost for each in reversed(proposed)}
+    costs = {one.formula: one.cost for one in reversed(proposed)}
     proposals = [
         regression.proposal(SeriesLaw(_tied(formula)), rows, cost) for formula, cost in reversed(costs.items())
     ]
@@ -157,6 +168,11 @@ def _finished(candidate: Fitted, regression: Regression, rows: Indices) -> Entry
     if candidate.relative_error > EXACT:
         # A search may have fixed an offset at 1, which under noise is a measurement like any other.
         formula = _sum([_measured(term) for term in terms(formula)])
+    else:
+        # And an exact fit may have kept an offset that is only rounding.
+        least = ARITHMETIC * float(candidate.observations.magnitude.min())
+        parts = [term for term in terms(formula) if symbols(term) or abs(evaluate(term, {})) > least]
+        formula = _sum(parts) if 0 < len(parts) < len(terms(formula)) else formula
     fitted = regression.fit(SeriesLaw(formula), rows)
     if not _is_regular(fitted):
         return _rounded(candidate)
@@ -188,11 +204,13 @@ def _rounded(candidate: Fitted) -> Entry:
 
 def _is_regular(candidate: Fitted) -> bool:
     formula = law_of(candidate).formula
-    may_have_pole = not symbols(formula) or _bears_out_a_pole(candidate)
-    return candidate.is_defined and (may_have_pole or is_regular(formula, candidate.observations.inputs))
+    return candidate.is_defined and (
+        not symbols(formula) or is_regular(formula, candidate.observations.inputs) or _is_borne_out(candidate)
+    )
 
 
-def _bears_out_a_pole(candidate: Fitted) -> bool:
-    """Whether the measurements soar as the formula does, and it leaves nothing but noise."""
+def _is_borne_out(candidate: Fitted) -> bool:
+    """Whether the formula leaves nothing but noise, and the measurements account for any pole that it has."""
     is_complete = candidate.relative_error <= EXACT or not candidate.scatter.pattern
-    return is_complete and soars(candidate.observations.measured[~candidate.outliers])
+    kept = candidate.observations.at(~candidate.outliers)
+    return is_complete and is_borne_out(law_of(candidate).formula, kept.inputs, kept.measured)

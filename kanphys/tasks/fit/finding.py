@@ -65,7 +65,7 @@ def find_laws(regression: Regression, options: FitOptions, clock: Clock, engine:
 
     found = _search(regression, dataset.train, options, clock, dynamic.best.error if dynamic else None, engine)
     clock.report(Progress("choosing"))
-    static, regression = choose(found.proposals, regression, options.seed)
+    static, regression = choose(found.proposals, regression, options.seed, is_foreign=engine is not None)
     if dataset.timeline is None and dynamic is None and may_be_dynamic and not clock.stopped():
         dynamic = _change_points(static.chosen, regression, options, clock)
     if dynamic is None:
