@@ -107,6 +107,17 @@ SHAPES: dict[str, _Shapes] = {
     "Min": _KINKED,
 }
 
+# The families of `dynamics` are lists of terms, which is shorter than spelling them node by node.
+# One more term of a linear law: a sum, a product, a constant and a symbol.
+TERM_COST = OPERATORS["add"].cost + OPERATORS["mul"].cost + CONSTANT_COST + SYMBOL_COST
+# To say that a law is a list of hinges, and which shape a term has. With less, one hinge would beat an exponential.
+FAMILY_COST, KIND_COST = 6.0, 1.0
+# A whole change-point model where one expects it: of a meter's days or bills, or of any valley. A meter's 3P model must
+# still cost more than a straight line, and a valley elsewhere little less than a parabola. A third slope adds to it.
+METER_COST, VALLEY_COST, STEEPENING_COST = 12.5, 15.5, 3.0
+# Each parameter of a transfer function beyond the first term of an input. The order says where they stand.
+LAG_COST = 2.0
+
 
 def formula_cost(formula: Node) -> float:
     """Nats needed to write down `formula`, apart from the digits of its fitted constants."""
