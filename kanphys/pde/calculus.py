@@ -87,6 +87,8 @@ def rebuilt(node: Node, args: Sequence[Node]) -> Node:
             return last
         case "mul" | "div" | "pow" if is_number(last, 1):
             return first
+        case "select" if first.is_numeric:
+            return args[1 + int(first.value)]
         case "select" if all(arg == last for arg in args[1:]):
             return last
     return Node(node.op, tuple(args), node.value, node.name)

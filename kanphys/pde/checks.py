@@ -12,6 +12,7 @@ from kanphys.pde.calculus import Program, derivative, names_in, nodes_of
 from kanphys.pde.problem import TIME_NAMES, Axes, Equation, Problem
 
 PROBES = 64
+MOST_CELLS = 50_000
 TRIAL_VALUES = (0.5, -0.5, 2.0, 1e3)
 """A term such as log(u) is defined only for some values of the unknown."""
 
@@ -26,6 +27,7 @@ def check_problem(problem: Problem, *, measured: bool) -> None:
         if not problem.used(equation):
             raise InputError(f"the {_called(equation)} does not contain the unknown, {u}")
     _check_tables(problem)
+    _check_connected(problem)
     levels = typical_levels(problem)
     for equation in problem.equations:
         _check_defined(problem, equation, levels)
@@ -82,6 +84,29 @@ def _check_tables(problem: Problem) -> None:
                             f"the table {node.name} runs from {first:g} to {last:g}, but is needed from "
                             f"{needed.min():g} to {needed.max():g}. Check the unit of {axis.name}, or shorten its range"
                         )
+
+
+def cell_regions(problem: Problem) -> Array:
+    """The region in each cell between the faces."""
+    faces = [np.nan_to_num(faces_along(problem, index)) / 2 for index in range(len(problem.axes))]
+    return problem.region_at(dict(enumerate(np.ix_(*[halves[1:] + halves[:-1] for halves in faces]))))
+
+
+def _check_connected(problem: Problem) -> None:
+    """A gap between two regions is a slip of the pen: it would let no heat through."""
+    if math.prod(len(faces_along(problem, index)) for index in range(len(problem.axes))) > MOST_CELLS:
+        raise InputError(f"the faces cut the domain into more than {MOST_CELLS:,} cells. Use fewer, or align them")
+    if (regions := cell_regions(problem)).min() < 0 and not any(
+        problem.axes[i].periodic for i in problem.regions[0].box
+    ):
+        from scipy.ndimage import label
+
+        bodies, count = label(regions >= 0)
+        if count > 1:
+            first, second = (problem.regions[int(regions[bodies == body][0])].label for body in (1, 2))
+            raise InputError(
+                f"{second} is not joined to {first} along any face. Close the gap, or fill it with a region"
+            )
 
 
 def _check_defined(problem: Problem, equation: Equation, levels: Sequence[float]) -> None:

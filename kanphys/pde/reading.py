@@ -124,7 +124,7 @@ class Reader:
             if not box:
                 raise InputError(f"{label} has no extent. Give it one, as in x = [0, 0.2]")
             boxed = {self.coordinates.index(key): ends for key, ends in box.items()}
-            regions.append(Region(str(region.get("name", "")), boxed))
+            regions.append(Region(label, boxed))
         return tuple(regions)
 
     def axis(self, name: str, regions: tuple[Region, ...]) -> Axis:
@@ -233,6 +233,7 @@ class Reader:
                 else:
                     raise InputError(f"{label} has no {name}. Give it one, or give {name} a value under [parameters]")
             found[name] = rebuilt(Node("select"), [symbol(REGION), *values])
+        self._check_spelling()
         for _ in names:
             found = {name: replaced(node, found) for name, node in found.items()}
             for name, node in found.items():
@@ -240,6 +241,18 @@ class Reader:
         if circular := sorted(names_in(*found.values()) & set(names)):
             raise InputError(f"the property {circular[0]} is defined by itself. Give it a value")
         return found
+
+    def _check_spelling(self) -> None:
+        """A misspelt property would leave its region with the default of the one that was meant."""
+        spec = self.spec
+        formulas = [value for region in spec.regions for key, value in region.items() if key != "name"]
+        texts = [*spec.all_equations, *spec.definitions.values(), *(c.equation for c in spec.conditions), *spec.show]
+        words = set(re.findall(r"\w+", " ".join([*texts, *(text for text in formulas if isinstance(text, str))])))
+        for index, region in enumerate(spec.regions):
+            unused = [name for name in spec.properties if name in region and name not in words]
+            meant = [name for name in {*spec.properties, *spec.parameters} & words if name not in region]
+            if unused and (guess := suggestion(unused[0], meant)):
+                raise InputError(f'{_region_label(region, index)} has "{unused[0]}", which no equation uses.{guess}')
 
     def _with_diffs(self, root: Node, place: str) -> Node:
         """`root` with `diff`, `div` and `grad` as derivatives along single coordinates."""

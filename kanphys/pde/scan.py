@@ -14,13 +14,13 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.formula.tree import Node, number
 from kanphys.pde.calculus import Curve, Program, derivative, names_in, nodes_of, replaced
-from kanphys.pde.problem import Equation, Problem
+from kanphys.pde.problem import REGION, SIDE, Equation, Problem
 
 Spans = Mapping[str, tuple[float, float]]
 
 SAMPLES = 40_000
 """Of an argument along one coordinate: enough for the roots of a daily wave over ten years."""
-NARROW = 0.02
+NARROW = 0.03
 """A feature is narrow if half of its height is reached within this share of the range."""
 NEAREST = 1e-13
 """The closest probe, as a share of the coordinate's size: a few hundred rounding errors."""
@@ -28,6 +28,9 @@ FAINT = 1e-3
 """Of a function's largest variation; smaller features are left to the error estimate."""
 LINES = np.array([0.013, 0.26, 0.51, 0.76, 0.987])
 """Where a function of several coordinates is cut, besides at the features found in the others."""
+BEYOND = 100.0
+"""An infinite coordinate is scanned this many view lengths far."""
+ANY_VALUE = 0.7319
 SWITCHES = ("Abs", "Max", "Min", "Heaviside")
 
 
@@ -61,12 +64,22 @@ class Features:
 
 
 def features_of(problem: Problem, equations: Iterable[Equation], parameters: Mapping[str, float]) -> list[Features]:
-    """The features of `equations` along each of the problem's coordinates."""
+    """The features of `equations` along each of the problem's coordinates, in any of its regions."""
     roots = []
     for equation in equations:
         fixed = {problem.axes[index].name: value for index, value in equation.at.items()} | dict(parameters)
-        roots.append(replaced(equation.residual, {name: number(value) for name, value in fixed.items()}))
-    return list(scan(roots, {axis.name: axis.span for axis in problem.axes}, problem.tables).values())
+        # Any values of the unknowns serve: they only make the products that they stand in functions of place.
+        fixed |= dict.fromkeys(problem.symbols.derivatives, ANY_VALUE) | {SIDE: 1.0}
+        residual = replaced(equation.residual, {name: number(value) for name, value in fixed.items()})
+        roots += [replaced(residual, {REGION: number(index)}) for index in range(len(problem.regions) or 1)]
+    found = scan(roots, {axis.name: axis.span for axis in problem.axes}, problem.tables)
+    if not all(axis.finite for axis in problem.axes):
+        reaches = {axis.name: np.array(axis.span) + BEYOND * axis.length * np.array([-1, 1]) for axis in problem.axes}
+        wider = {axis.name: tuple(reaches[axis.name].clip(axis.low, axis.high)) for axis in problem.axes}
+        for axis, far in zip(problem.axes, scan(roots, wider, problem.tables).values(), strict=True):
+            peaks = {place: width for place, width in far.peaks.items() if not axis.span[0] <= place <= axis.span[1]}
+            found[axis.name] |= Features(far.kinks, far.jumps, peaks) if not axis.finite else Features()
+    return list(found.values())
 
 
 def scan(roots: Sequence[Node], spans: Spans, tables: Mapping[str, Curve]) -> dict[str, Features]:
@@ -86,6 +99,14 @@ def scan(roots: Sequence[Node], spans: Spans, tables: Mapping[str, Curve]) -> di
                 found[name].kinks |= line.rows_of(argument, tables[node.name])
             else:
                 anchors[name] |= line.examine(node, argument, found[name])
+    # A switch may cut off a function that is steep on its other side, as in Heaviside(t - 5)*exp(-100*(t - 5)).
+    switched: set[int] = set()
+    for node in nodes_of(*roots):
+        if node.op in SWITCHES or any(id(arg) in switched for arg in node.args):
+            switched.add(id(node))
+            if node.op not in (*SWITCHES, "add", "sub", "neg") and (names := names_in(node)) <= spans.keys():
+                for name in sorted(names):
+                    _Lines(name, spans, anchors, names, tables).examine_breaks(node, found[name])
     return found
 
 
@@ -163,13 +184,22 @@ class _Lines:
                 features.ridge = min(features.ridge, half)
         return set(places[fixed].tolist()) - {self.low, self.high}
 
+    def examine_breaks(self, node: Node, features: Features) -> None:
+        """Add a peak at each kink or jump from which `node` changes long before the next."""
+        if 0 < len(breaks := np.array(sorted(features.kinks | features.jumps))) * self.count < SAMPLES:
+            lines, places = np.repeat(np.arange(self.count), len(breaks)), np.tile(breaks, self.count)
+            widths = self._probe(Program([node], self.tables), lines, places)[1].reshape(self.count, -1).min(axis=0)
+            gaps = np.diff(breaks, prepend=-np.inf, append=np.inf).clip(max=self.high - self.low)
+            for index in np.flatnonzero(widths < NARROW * np.minimum(gaps[1:], gaps[:-1])):
+                features.peaks.setdefault(float(breaks[index]), float(widths[index]))
+
     def _probe(self, program: Program, lines: Indices, places: Array) -> tuple[np.ndarray, Array]:
         """Whether the function jumps at each place, and the distance within which it makes half of its change."""
         distances = self.nearest * 2.0 ** np.arange(max(np.log2((self.high - self.low) / self.nearest) - 1, 4))
         at = (places[:, None, None] + np.outer([-1, 1], distances)).clip(self.low, self.high)
         values = self.values(program, lines[:, None, None], at)
-        regular = np.isfinite(values).all(axis=(1, 2))
-        values[~regular] = 0
+        values = np.where(np.isfinite(values), values, values[..., :1])
+        values[~np.isfinite(values).all(axis=(1, 2))] = 0
         change = np.abs(values - values[..., :1]).max(axis=1)
         step = np.abs(values[:, 1, 0] - values[:, 0, 0])
         floor = max(FAINT * max(change.max(), step.max()), 1e-12 * np.abs(values).max())

@@ -86,7 +86,7 @@ def solve_problem(
             if obstacle or options.method == "splines":
                 raise InputError(f"the splines cannot take this problem: {reason}") from None
             form = None
-        if form and not insisted and (obstacle or options.method == "splines" or problem.guesses or _is_rough(problem)):
+        if form and not insisted and (obstacle or options.method == "splines" or problem.guesses or is_rough(problem)):
             return job.finished(job.by_splines(form))
         return job.finished(job.by_network(form, resumed, may_yield=not insisted))
 
@@ -108,7 +108,7 @@ def _beyond_network(problem: Problem) -> str | None:
     return next((feature for feature, present in features.items() if present), None)
 
 
-def _is_rough(problem: Problem) -> bool:
+def is_rough(problem: Problem) -> bool:
     """Whether the formulas have jumps or narrow features, which random points miss. The start may have a step."""
     starts = [] if problem.time is None else problem.faces(problem.time)
     everywhere = features_of(problem, problem.equations, {})
@@ -167,7 +167,7 @@ class _Job:
         field, advice = SolutionField.of(result), "Go on with --resume and a longer --time-limit"
         if check is None or check[1].outcome.solution.failure:
             assert isinstance(result.network, SavedNetwork)
-            share = math.inf if _is_rough(self.problem) else AMPLIFICATION * (result.residual or 0.0)
+            share = math.inf if is_rough(self.problem) else AMPLIFICATION * (result.residual or 0.0)
             reason = f"the network did not converge, or nothing could check it: its residual is {result.residual:.1e}. "
             reason += f"Check that the conditions agree with each other. {advice}"
             return _judged(result, np.array([2 * share * result.network.embedding.scale]), share, reason)
@@ -249,7 +249,7 @@ def _largest_difference(field: SolutionField, refinement: Refinement, family: Fa
     form, outcome, generator = refinement.form, family.outcome, np.random.default_rng(0)
     lines, times = refinement.samples(outcome.solution)
     columns = [generator.choice(line, CHECK_POINTS) for line in lines]
-    importance = refinement.importance(columns) * np.ones(CHECK_POINTS)
+    importance = refinement.importance(columns) ** 4 * np.ones(CHECK_POINTS)
     if form.time is not None:
         columns.insert(form.time, generator.choice(times, CHECK_POINTS))
         importance *= refinement.importance_in_time(columns[form.time], outcome.control)

@@ -40,6 +40,8 @@ CORNER_RADIUS, SHOCK_TIMES = 0.01, {0: 1e-3, 1: 1e-3, 2: 1e-2, 3: 2e-2}
 """Errors fade out within these shares of the domain and of the time left, where conditions disagree."""
 STEP_RATIO, EDGE_RATIO = 10.0, 1.7
 """The finer solution's steps, or its choice of edges, may err this much less than the coarser one's."""
+GOOD_ENOUGH, DEAR_CYCLE, DEAR_FLOATS = 2.5e-3, 2.0, 2e6
+"""Below this error refinement ends once a cycle takes so many nominal seconds, or weights."""
 CHUNK_FLOATS = 2e6
 
 
@@ -92,10 +94,10 @@ def _joined(kept: Array, more: Sequence[float] | Array, gap: float) -> Array:
 
 
 class Refinement:
-    """The adaptive solution of one weak form."""
+    """The adaptive solution of one weak form. A `thrifty` one settles for less than its tolerance if that is dear."""
 
-    def __init__(self, form: WeakForm, budget: Budget) -> None:
-        self.form, self.problem, self.budget = form, form.problem, budget
+    def __init__(self, form: WeakForm, budget: Budget, thrifty: bool = True) -> None:
+        self.form, self.problem, self.budget, self.thrifty = form, form.problem, budget, thrifty
         self.count = len(form.problem.unknowns)
 
     def run(self, parameters: Mapping[str, float], tolerance: float, earlier: Outcome | None = None) -> Outcome:
@@ -104,7 +106,7 @@ class Refinement:
         control = earlier.control if earlier else self._first_control(meshes, parameters, tolerance)
         best, history, failures, before = None, list[float](), 0, math.inf
         for _ in range(MOST_CYCLES):
-            near = best or earlier
+            near, spent = best or earlier, self.budget.spent
             coarse = fine = solve_on(Space(self.form, meshes), parameters, control, self.budget, near and near.solution)
             finer = [mesh.split() for mesh in meshes]
             if not coarse.failure and self._fits(finer):
@@ -134,7 +136,9 @@ class Refinement:
             weights = f"{fine.system.space.size:,} weights"
             self.budget.clock.report(Progress("refining the splines", f"{weights}, error {outcome.relative:.1e}"))
             stalled = len(history) > 5 and min(history[-4:]) > 0.8 * min(history[:-4])
-            if outcome.relative <= tolerance or (stalled and outcome.relative < 1e3 * tolerance):
+            dear = self.budget.spent - spent > DEAR_CYCLE or fine.weights.size > DEAR_FLOATS
+            enough = (stalled or dear) and self.thrifty and best.relative < GOOD_ENOUGH
+            if outcome.relative <= tolerance or enough:
                 break
             worst = max((float(values.max()) for values in indicators), default=0.0)
             control = self._with_ranges(control, fine, ranges, parameters)
@@ -143,7 +147,9 @@ class Refinement:
             elif self.form.time is not None and worst < 0.5 * difference:
                 tighter = min(max(tolerance / difference, 1 / 30), 1 / 4) if worst < 0.2 * difference else 1 / 2
                 control = replace(control, tolerance=max(tighter * control.tolerance, 1e-11))
-            share = 0.01 if ratio > 0.6 else min(max(tolerance / difference, 0.02), 0.3)
+            share = (
+                0.01 * min(10 * worst / difference, 1) if ratio > 0.6 else min(max(tolerance / difference, 0.02), 0.3)
+            )
             if (
                 meshes := self._refined(
                     meshes,
@@ -200,11 +206,16 @@ class Refinement:
         pilot = solve_on(Space(form, meshes), parameters, control, self.budget)
         fixing = [condition for condition in self.problem.conditions if self.problem.used(condition) == {()}]
         fixed = features_of(self.problem, fixing, parameters)
-        starts_rough = pilot.mismatch > 1e-3 or pilot.failure or any(fixed[index].jumps for index in form.space)
+        starts_rough = (
+            pilot.mismatch > 3 * tolerance or pilot.failure or any(fixed[index].jumps for index in form.space)
+        )
         starts_rough = starts_rough or any(condition.within for condition in self.problem.faces(form.time))
         instants = [start, *jumps[order], control.stops[-1]] if fixed[form.time].jumps else [start, control.stops[-1]]
         shocks = dict(zip(instants, SHOCK_TIMES[len(form.space)] * np.abs(np.diff(instants)), strict=False))
-        shocks = {time: length for time, length in shocks.items() if time != start or starts_rough}
+        # Whatever happens soon after a shock is not to be forgiven with it.
+        breaks = np.array([*features.breaks, math.inf])
+        soon = {time: np.abs(breaks - time)[np.abs(breaks - time) > 1e3 * gap].min() / 10 for time in shocks}
+        shocks = {time: min(length, soon[time]) for time, length in shocks.items() if time != start or starts_rough}
         control = Control(control.stops, scales, 2 * tolerance, shocks=shocks)
         fields = pilot.system.space.fields
         ranges = np.array([np.ptp(pilot.weights[:, fields == unknown]) for unknown in range(self.count)])
@@ -272,7 +283,7 @@ class Refinement:
         form, factors = self.form, []
         for index, values in zip(form.space, coordinates, strict=True):
             axis = self.problem.axes[index]
-            factors.append((1 + np.abs(values - values.clip(*axis.span)) / axis.length) ** -8)
+            factors.append((1 + np.abs(values - values.clip(*axis.span)) / axis.length) ** -2)
         lengths = [self.problem.axes[index].length for index in form.space]
         for box in self.corners:
             gaps = [
@@ -326,8 +337,8 @@ class Refinement:
             )
             values, rough = on_grid(weights, of_fine), on_grid(coarse.at(times[rows])[:, : self.count], of_coarse)
             differences = np.maximum(differences, (importance * np.abs(values - rough)).max(others))
-            low = np.minimum(low, values.min(others, where=importance > 0.1, initial=np.inf))
-            high = np.maximum(high, values.max(others, where=importance > 0.1, initial=-np.inf))
+            low = np.minimum(low, values.min(others, where=importance > 0.5, initial=np.inf))
+            high = np.maximum(high, values.max(others, where=importance > 0.5, initial=-np.inf))
             for axis in range(len(lines)):
                 left = importance * np.abs(on_grid(weights, [*of_fine[:axis], lost[axis], *of_fine[axis + 1 :]]))
                 indicators[axis] = np.maximum(indicators[axis], left.max(tuple(set(others) - {axis + 2})))

@@ -50,6 +50,7 @@ def bridge_figures(solution: Discrete) -> Bridge | None:
     external, internal = (coupling - sum(u * areas[side] for u, areas in plain.values()) for side in (0, 1))
     excess = {2: {"psi": external, "psi_internal": internal}, 3: {"chi": external}}.get(len(form.space), {})
     names = problem.symbols.coordinates
+    # Where walls meet in three coordinates, χ would have to leave out the ψ of their edges, so there is none.
     return Bridge(
         inside=inside,
         outside=outside,
@@ -58,7 +59,7 @@ def bridge_figures(solution: Discrete) -> Bridge | None:
         lowest_at=dict(zip(names, place, strict=True)),
         f_rsi=(lowest - outside) / (inside - outside),
         u_plain={names[axis]: u for axis, (u, _) in plain.items()},
-        **(excess if plain else {}),
+        **(excess if 0 < len(plain) <= 4 - len(form.space) else {}),
     )
 
 

@@ -85,7 +85,7 @@ def _observations(readings: Readings, scales: Array, names: tuple[str, ...], tim
     sensors = np.unique(places, axis=0, return_inverse=True)[1].ravel()
     logged = time is not None and 5 * (sensors.max() + 1) <= len(rows)
     inputs = dict(zip(names, points.T, strict=True))
-    return Observations(readings.values[rows, owners] / scales[owners], inputs, is_series=logged)
+    return Observations(readings.values[rows, owners] / scales[owners], inputs, is_series=bool(logged))
 
 
 def _estimates(model: "_Sensors", candidate: Candidate) -> dict[str, Estimate]:

@@ -54,8 +54,11 @@ def decomposed(weights: Array, allowed: float) -> Products:
         left, strengths, _ = np.linalg.svd(
             np.linalg.qr(unfolded.T, mode="r").T if wide else unfolded, full_matrices=False
         )
-        edges[axis] = left[:, : max(int((strengths > max(allowed, 1e-15 * strengths[0])).sum()), 1)].T
-        core = along(edges[axis], core, axis)
+        allowed = max(allowed, 1e-14 * strengths[0], 1e-300)
+        count = 1 + np.flatnonzero(strengths * np.abs(left).max(axis=0) > allowed).max(initial=0)
+        # Digits that change nothing would be most of a saved file.
+        edges[axis] = left[:, :count].T.round(2 + math.ceil(math.log10(max(strengths[0] / allowed, 1))))
+        core = along(np.linalg.pinv(edges[axis].T), core, axis)
     return Products(edges=[edges[axis].tolist() for axis in sorted(edges)], core=core.ravel().tolist())
 
 

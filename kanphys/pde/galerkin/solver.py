@@ -37,7 +37,7 @@ def weak_form(problem: Problem) -> WeakForm:
 
 
 def solve_splines(form: WeakForm, tolerance: float | None, budget: Budget) -> tuple[Refinement, Family]:
-    refinement = Refinement(form, budget)
+    refinement = Refinement(form, budget, thrifty=tolerance is None)
     if form.problem.ranges:
         return refinement, solve_family(refinement, tolerance or max(FAMILY_TOLERANCE, default_tolerance(form)))
     return refinement, single(refinement.run(form.problem.reference, tolerance or default_tolerance(form)))
@@ -81,12 +81,17 @@ def result_fields(refinement: Refinement, family: Family, kan: SplineKan) -> dic
         "flows": flows | dict.fromkeys(unbounded),
         "times": family.times.tolist() if flows else [],
         "bridge": bridge_figures(outcome.solution) if solved else None,
-        "warnings": warnings + _beyond_tables(family),
+        "warnings": [*warnings, *refinement.form.warnings.values(), *_hidden(refinement.form), *_beyond_tables(family)],
     }
 
 
 def _finite(values: np.ndarray) -> Any:
     return np.nan_to_num(values, posinf=0, neginf=0).tolist()
+
+
+def _hidden(form: WeakForm) -> list[str]:
+    hidden = [region.label for index, region in enumerate(form.problem.regions) if index not in form.regions]
+    return [f"{label} is wholly covered by later regions. List the large ones first" for label in hidden]
 
 
 def _beyond_tables(family: Family) -> list[str]:

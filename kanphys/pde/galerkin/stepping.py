@@ -39,7 +39,8 @@ DECOUPLE, COUPLE = np.linalg.inv(_EIGEN[1])[[_REAL, _COMPLEX]], _EIGEN[1][:, [_R
 SHORTEST = 1e-11
 """The shortest step, as a share of the size of time."""
 NEWTON_STEPS, STAGE_ITERATIONS = 80, 7
-CACHED_FLOATS = 3e7
+CACHED_FLOATS, HISTORY_FLOATS = 3e7, 5e7
+"""Kept of factorisations, and of a solution: 240 and 400 MB."""
 
 
 class Exhausted(Exception):
@@ -151,6 +152,9 @@ def solve_on(
             for time, stages in Radau(system, control, budget).march(start[0]):
                 times.append(time)
                 rows.append(stages)
+                if len(rows) * stages.size > HISTORY_FLOATS:
+                    failure = "the history outgrew its memory"
+                    break
     except Exhausted:
         failure = "the run was stopped"
     except Diverged:

@@ -115,6 +115,7 @@ class WeakForm:
     def __init__(self, problem: Problem, features: Sequence[Features]) -> None:
         self.problem, self.features, self.time = problem, features, problem.time
         self.space = [index for index in range(len(problem.axes)) if index != self.time]
+        self.warnings: dict[str, str] = {}
         self.levels = typical_levels(problem)
         self.cuts = [self._cuts(index) for index in self.space]
         centres = np.ix_(*[(cuts[1:] + cuts[:-1]) / 2 for cuts in self.cuts])
@@ -286,6 +287,11 @@ class WeakForm:
             source, fluxes = balances[index]
             names = [self.symbols.name(unknown, (axis,)) for axis in self.space]
             uphill = self.problem.evaluate(summed(map(derivative, fluxes, names)), values)
+            by_region = [uphill[values[REGION] == region] for region in range(len(self.problem.regions))]
+            if any((part > 0).all() for part in by_region if len(part)) and any(
+                (part < 0).all() for part in by_region if len(part)
+            ):
+                raise InputError("the conductivity is negative in some regions and positive in others. Check its signs")
             sign = number(-1 if np.nansum(np.sign(uphill)) > 0 else 1)
             matched.append((apply("mul", sign, source), [apply("mul", sign, flux) for flux in fluxes]))
         return matched
@@ -383,6 +389,7 @@ class WeakForm:
             slope = derivative(residuals[index], normals[unknown])
             if normals[unknown] in names_in(slope):
                 raise Unsupported(f'"{conditions[index].label}" is not linear in {normals[unknown]}')
+            self._compare_scales(conditions[index], slope, derivative(self.fluxes[unknown][axis], normals[unknown]))
             root = {
                 normals[unknown]: apply(
                     "div", apply("neg", replaced(residuals[index], {normals[unknown]: ZERO})), slope
@@ -395,6 +402,16 @@ class WeakForm:
             names = {unknown: conditions[governed.index(unknown)].name for unknown in nodes}
             terms = self._in_fields({(unknown, None): node for unknown, node in nodes.items()})
             yield self._integral(terms, cells=cells, regions=regions, at=at, names=names, fix=nodes is values)
+
+    def _compare_scales(self, condition: Equation, own: Node, of_flux: Node) -> None:
+        """With T_t = a*T_xx and -k*T_x = q, the flow is not in the unit that the condition suggests."""
+        written = any(node.op == "diff" for pde in self.problem.pdes for node in nodes_of(pde.written))
+        stated, used = abs(own.value), abs(of_flux.value)
+        if condition.name and not written and stated not in (0, 1) and used and abs(used / stated - 1) > 1e-6:
+            self.warnings[condition.name] = (
+                f'the flow through "{condition.name}" has the conductivity of the equation, {used:.4g}, and not that '
+                f"of the condition, {stated:.4g}. For watts, write rho*c*T_t = div(k*grad(T))"
+            )
 
     def _normalised(self, residual: Node, name: str) -> Node:
         """A condition on a value, as the distance from that value where it is linear."""
