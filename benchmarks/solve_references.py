@@ -31,17 +31,18 @@ def finite_volumes(x, stops, start, capacity, conductivity, left, right, source=
     return RegularGridInterpolator((x, times), np.transpose(states))
 
 
-def graded(faces, count):
+def graded(faces, count, power=2.5):
     """`count` intervals between each two faces, closing in on both."""
     shares = np.linspace(0, 1, count + 1)
-    shares = shares**2.5 / (shares**2.5 + (1 - shares) ** 2.5)
+    shares = shares**power / (shares**power + (1 - shares) ** power)
     return np.unique([low * (1 - shares) + high * shares for low, high in pairwise(sorted(set(faces)))])
 
 
 def finite_elements(regions, surfaces, count, quadratic=False):
     """The nodes, their temperatures and each surface's inflow. Regions are (box, k), surfaces (test, air, R)."""
     dimensions = len(regions[0][0])
-    lines = [graded([end for box, _ in regions for end in box[axis]], count) for axis in range(dimensions)]
+    power = 2.5 if dimensions == 2 else 2  # scikit-fem cannot find points on the faces of thinner hexahedra.
+    lines = [graded([end for box, _ in regions for end in box[axis]], count, power) for axis in range(dimensions)]
     mesh = (skfem.MeshTri if dimensions == 2 else skfem.MeshHex).init_tensor(*lines)
 
     def conductivity(x):

@@ -18,7 +18,7 @@ from kanphys.pde.calculus import nodes_of
 from kanphys.pde.checks import check_problem, stated_values
 from kanphys.pde.field import SolutionField
 from kanphys.pde.galerkin.adaptive import Refinement, default_tolerance
-from kanphys.pde.galerkin.family import Family
+from kanphys.pde.galerkin.family import Family, single
 from kanphys.pde.galerkin.inverse import estimate_parameters, values_at
 from kanphys.pde.galerkin.solver import result_fields, saved_kan, solve_splines, weak_form
 from kanphys.pde.galerkin.stepping import Budget
@@ -31,7 +31,7 @@ from kanphys.pde.scan import features_of, scan
 from kanphys.pde.solution import LARGE_ERROR, Measurements, Readings, SavedNetwork, SolveOptions, SolveResult
 from kanphys.versions import versions
 
-WORK, CHECK_WORK = 90.0, 8.0
+WORK, CHECK_WORK = 90.0, 5.0
 """Nominal seconds for the splines without a time limit: as the solution, and as the check on a network."""
 CHECK_SHARE = 0.2
 """Of a time limit, at most, for that check."""
@@ -190,7 +190,11 @@ class _Job:
     def _check(self, form: WeakForm) -> tuple[Refinement, Family, Budget]:
         clock = self.clock.within(max(CHECK_SHARE * self.clock.remaining(), 0.0))
         budget = Budget(replace(self.clock, limit=None) if self.problem.guesses else clock, CHECK_WORK)
-        return *solve_splines(form, default_tolerance(form) / (10 if len(form.problem.axes) < 3 else 1), budget), budget
+        refinement, tolerance = (
+            Refinement(form, budget),
+            default_tolerance(form) / (10 if len(form.problem.axes) < 3 else 1),
+        )
+        return refinement, single(refinement.run({}, tolerance)), budget
 
     def _of_splines(self, refinement: Refinement, family: Family, budget: Budget) -> SolveResult:
         outcome = family.outcome

@@ -249,7 +249,9 @@ def test_intervals_of_a_diffusivity_and_a_surface_value_cover_the_truth():
     guesses = {"a": {"guess": 300}, "top": {"guess": -1}}
     soil = ({"x": (0, 4), "t": (0, 1)}, "t = 0: u = 0", "x = 0: u = top", "x = 4: u = 0")
     result = solved(spec_of("u_t = a*u_xx", *soil, parameters=guesses), Readings(points, values[:, None]))
-    expected, covariance = curve_fit(lambda p, a, top: top * erfc(p[:, 0] / (2 * np.sqrt(a * p[:, 1]))), points, values)
+    expected, covariance = curve_fit(
+        lambda p, a, top: top * erfc(p[:, 0] / (2 * np.sqrt(a * p[:, 1]))), points, values, [0.1, 4]
+    )
     assert result.solved
     for found, value, variance in zip(result.parameters.values(), expected, covariance.diagonal(), strict=True):
         assert found.value == pytest.approx(value, abs=0.1 * np.sqrt(variance))

@@ -40,8 +40,10 @@ CORNER_RADIUS, SHOCK_TIMES = 0.01, {0: 1e-3, 1: 1e-3, 2: 1e-2, 3: 2e-2}
 """Errors fade out within these shares of the domain and of the time left, where conditions disagree."""
 STEP_RATIO, EDGE_RATIO = 10.0, 1.7
 """The finer solution's steps, or its choice of edges, may err this much less than the coarser one's."""
-GOOD_ENOUGH, DEAR_CYCLE, DEAR_FLOATS = 2.5e-3, 2.0, 2e6
+GOOD_ENOUGH, DEAR_CYCLE, DEAR_FLOATS = 2.5e-3, 1.5, 2e6
 """Below this error refinement ends once a cycle takes so many nominal seconds, or weights."""
+SLOW, SLOWEST = 0.6, 0.75
+"""Ratios of successive differences: above the first, refinement is widened; the second is the most that is assumed."""
 CHUNK_FLOATS = 2e6
 
 
@@ -107,63 +109,56 @@ class Refinement:
         best, history, failures, before = None, list[float](), 0, math.inf
         for _ in range(MOST_CYCLES):
             near, spent = best or earlier, self.budget.spent
-            coarse = fine = solve_on(Space(self.form, meshes), parameters, control, self.budget, near and near.solution)
-            finer = [mesh.split() for mesh in meshes]
-            if not coarse.failure and self._fits(finer):
-                careful = replace(
-                    control, tolerance=control.tolerance / (EDGE_RATIO if self.form.separable else STEP_RATIO)
-                )
-                fine = solve_on(Space(self.form, finer), parameters, careful, self.budget, coarse)
-            if fine.failure or fine is coarse:
-                unchecked = replace(coarse, failure=fine.failure or "it is too large for a second solution")
+            coarse, fine = self._pair(meshes, parameters, control, near.solution if near else None)
+            if fine.failure:
                 if best is None or best.solution.failure:
-                    best = Outcome(
-                        unchecked, meshes, control, np.full(self.count, np.inf), control.scales[: self.count]
-                    )
-                failures, meshes = failures + 1, finer
-                if self.budget.stopped or failures == MOST_FAILURES or not self._fits(finer):
+                    unchecked, scales = replace(coarse, failure=fine.failure), control.scales[: self.count]
+                    best = Outcome(unchecked, meshes, control, np.inf * scales, scales)
+                failures, meshes = failures + 1, [mesh.split() for mesh in meshes]
+                if self.budget.stopped or failures == MOST_FAILURES or not self._fits(meshes):
                     break
                 continue
             differences, ranges, indicators = self.compare(fine, coarse, control)
             flow_difference = self._flow_difference(fine, coarse, ranges)
-            difference = max(float((differences / ranges).max()), flow_difference)
+            difference = max(float((differences / ranges).max()), flow_difference, 1e-300)
             # The rest of a geometric series, which is long where a singularity slows the convergence.
-            ratio = min(difference / before, 0.75) if history else 0.5
-            share, before = max(ratio / (1 - ratio), 0.5), max(difference, 1e-300)
-            outcome = Outcome(fine, meshes, control, share * differences, ranges, share * flow_difference)
+            ratio, before = min(difference / before, SLOWEST) if history else 0.5, difference
+            rest = max(ratio / (1 - ratio), 0.5)
+            outcome = Outcome(fine, meshes, control, rest * differences, ranges, rest * flow_difference)
             best = outcome if best is None or outcome.relative < 3 * best.relative else best
             history.append(outcome.relative)
-            weights = f"{fine.system.space.size:,} weights"
-            self.budget.clock.report(Progress("refining the splines", f"{weights}, error {outcome.relative:.1e}"))
+            size = f"{fine.system.space.size:,} weights"
+            self.budget.clock.report(Progress("refining the splines", f"{size}, error {outcome.relative:.1e}"))
             stalled = len(history) > 5 and min(history[-4:]) > 0.8 * min(history[:-4])
-            dear = self.budget.spent - spent > DEAR_CYCLE or fine.weights.size > DEAR_FLOATS
-            enough = (stalled or dear) and self.thrifty and best.relative < GOOD_ENOUGH
-            if outcome.relative <= tolerance or enough:
+            dear = self.thrifty and (self.budget.spent - spent > DEAR_CYCLE or fine.weights.size > DEAR_FLOATS)
+            if outcome.relative <= tolerance or ((stalled or dear) and best.relative < GOOD_ENOUGH):
                 break
             worst = max((float(values.max()) for values in indicators), default=0.0)
             control = self._with_ranges(control, fine, ranges, parameters)
-            if self.form.separable and worst < 0.5 * difference:
-                control = replace(control, tolerance=control.tolerance / EDGE_RATIO)
-            elif self.form.time is not None and worst < 0.5 * difference:
-                tighter = min(max(tolerance / difference, 1 / 30), 1 / 4) if worst < 0.2 * difference else 1 / 2
-                control = replace(control, tolerance=max(tighter * control.tolerance, 1e-11))
-            share = (
-                0.01 * min(10 * worst / difference, 1) if ratio > 0.6 else min(max(tolerance / difference, 0.02), 0.3)
-            )
-            if (
-                meshes := self._refined(
-                    meshes,
-                    indicators,
-                    max(
-                        share * worst,
-                        min((0.5 if self.form.separable else 0.01) * tolerance, worst),
-                        0.7 * tolerance * (worst > 2 * tolerance),
-                    ),
-                )
-            ) is None:
+            control = self._tightened(control, worst / difference, tolerance / difference)
+            if (refined := self._refined(meshes, indicators, difference, tolerance, slow=ratio > SLOW)) is None:
                 break
+            meshes = refined
         assert best is not None
         return replace(best, history=history)
+
+    def _pair(
+        self, meshes: Sequence[Mesh], parameters: Mapping[str, float], control: Control, near: Discrete | None
+    ) -> tuple[Discrete, Discrete]:
+        """The solutions on `meshes` and on their halves. The second has the failure of either."""
+        coarse = solve_on(Space(self.form, meshes), parameters, control, self.budget, near)
+        finer = [mesh.split() for mesh in meshes]
+        if coarse.failure or not self._fits(finer):
+            return coarse, replace(coarse, failure=coarse.failure or "it is too large for a second solution")
+        careful = replace(control, tolerance=control.tolerance / (EDGE_RATIO if self.form.separable else STEP_RATIO))
+        return coarse, solve_on(Space(self.form, finer), parameters, careful, self.budget, coarse)
+
+    def _tightened(self, control: Control, explained: float, wanted: float) -> Control:
+        """What the knots have not `explained` of the error is put down to the steps, or to the choice of edges."""
+        if explained > 0.5:
+            return control
+        factor = 1 / 2 if explained > 0.2 or self.form.separable else min(max(wanted, 1 / 30), 1 / 4)
+        return replace(control, tolerance=max(factor * control.tolerance, 1e-11))
 
     def _first_mesh(self, axis: int) -> Mesh:
         form, index, dimensions = self.form, self.form.space[axis], len(self.form.space)
@@ -373,9 +368,20 @@ class Refinement:
         short = all(len(mesh.points) < 2 * MOST_INTERVALS for mesh in meshes)
         return affordable and short and copies * size * bandwidth < BAND_FLOATS
 
-    def _refined(self, meshes: Sequence[Mesh], indicators: Sequence[Array], threshold: float) -> list[Mesh] | None:
-        """The meshes with the intervals above `threshold` split, the worst twice, or with as many as fit."""
+    def _refined(
+        self, meshes: Sequence[Mesh], indicators: Sequence[Array], difference: float, tolerance: float, *, slow: bool
+    ) -> list[Mesh] | None:
+        """The meshes with their worst intervals split, the very worst twice, or with as many as fit.
+
+        The farther the goal, and the slower the progress, the more are taken.
+        """
         worst = max((float(values.max()) for values in indicators), default=0.0)
+        share = 0.01 * min(10 * worst / difference, 1) if slow else min(max(tolerance / difference, 0.02), 0.3)
+        harmless = tolerance * (0.7 if worst > 2 * tolerance else 0.5 if self.form.separable else 0.01)
+        threshold = max(share * worst, min(harmless, worst))
+        if slow and worst < 0.5 * difference:
+            # An error that no interval owns up to has spread from a singular point.
+            indicators = [np.where(m.beside_sharp, 100 * worst, own) for m, own in zip(meshes, indicators, strict=True)]
         while True:
             refined = []
             for mesh, values in zip(meshes, indicators, strict=True):

@@ -14,6 +14,7 @@ from kanphys.clock import Progress
 from kanphys.errors import InputError, WorkError
 from kanphys.estimate.candidate import Candidate, estimate
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.pde.calculus import names_in
 from kanphys.pde.galerkin.adaptive import Outcome, Refinement, chunks, default_tolerance
 from kanphys.pde.galerkin.assembly import moved_cuts
 from kanphys.pde.galerkin.knots import basis
@@ -33,6 +34,7 @@ DETERMINED = 1e-5
 """A change of the parameters by an e-fold must move the readings by this share of their spread."""
 COLLINEAR = 1e-4
 """Columns of the Jacobian that are this nearly dependent are so exactly, but for the error of the differences."""
+POOR_FIT = 0.5
 ROUNDS, DECADES = 5, 14
 
 
@@ -74,6 +76,10 @@ def estimate_parameters(
         raise WorkError("the run stopped before the parameters could be estimated. Allow a longer --time-limit")
     outliers = int(found[1].outliers.sum())
     warnings = [f"{outliers:,} of the measurements lie far from the others, and were left out"] * bool(outliers)
+    if (share := np.std(found[1].residuals) / found[1].observations.spread) > POOR_FIT:
+        warnings.append(
+            f"the solution leaves {share:.0%} of the measurements' spread. Check the equation and the guesses"
+        )
     return _estimates(*found), warnings, settled
 
 
@@ -159,6 +165,11 @@ class _Sensors:
         """A start from which the readings respond: each guess times ten, or a tenth, while that is no worse."""
         best = self.parameters(np.zeros(len(self.units)))
         lowest = self._misfit(self.predicted(best))
+        # A source may have the wrong sign. A conductivity may not be tried with the other.
+        partials = [node for integral in self.space.form.integrals for node in integral.partials.values()]
+        for name in sorted(best.keys() - names_in(*partials)):
+            if (misfit := self._misfit(self.predicted(trial := best | {name: -best[name]}))) < lowest:
+                best, lowest = trial, misfit
         for name in best:
             for factor in (10.0, 0.1):
                 trial = best

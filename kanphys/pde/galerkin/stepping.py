@@ -227,7 +227,7 @@ class Radau:
         self.solvers = lru_cache(max(int(CACHED_FLOATS / (9 * space.size * (space.bandwidth + 1))), 2))(self._solvers)
         self.solve_cost = 2e-5 + 4e-9 * space.size * space.bandwidth
         self.entries = system.jacobian(0.0) if self.linear else np.zeros(0)
-        self.matrices = [space.matrix(entries).T for entries in self.entries]
+        self.matrices = [space.matrix(entries) for entries in self.entries]
         self.free = space.pack(sum(system.areas)[None])[0] == 0  # type: ignore[index]
 
     def march(self, state: Array) -> Iterator[tuple[float, Array]]:
@@ -285,9 +285,9 @@ class Radau:
         if self.linear:
             self.budget.spend(self.system.cost / 2 + 2 * self.solve_cost)
             (stiffness, mass), solvers = self.matrices, self.solvers(key)
-            residuals = self.system.residual(times) + state @ stiffness
+            residuals = self.system.residual(times) + stiffness @ state
             change = self._correction(solvers, residuals[:3])
-            defect = residuals[3] + VALUES[3, 1:] @ change @ stiffness + RATES[3, 1:] @ change / step @ mass
+            defect = residuals[3] + stiffness @ (VALUES[3, 1:] @ change) + mass @ (RATES[3, 1:] @ change / step)
             if not np.isfinite(defect).all():
                 raise LinAlgError
         else:
