@@ -28,7 +28,7 @@ from kanphys.dynamics.differential.shooting import (
     with_step_for,
 )
 from kanphys.dynamics.differential.system import System, propagate
-from kanphys.dynamics.differential.terms import DIFFERENCE_COST, Factor, Rate, factor_of, factors_in, unusual_factors
+from kanphys.dynamics.differential.terms import DIFFERENCE_COST, Factor, Rate, factor_of, factors_in, simplifications, unusual_factors
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import Candidate
 from kanphys.estimate.select import select
@@ -101,7 +101,9 @@ def _genetic_factors(
         limited = clock if clock.limit is None else clock.within(clock.remaining() / (2 + len(states)))
         for proposed in search(samples, options, limited).proposals[:PROPOSALS]:
             factors += factors_in(proposed.formula)
-    return factors
+    # Those rates are only as good as the course, whose errors the search may have fitted too.
+    simpler = [node for factor in dict.fromkeys(factors) for node in simplifications(factor.node)]
+    return [*factors, *(factor for node in simpler for factor in factors_in(node))]
 
 
 def _presented(

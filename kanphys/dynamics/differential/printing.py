@@ -71,7 +71,7 @@ class _Writer:
     def summands(self, parts: list[_Part], is_outer: bool) -> list[tuple[float, Node]]:
         """Each with its sign. A function or a difference is drawn out before a variable is."""
         counts = Counter(factor for part in parts for factor in dict.fromkeys(part.term))
-        shared = [factor for factor, count in counts.items() if count > 1]
+        shared = [factor for factor, count in counts.items() if count > 1 and _is_worth_drawing(factor, parts, is_outer)]
         if not shared:
             if level := self.towards_level(parts, []):
                 return [(1.0, level)]
@@ -103,10 +103,30 @@ class _Writer:
         return part.value, product([self.constant(size), *factors])
 
 
+def _is_worth_drawing(factor: Factor, parts: list[_Part], is_outer: bool) -> bool:
+    """A plain variable is not, if that gives nested brackets, or splits its powers while other terms stay outside."""
+    powers = {part.term.count(factor) for part in parts}
+    return factor.node.op != "symbol" or (is_outer and (0 not in powers or len(powers) == 2))
+
+
 def _reading_order(part: _Part) -> tuple[bool, int]:
     """A constant, then an exchange with something else, then the sources."""
     return bool(part.term) and all(factor.node.op != "sub" for factor in part.term), len(part.term)
 
 
 def _negated(node: Node) -> Node:
-    return Node(node.op, (_negated(node.args[0]), node.args[1])) if node.op in ("mul", "div") else -node
+    """A product with a difference in it is turned around, and any other gets a minus in front."""
+    return _turned(node) or _with_minus(node)
+
+
+def _turned(node: Node) -> Node | None:
+    if node.op == "sub":
+        return node.args[1] - node.args[0]
+    for place in range({"mul": 2, "div": 1}.get(node.op, 0)):
+        if turned := _turned(node.args[place]):
+            return Node(node.op, (*node.args[:place], turned, *node.args[place + 1 :]))
+    return None
+
+
+def _with_minus(node: Node) -> Node:
+    return Node(node.op, (_with_minus(node.args[0]), node.args[1])) if node.op in ("mul", "div") else -node

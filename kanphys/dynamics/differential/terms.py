@@ -20,7 +20,7 @@ from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, call, constant, constants, number, replace_constants, symbol, symbols, total
 
 # Nats to name a term, and each kind of factor in it. Balances and mass action are polynomials, so those come cheap.
-TERM_COST, VARIABLE_COST, DIFFERENCE_COST = 3.0, 1.3, 2.0
+TERM_COST, VARIABLE_COST, DIFFERENCE_COST = 3.5, 1.3, 2.0
 COMMON_COST, RARE_COST = 5.0, 7.5
 # A difference of quantities that are not known to be alike, beyond `DIFFERENCE_COST`.
 UNLIKE_COST = 2.0
@@ -29,6 +29,7 @@ REUSE_COST = 1.3
 LONG = 4.5
 # A factor from outside the library costs this share of spelling it out, which puts it on the library's scale.
 FORMULA_SHARE = 0.5
+NEARLY_ONE = 0.1
 MAX_DEGREE = 5
 PLACES, EDGE = np.linspace(0.1, 0.9, 5), 0.04
 ZERO_KELVIN = {"K": 0.0, "degC": 273.15, "degF": 459.67, "degR": 0.0}
@@ -76,7 +77,7 @@ def terms_cost(terms: Iterable[Term], known: Collection[Term] = ()) -> float:
     seen, cost = {factor for term in known for factor in term}, 0.0
     for term in terms:
         own = sum(min(factor.cost, REUSE_COST) if factor in seen else factor.cost for factor in term)
-        cost += TERM_COST + (min(own, REUSE_COST) if term in known else own)
+        cost += TERM_COST + max(min(own, REUSE_COST) if term in known else own, VARIABLE_COST)
         seen |= set(term)
     return cost
 
@@ -85,6 +86,20 @@ def is_plausible(rate: Rate) -> bool:
     """Whether every shape shows within the data. A knee or a saturation beyond them only imitates a polynomial."""
     shapes = (pair for term in rate for factor in term for pair in zip(factor.shape, factor.limits, strict=False))
     return all(low < value < high for value, (low, high) in shapes)
+
+
+def without_idle_differences(rate: Rate) -> Rate:
+    """`rate` with a·(x − y) + b·y as a·x + (b − a)·y. A difference says something only if it saves a term."""
+    for term, value in rate.items():
+        for place, factor in enumerate(term):
+            if factor.is_polynomial and factor.node.args:
+                rest = (*term[:place], *term[place + 1 :])
+                parts = [tuple(sorted((*rest, factor_of(node, VARIABLE_COST)))) for node in factor.node.args]
+                if any(part in rate for part in parts):
+                    others = {other: coefficient for other, coefficient in rate.items() if other != term}
+                    split = {part: rate.get(part, 0.0) + sign * value for part, sign in zip(parts, (1, -1), strict=True)}
+                    return without_idle_differences(others | split)
+    return rate
 
 
 def unusual_factors(rate: Rate) -> set[Factor]:
@@ -111,6 +126,20 @@ def factors_in(formula: Node) -> list[Factor]:
         return found
     is_new = symbols(formula) and formula.op != "symbol"
     return [*found, factor_of(formula, max(FORMULA_SHARE * formula_cost(formula), RARE_COST))] if is_new else found
+
+
+def simplifications(formula: Node) -> Iterator[Node]:
+    """`formula` without one of its constants, in every way: as a summand, or as a factor that is nearly 1."""
+    for place, part in enumerate(formula.args):
+        is_unit = part.op == "constant" and abs(part.value - 1) < NEARLY_ONE
+        if formula.op == "mul" and is_unit:
+            yield formula.args[1 - place]
+        elif formula.op in ("add", "sub") and constants(part):
+            yield -formula.args[1] if formula.op == "sub" and place == 0 else formula.args[1 - place]
+        for simpler in simplifications(part):
+            is_idle = formula.op == "mul" and simpler == ONE
+            args = (*formula.args[:place], simpler, *formula.args[place + 1 :])
+            yield formula.args[1 - place] if is_idle else Node(formula.op, args)
 
 
 def system_cost(rates: Mapping[str, Rate]) -> float:
@@ -196,7 +225,7 @@ def _of_variable(name: str, values: Array, unit: str | None) -> Iterator[Factor]
     places = np.union1d(low + PLACES * (high - low), np.quantile(values, PLACES))
     ends = np.quantile(values, [EDGE, 1 - EDGE])
     knees = places, min(ends[0], low + EDGE * (high - low)), max(ends[1], high - EDGE * (high - low))
-    widths = spread * np.array([0.07, 0.2, 0.6]), 0.0, 2 * spread
+    widths = spread * np.array([0.07, 0.2, 0.6]), 0.02 * spread, 2 * spread
     for sign, offset in ((1, x - SHAPE), (-1, SHAPE - x)):
         yield from _family(call("Max", offset, ZERO), RARE_COST, knees)
         logistic = ONE / (ONE + call("exp", offset / SHAPE))
@@ -237,6 +266,7 @@ def _of_difference(first: str, second: str, values: Array, unit: str | None) -> 
     for difference, excess in ((a - b, values), (b - a, -values)):
         if np.quantile(excess, UNDEFINED_SHARE / 2) > 0:
             yield factor_of(call("sqrt", difference), COMMON_COST + extra)
+            yield factor_of(difference ** number(1.5), COMMON_COST + extra)
             yield from _family(difference**SHAPE, COMMON_COST + extra, ((0.7, 1.2, 1.35, 1.6), 0.1, 6.0))
             if excess.min() > 0:
                 yield factor_of(ONE / difference, COMMON_COST + extra)
@@ -308,4 +338,4 @@ def library_for(
     for column in members.T[1:]:
         rows = np.flatnonzero(column < len(factors))
         products[rows] *= values[column[rows]]
-    return Library(factors, members, TERM_COST + costs[members].sum(axis=1), products)
+    return Library(factors, members, TERM_COST + np.maximum(costs[members].sum(axis=1), VARIABLE_COST), products)

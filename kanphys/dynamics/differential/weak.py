@@ -40,6 +40,7 @@ from kanphys.dynamics.differential.terms import (
     is_plausible,
     terms_cost,
     unusual_factors,
+    without_idle_differences,
 )
 from kanphys.estimate.least_squares import least_squares
 
@@ -195,7 +196,7 @@ def propose(
     tried: set[frozenset[Term]] = set()
 
     def enter(rate: Rate, level: int, to_beat: float | None = None) -> None:
-        if frozenset(rate) not in tried or to_beat:
+        if frozenset(rate := without_idle_differences(rate)) not in tried or to_beat:
             tried.add(frozenset(rate))
             draft = regression.fitted(rate, known, level, to_beat or leader().length)
             if draft.length < drafts.setdefault(form_of(rate), draft).length:
