@@ -15,8 +15,11 @@ def wander(rng: np.random.Generator, steps: int, hours: float) -> np.ndarray:
     return lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.standard_normal(steps))
 
 
-def house(seed: int) -> tuple[pd.DataFrame, float]:
-    """Five days of half-hourly readings under a random heating signal, and the true heat loss [W/K]."""
+def house(seed: int, gains: float = 0.6) -> tuple[pd.DataFrame, float]:
+    """Five days of half-hourly readings under a random heating signal, and the true heat loss [W/K].
+
+    Unmeasured `gains` [K] come and go within hours. They are given by the rise that they would cause if they stayed.
+    """
     rng = np.random.default_rng(seed)
     loss, ventilated = rng.uniform(60, 250), rng.uniform(0.2, 0.5)
     fabric, shares = loss * (1 - ventilated), rng.dirichlet([3, 8, 2])
@@ -35,7 +38,7 @@ def house(seed: int) -> tuple[pd.DataFrame, float]:
     sun = 350 * np.maximum(np.sin(2 * np.pi * (hours - 6) / 24) - 0.3, 0) / (1 + np.exp(-wander(rng, steps, 12)))
     switches = np.cumsum(rng.random(steps // STEPS_PER_ROW + 1) < 0.07) % 2
     heat = 30.0 * loss * np.repeat(switches, STEPS_PER_ROW)[:steps]
-    aperture, unmeasured = loss * rng.uniform(0.01, 0.04), 0.6 * loss * wander(rng, steps, 2)
+    aperture, unmeasured = loss * rng.uniform(0.01, 0.04), gains * loss * wander(rng, steps, 2)
     sources = np.zeros((steps, 5))
     sources[:, 0], sources[:, 3], sources[:, 4] = 0.6 * aperture * sun + unmeasured, 0.4 * aperture * sun, heat
     sources += np.outer(outside, flows[:5, 5])

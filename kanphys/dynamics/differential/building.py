@@ -28,6 +28,8 @@ MAX_ROWS, MAX_AVERAGED = 1000, 8
 RIVAL_WEIGHT, MAX_RIVALS = 0.02, 3
 # Evidence is a rough guess at which network is right, so a difference in it counts for this share of its face value.
 CONFIDENCE = 0.5
+# No few nodes are the building. On simulated houses with five, that alone moves the loss by up to this share.
+LUMPING_ERROR = 0.03
 # A constant is printed with the digits that give it to this share.
 PRINT_ERROR = 2e-3
 
@@ -80,7 +82,7 @@ def identify_building(training: Record, whole: Record, clock: Clock) -> Building
         tested,
         best.network,
         _circuit(best.network, record),
-        _heat_loss(close, evidence, record, figure(lambda constants: float(constants["loss"]))),
+        _heat_loss(fits, evidence, record, figure(lambda constants: float(constants["loss"]))),
         figure(lambda constants: float(constants["aperture"])) if record.sun else None,
         [figure(lambda c, mode=mode: 1 / networks.modes_of(best.network, c)[0][mode]) for mode in slowest_first],  # type: ignore[misc]
         evidence,
@@ -113,13 +115,22 @@ def _positive(
 
 
 def _heat_loss(
-    close: Sequence[NetworkFit], evidence: Mapping[Network, float], record: Record, chosen: Interval
+    fits: Sequence[NetworkFit], evidence: Mapping[Network, float], record: Record, chosen: Interval
 ) -> Interval:
-    """The `chosen` network's value, with every value that the profile of one of the `close` networks allows."""
-    least = coverage_factor(record.rows.sum() - len(PARAMETERS)) ** 2 / 2
-    allowances = [(fit, least + CONFIDENCE * evidence[fit.network]) for fit in close]
-    ends = [end for fit, allowance in allowances if allowance > 0 for end in networks.profile(fit, record, allowance)]
-    low, high = (chosen.value * math.exp(end - close[0].parameters[0]) for end in (min(ends), max(ends)))
+    """The `chosen` network's value, with every value that its own profile or a rival's allows.
+
+    A network with one more node counts in full. That the record does not show a node does not mean that the
+    building has none, and a slow one that is left out makes the loss seem smaller.
+    """
+    least, best = coverage_factor(record.rows.sum() - len(PARAMETERS)) ** 2 / 2, fits[0]
+    allowances = {fit.network: least + CONFIDENCE * evidence[fit.network] for fit in fits[: 1 + MAX_RIVALS]}
+    for fit in fits:
+        if fit.network > best.network and (fit.network - best.network) <= {*networks.NODES}:
+            allowances[fit.network] = least - max(fit.misfit - best.misfit, 0)
+    allowed = [(fit, allowance) for fit in fits if (allowance := allowances.get(fit.network, 0)) > 0]
+    ends = [end for fit, allowance in allowed for end in networks.profile(fit, record, allowance)]
+    below, above = (math.hypot(end - best.parameters[0], LUMPING_ERROR) for end in (min(ends), max(ends)))
+    low, high = chosen.value * math.exp(-below), chosen.value * math.exp(above)
     return replace(chosen, low=low, high=high)
 
 

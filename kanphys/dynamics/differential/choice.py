@@ -20,8 +20,8 @@ ROUNDING_SHARE = 0.1
 # Or by this share of the readings' spread, which leaves about six digits on clean ones.
 PRINT_ERROR = 5e-7
 FEWEST_DIGITS, MOST_DIGITS = 3, 8
-# Residuals are white unless chance would leave them so correlated this rarely.
-WHITE_P_VALUE, LAGS = 0.001, 24
+# Residuals are white unless chance would leave them so correlated this rarely, and they are more so than the second.
+WHITE_P_VALUE, WEAKEST_PATTERN, LAGS = 0.001, 0.1, 24
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,10 @@ def autocorrelation(residuals: Array) -> Array:
     centred = residuals - residuals.mean()
     lags = range(1, max(min(LAGS, len(centred) // 5), 1) + 1)
     return np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / max(centred @ centred, math.ulp(0))
+
+
+def is_white(residuals: Array) -> bool:
+    return whiteness(residuals) > WHITE_P_VALUE or np.abs(autocorrelation(residuals)).max() < WEAKEST_PATTERN
 
 
 def whiteness(residuals: Array) -> float:

@@ -29,6 +29,7 @@ from kanphys.dynamics.differential.terms import (
     is_plausible,
     library_for,
     system_cost,
+    variable,
 )
 from kanphys.dynamics.differential.weak import Draft
 from kanphys.errors import WorkError
@@ -41,6 +42,8 @@ Extra = Sequence[Factor] | None
 POLYNOMIAL_ROUNDS, MAX_ROUNDS = 3, 4
 # The size of the library trades time against the longest products in it.
 POLYNOMIALS, TERMS = 80, 1200
+# Of a rate. Where the readings drift and the weak form does not know it, it takes as many as it is allowed.
+MAX_TERMS, UNDISTURBED_TERMS = 10, 4
 # Smaller rates that are simulated for each state: the shortest ones, for the Pareto front, and those next in size.
 SMALLEST, NEXT_SMALLER = 3, 2
 # The leading drafts of a round lend their refined factors to the next.
@@ -56,15 +59,20 @@ HALVINGS = 3
 class Fitted:
     rates: Mapping[str, Rate]
     fit: Fit
+    log: Log
 
 
 @dataclass(frozen=True)
 class Discovery:
-    """The `drafts` for each state, best first, and the `course` and the `log` with holds that the best give."""
+    """The `drafts` for each state, best first, and the `course` and the `log` with holds that the best give.
+
+    Unless it `may_disturb` the states, whatever the equations leave over is an error of the readings.
+    """
 
     drafts: Mapping[str, Sequence[Draft]]
     log: Log
     course: Course
+    may_disturb: bool = True
 
     @classmethod
     def blank(cls, log: Log) -> "Discovery":
@@ -83,7 +91,21 @@ class Discovery:
         for (state, rate), disturbance in zip(fitted.rates.items(), course.disturbance, strict=True):
             others = [draft for draft in self.drafts[state] if form_of(draft.rate) != form_of(rate)]
             drafts[state] = [Draft(rate, self.drafts[state][0].length, disturbance), *others]
-        return Discovery(drafts, self.log, course)
+        return replace(self, drafts=drafts, log=fitted.log, course=course)
+
+    def undisturbed(self) -> "Discovery":
+        """Another start, from states that follow their inputs within a step.
+
+        Such a state keeps no disturbance. If its readings drift, it is best foreseen by not changing at all, and
+        the search with disturbances stops there.
+        """
+        decay = -1 / float(np.median(self.log.steps))
+        starts = {
+            state: {(variable(state),): decay} if draft.disturbance else draft.rate
+            for state, draft in self.leaders.items()
+        }
+        course = replace(model_free(self.log), disturbance=np.zeros(len(starts)), step=-1 / decay)
+        return Discovery({state: [Draft(rate, np.inf, 0.0)] for state, rate in starts.items()}, self.log, course, False)
 
 
 def discover(
@@ -95,7 +117,7 @@ def discover(
     """
     tests = weak.test_functions(found.log, found.course.states)
     clock.report(Progress("sparse regression"))
-    if not any(found.rates.values()):
+    if not any(found.rates.values()) or not found.may_disturb:
         # Unusual terms can imitate the errors of the first, rough course, and would then shape the next one.
         found = _settled(found, units, tests, None, clock)
     found = _settled(found, units, tests, extra, clock)
@@ -135,12 +157,17 @@ def _round(found: Discovery, units: Units, tests: sparse.csr_array, extra: Extra
     drafts = {}
     for (state, own), regression in zip(found.drafts.items(), regressions, strict=True):
         known = [term for other, rate in rates.items() if other != state for term in rate]
-        drafts[state] = weak.propose(regression, library, integrals, own[0], known)
+        if not found.may_disturb:
+            regression = replace(
+                regression, disturbances=regression.disturbances[:1], variances=regression.variances[:1]
+            )
+        most = MAX_TERMS if found.may_disturb else UNDISTURBED_TERMS
+        drafts[state] = weak.propose(regression, library, integrals, own[0], known, most) or own
     # The best rates may not be fit to integrate, as where one has a pole beside the course.
     for rank in range(3):
         leaders = {state: own[min(rank, len(own) - 1)] for state, own in drafts.items()}
         if fitted := _simulated(leaders, log, course, 3, tune=False):
-            return Discovery(drafts, log, course).led_by(fitted)
+            return replace(found, drafts=drafts).led_by(fitted)
     return found
 
 
@@ -148,27 +175,23 @@ def _simulated(drafts: Mapping[str, Draft], log: Log, course: Course, passes: in
     sums = as_sums({state: draft.rate for state, draft in drafts.items()})
     course = replace(course, disturbance=np.array([draft.disturbance for draft in drafts.values()]))
     fit = shoot(sums.system, log, with_step_for(sums.system, log, course, HALVINGS), passes, tune=tune)
-    return (
-        Fitted(rates, fit) if fit and all(map(is_plausible, (rates := sums.at(fit.system.values)).values())) else None
-    )
+    rates = sums.at(fit.system.values) if fit else {}
+    return Fitted(rates, fit, log) if fit and all(map(is_plausible, rates.values())) else None
 
 
 def _contest(found: Discovery, earlier: Sequence[Fitted], clock: Clock) -> Selection[Fitted]:
     """Simulate the leaders and their challengers, and choose."""
-    fitted = list(earlier)
+    fitted: list[Fitted] = []
     for drafts in _entrants(found):
-        if fitted and clock.stopped():
+        if (fitted or earlier) and clock.stopped():
             break
         is_new = not any(_same({state: draft.rate for state, draft in drafts.items()}, old.rates) for old in fitted)
-        if is_new and (entrant := _simulated(drafts, found.log, found.course, CONTEST_PASSES, tune=True)):
+        if is_new and (entrant := _simulated(drafts, found.log, found.course, CONTEST_PASSES, tune=found.may_disturb)):
             fitted.append(entrant)
-    if not fitted:
+    if not (fitted or earlier):
         raise WorkError("no equation that was found can be integrated over this log. Write one with --model")
-    return _selection(fitted, found.log)
-
-
-def _selection(fitted: Sequence[Fitted], log: Log) -> Selection[Fitted]:
-    observations = observations_of(log, len(log.states))
+    observations = observations_of(found.log, len(found.log.states))
+    fitted += earlier
     proposals = [proposal_of(entrant, entrant.fit, observations, system_cost(entrant.rates)) for entrant in fitted]
     return select(proposals, observations, "keep")
 

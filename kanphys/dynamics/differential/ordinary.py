@@ -13,13 +13,16 @@ from kanphys.dynamics.differential.choice import (
     Identified,
     constant_names,
     estimated,
+    is_white,
     observations_of,
     proposal_of,
 )
 from kanphys.dynamics.differential.discovery import Discovery, Fitted, discover
 from kanphys.dynamics.differential.log import Log, condensed
 from kanphys.dynamics.differential.printing import arranged
+from kanphys.dynamics.differential.runs import Starter, free_runs, horizon
 from kanphys.dynamics.differential.shooting import (
+    MAX_PASSES,
     Course,
     Fit,
     model_free,
@@ -28,10 +31,18 @@ from kanphys.dynamics.differential.shooting import (
     with_step_for,
 )
 from kanphys.dynamics.differential.system import System, propagate
-from kanphys.dynamics.differential.terms import DIFFERENCE_COST, Factor, Rate, factor_of, factors_in, simplifications, unusual_factors
+from kanphys.dynamics.differential.terms import (
+    DIFFERENCE_COST,
+    Factor,
+    Rate,
+    factor_of,
+    factors_in,
+    simplifications,
+    unusual_factors,
+)
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import Candidate
-from kanphys.estimate.select import select
+from kanphys.estimate.select import Selection, select
 from kanphys.formula.tree import Node, substitute, symbol, symbols, walk
 
 # The rows on which forms are compared, and those on which the chosen one gets its constants.
@@ -45,6 +56,8 @@ RESERVE = 2.0
 # A hidden state is first guessed to follow its neighbours with these lags, as shares of a run.
 HIDDEN_LAGS = (0.1, 0.02, 0.4)
 TRIAL_PASSES = 3
+# A free run is useless if it leaves this share of the variance. One without disturbances has to cut that by the other.
+USELESS, GAIN = 0.5, 0.6
 
 
 def searched(
@@ -54,19 +67,27 @@ def searched(
     extra = [factor_of(feature, DIFFERENCE_COST) for feature in features]
     clock = replace(clock, limit=clock.limit and clock.limit - RESERVE)
     found, selection = discover(Discovery.blank(condensed(whole, SEARCH_ROWS)), units, clock, extra)
-    leaders = found.leaders
-    doubtful = [state for state, draft in leaders.items() if draft.disturbance or _imitates(draft.rate)]
+    if found.course.disturbance.any() and not clock.stopped():
+        first = selection.choice.form.fit
+        earlier = _entrants(selection) if _is_borne_out(first, found.log) else []
+        other, second = discover(found.undisturbed(), units, clock, extra, earlier)
+        error = _free_error(second.choice.form.fit, other.log)
+        if not other.course.disturbance.any() and error < min(
+            USELESS, 1 if earlier else GAIN * _free_error(first, found.log)
+        ):
+            found, selection = other, second
+    doubtful = [state for state, draft in found.leaders.items() if draft.disturbance or _imitates(draft.rate)]
     if doubtful and not clock.stopped(GENETIC_SECONDS):
         extra += _genetic_factors(found, doubtful, units, seed, threads, clock)
-        found, selection = discover(found, units, clock, extra, [candidate.form for candidate, _ in selection.ranking])
+        found, selection = discover(found, units, clock, extra, _entrants(selection))
 
     clock.report(Progress("fitting the constants"))
     levels = [state for state in whole.states if units.get(state, "1") != "1"]
     taken = {*whole.states, *whole.inputs}
     shown: dict[int, Estimated] = {}
     for candidate in [selection.choice, *(rival for rival, _ in selection.rivals), *selection.front]:
-        if id(candidate) not in shown and (fit := _presented(candidate, found.log, levels, taken, not shown)):
-            log = found.log
+        if id(candidate) not in shown and (fit := _presented(candidate, levels, taken, not shown)):
+            log = candidate.form.log
             if not shown:
                 fit, log = _on_more_rows(fit, log, whole)
             shown[id(candidate)] = estimated(fit, observations_of(log, len(log.states)))
@@ -74,7 +95,24 @@ def searched(
             raise WorkError("the equations that were found cannot be integrated. Write some with --model")
     rivals = [(shown[id(rival)], weight) for rival, weight in selection.rivals if id(rival) in shown]
     front = [shown[id(candidate)] for candidate in selection.front if id(candidate) in shown]
-    return Identified(shown[id(selection.choice)], rivals, front, found.log.holds)
+    return Identified(shown[id(selection.choice)], rivals, front, selection.choice.form.log.holds)
+
+
+def _entrants(selection: Selection[Fitted]) -> list[Fitted]:
+    return [candidate.form for candidate, _ in selection.ranking]
+
+
+def _free_error(fit: Fit, log: Log) -> float:
+    """The share of the readings' variance that a free run leaves."""
+    system, starter = fit.system.fixed(), Starter.of(fit.course)
+    predicted, _ = free_runs(system, log, np.zeros_like(log.follows), starter, horizon(system, log, starter))
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.mean((predicted - log.readings) ** 2 / log.readings.var(axis=0)), nan=np.inf))
+
+
+def _is_borne_out(fit: Fit, log: Log) -> bool:
+    """Whether a fit with disturbances is to be believed. With them even a rate of 0 foresees one step well."""
+    return is_white(fit.residuals) and _free_error(fit, log) < USELESS
 
 
 def _imitates(rate: Rate) -> bool:
@@ -107,10 +145,10 @@ def _genetic_factors(
 
 
 def _presented(
-    candidate: Candidate[Fitted], log: Log, levels: Collection[str], taken: Collection[str], is_choice: bool
+    candidate: Candidate[Fitted], levels: Collection[str], taken: Collection[str], is_choice: bool
 ) -> Fit | None:
     """The `candidate` as it is printed, and fitted in that form."""
-    rates, course = candidate.form.rates, candidate.form.fit.course
+    rates, course, log = candidate.form.rates, candidate.form.fit.course, candidate.form.log
     terms = [(state, term) for state, rate in rates.items() for term in rate]
     coefficients = zip(terms, np.abs(candidate.values), candidate.stderr, strict=False)
     ones = [
@@ -119,7 +157,14 @@ def _presented(
     system = arranged(rates, ones, levels, constant_names(taken))
     if not is_choice:
         return shoot(system, log, course, 1, tune=False)
-    return shoot(system, log, with_step_for(system, log, course), 3, exact=bool(course.disturbance.any()))
+    return _finished(system, log, with_step_for(system, log, course))
+
+
+def _finished(system: System, log: Log, course: Course, passes: int = MAX_PASSES) -> Fit | None:
+    """The last fit. Whether the states are disturbed is settled by then."""
+    is_disturbed = bool(course.disturbance.any())
+    exact = is_disturbed or len(system.rates) > len(log.states)
+    return shoot(system, log, course, passes, tune=is_disturbed, exact=exact)
 
 
 def _on_more_rows(fit: Fit, log: Log, whole: Log) -> tuple[Fit, Log]:
@@ -130,8 +175,8 @@ def _on_more_rows(fit: Fit, log: Log, whole: Log) -> tuple[Fit, Log]:
     course = _with_hidden(
         model_free(larger), np.tile(fit.course.states.mean(axis=0), (len(larger.times), 1)), fit.course
     )
-    is_exact = bool(fit.course.disturbance.any()) or len(fit.system.rates) > len(log.states)
-    refitted = shoot(fit.system, larger, replace(course, step=fit.course.step), 3, exact=is_exact)
+    disturbance = course.disturbance * fit.course.disturbance.any()
+    refitted = _finished(fit.system, larger, replace(course, step=fit.course.step, disturbance=disturbance), 3)
     return (refitted, larger) if refitted else (fit, log)
 
 
@@ -156,14 +201,26 @@ def written(rates: Mapping[str, Node], whole: Log, start: Mapping[str, float], s
         )
     if not fits:
         raise WorkError("the --model cannot be integrated over this log with any constants tried. Give --start values")
-    observations = observations_of(log, len(rates))
-    best = select([proposal_of(fit, fit, observations) for fit in fits], observations, "plain", 0).choice.form
+    best = _likeliest(fits, log)
     log = with_likeliest_holds(best.system, log, best.course)
-    is_exact = has_hidden or bool(best.course.disturbance.any())
-    best = shoot(best.system, log, with_step_for(best.system, log, best.course), exact=is_exact) or best
+    best = _finished(best.system, log, with_step_for(best.system, log, best.course)) or best
+    if best.course.disturbance.any() and not clock.stopped(RESERVE):
+        # It may be the readings that drift, and not the states.
+        calm = replace(best.course, disturbance=0 * best.course.disturbance)
+        calmed = _finished(best.system, log, calm)
+        calmed = calmed and _finished(calmed.system, log, with_step_for(calmed.system, log, calmed.course))
+        if calmed and _is_borne_out(best, log):
+            best = _likeliest([best, calmed], log)
+        elif calmed and _free_error(calmed, log) < GAIN * _free_error(best, log):
+            best = calmed
     best, log = _on_more_rows(best, log, whole)
     choice = estimated(best, observations_of(log, len(rates)))
     return Identified(choice, (), [choice], log.holds)
+
+
+def _likeliest(fits: Sequence[Fit], log: Log) -> Fit:
+    observations = observations_of(log, len(fits[0].system.rates))
+    return select([proposal_of(fit, fit, observations) for fit in fits], observations, "keep", 0).choice.form
 
 
 def _guessed_courses(rates: Mapping[str, Node], log: Log) -> Iterator[Course]:

@@ -71,7 +71,9 @@ class _Writer:
     def summands(self, parts: list[_Part], is_outer: bool) -> list[tuple[float, Node]]:
         """Each with its sign. A function or a difference is drawn out before a variable is."""
         counts = Counter(factor for part in parts for factor in dict.fromkeys(part.term))
-        shared = [factor for factor, count in counts.items() if count > 1 and _is_worth_drawing(factor, parts, is_outer)]
+        shared = [
+            factor for factor, count in counts.items() if count > 1 and _is_worth_drawing(factor, parts, is_outer)
+        ]
         if not shared:
             if level := self.towards_level(parts, []):
                 return [(1.0, level)]

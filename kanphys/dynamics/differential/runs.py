@@ -17,6 +17,8 @@ SMOOTHING_PASSES = 3
 # Runs start anew where a small error has grown by the first factor, if it would grow by the second in a whole run.
 FORESEEABLE_GROWTH, CHAOTIC_GROWTH = 10.0, 300.0
 GROWTH_ROWS = 3000
+# What is left of a state after three time constants.
+FORGOTTEN = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,23 @@ class Starter:
         return course.states
 
 
+def _transitions(system: System, log: Log, starter: Starter) -> Array:
+    return advance(system, log, starter.states(system, log)[log.ends - 1], starter.step, tuple(system.rates))[1]
+
+
+def is_too_quick(system: System, log: Log, starter: Starter) -> bool:
+    """Whether the system forgets its state within a step, so that the log shows little but its equilibrium."""
+    transitions = np.nan_to_num(_transitions(system, log.take(slice(0, GROWTH_ROWS)), starter), posinf=1, neginf=1)
+    return bool(np.median(np.abs(np.linalg.eigvals(transitions)).max(axis=1)) < FORGOTTEN)
+
+
 def horizon(system: System, log: Log, starter: Starter) -> float:
     """How far ahead the system can be foreseen, by its largest Lyapunov exponent (Benettin and others, 1980)."""
     duration = max(np.ptp(log.times[run]) for run in log.runs())
     log = log.take(slice(0, GROWTH_ROWS))
-    starts = starter.states(system, log)[log.ends - 1]
     error, growth = np.ones(len(system.rates)), 0.0
     with np.errstate(all="ignore"):
-        for transition in advance(system, log, starts, starter.step, tuple(system.rates))[1]:
+        for transition in _transitions(system, log, starter):
             size = np.linalg.norm(error := transition @ error)
             error, growth = error / size, growth + np.log(size)
     exponent = growth / log.steps.sum()

@@ -23,8 +23,8 @@ DISTURBANCE_LEVELS = np.array([0.0, *10.0 ** np.arange(-5, 3.1, 0.5)])
 DISTURBANCE_COST = 3.0
 HOLD_COST = 4.0
 MAX_PASSES, MAX_HALVINGS = 12, 6
-# Passes end when the course moves by less than this share of the noise.
-SETTLED = 0.02
+# Passes end when the course moves by less than one share of the noise, and each constant by the other of itself.
+SETTLED, SETTLED_SHARE = 0.02, 0.005
 # A rate may be undefined on this share of the intervals, as a root is where noise takes its argument below zero.
 UNDEFINED_SHARE = 0.02
 
@@ -184,13 +184,14 @@ def shoot(
             return None
         if tune and number % 2 == 0:
             course = with_likeliest_noise(linear, log, course)
+        last = system.values
         if system.constants:
             system, linear = (_improved_exactly if exact else _improved)(system, linear, log, course)
         before, course = course, smoothed_course(linear, log, course)
         linear = linearized(system, log, course)
         with np.errstate(all="ignore"):
             moved = ((course.states - before.states) / course.sigma)[:, : len(log.states)]
-            if np.sqrt(np.mean(moved**2)) < SETTLED:
+            if np.sqrt(np.mean(moved**2)) < SETTLED and np.allclose(system.values, last, SETTLED_SHARE, 0):
                 break
     residuals, jacobian = _whitened(linear, filter_for(linear.transitions, log, course), log)
     if exact and system.constants:

@@ -102,4 +102,4 @@ def best_subsets(
         beam.eliminate(count, most)
     beam.sweep(most)
     beam.sweep(most)
-    return beam.scores
+    return {subset: score for subset, score in beam.scores.items() if len(subset) <= most}

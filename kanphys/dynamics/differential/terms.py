@@ -68,6 +68,10 @@ def factor_of(node: Node, cost: float) -> Factor:
     return Factor(to_text(replace_constants(node, [symbol("_")] * len(shape))), shape, node, cost)
 
 
+def variable(name: str) -> Factor:
+    return factor_of(symbol(name), VARIABLE_COST)
+
+
 def form_of(terms: Iterable[Term]) -> Form:
     return frozenset(tuple(factor.form for factor in term) for term in terms)
 
@@ -94,10 +98,12 @@ def without_idle_differences(rate: Rate) -> Rate:
         for place, factor in enumerate(term):
             if factor.is_polynomial and factor.node.args:
                 rest = (*term[:place], *term[place + 1 :])
-                parts = [tuple(sorted((*rest, factor_of(node, VARIABLE_COST)))) for node in factor.node.args]
+                parts = [tuple(sorted((*rest, variable(node.name)))) for node in factor.node.args]
                 if any(part in rate for part in parts):
                     others = {other: coefficient for other, coefficient in rate.items() if other != term}
-                    split = {part: rate.get(part, 0.0) + sign * value for part, sign in zip(parts, (1, -1), strict=True)}
+                    split = {
+                        part: rate.get(part, 0.0) + sign * value for part, sign in zip(parts, (1, -1), strict=True)
+                    }
                     return without_idle_differences(others | split)
     return rate
 
@@ -218,7 +224,7 @@ def _family(node: Node, cost: float, *grids: tuple[Iterable[float], float, float
 def _of_variable(name: str, values: Array, unit: str | None) -> Iterator[Factor]:
     x, spread, size = symbol(name), float(values.std()), float(np.abs(values).max())
     low, high = np.quantile(values, [UNDEFINED_SHARE / 2, 1])
-    yield factor_of(x, VARIABLE_COST)
+    yield variable(name)
     if len(np.unique(values)) <= FEW_LEVELS:
         return
     # Knees are tried evenly in the range, and evenly among the rows.

@@ -46,7 +46,6 @@ from kanphys.estimate.least_squares import least_squares
 
 # More test functions see faster changes. The time grows with the cube of their number, times that of the states.
 TEST_FUNCTIONS, ALL_TEST_FUNCTIONS = 140, 600
-MAX_TERMS = 10
 # Nats for a constant's digits until its fit tells.
 DIGITS_COST = 2.5
 # The search is run on the cheapest terms alone too, where nothing exotic can lead it astray.
@@ -189,9 +188,9 @@ def regressions(
 
 
 def propose(
-    regression: Regression, library: Library, integrals: Array, current: Draft, known: Collection[Term]
+    regression: Regression, library: Library, integrals: Array, current: Draft, known: Collection[Term], most: int
 ) -> list[Draft]:
-    """Rates of distinct forms, the shortest description first. `integrals` are the library's weak forms."""
+    """Rates of distinct forms and at `most` so many terms, the best first. `integrals` are the library's weak forms."""
     drafts: dict[Form, Draft] = {}
     tried: set[frozenset[Term]] = set()
 
@@ -211,10 +210,10 @@ def propose(
     enter(current.rate, level_of(current), math.inf)
     turned = integrals @ regression.rotation.T
     undisturbed = _Search(regression, library, turned, known, 0)
-    for rate in undisturbed.overall(current.rate):
+    for rate in undisturbed.overall(current.rate, most):
         enter(rate, 0)
     if level := level_of(leader()):
-        for rate in _Search(regression, library, turned, known, level).overall(current.rate):
+        for rate in _Search(regression, library, turned, known, level).overall(current.rate, most):
             enter(rate, level)
     if is_long(leader().rate):
         rough = [regression.fitted(rate, known, 0, -math.inf) for rate in undisturbed.by_family()]
@@ -252,12 +251,12 @@ class _Search:
                 costs[column] = min(costs[column], TERM_COST + REUSE_COST)
         return costs + DIGITS_COST
 
-    def overall(self, current: Rate) -> list[Rate]:
+    def overall(self, current: Rate, most: int) -> list[Rate]:
         """The best few forms of each size, and the best among the cheapest terms."""
         scores: dict[Subset, float] = {}
         found: list[Subset] = []
         for chosen in self._pools(current):
-            own = self._among(chosen, MAX_TERMS, _ranked(scores)[:3])
+            own = self._among(chosen, most, _ranked(scores)[:3])
             found += self._leaders(ranked := _ranked(own), [1] * (min(len(ranked[0]), 4) + 1))
             scores |= own
         ranked = _ranked(scores)

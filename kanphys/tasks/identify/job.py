@@ -10,9 +10,9 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import ordinary
-from kanphys.dynamics.differential.choice import WHITE_P_VALUE, Estimated, Identified, autocorrelation, whiteness
+from kanphys.dynamics.differential.choice import Estimated, Identified, autocorrelation, is_white, whiteness
 from kanphys.dynamics.differential.log import Log, condensed
-from kanphys.dynamics.differential.runs import Starter, free_runs, horizon
+from kanphys.dynamics.differential.runs import Starter, free_runs, horizon, is_too_quick
 from kanphys.estimate.verdict import Verdict, judge
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.text import to_text
@@ -40,8 +40,6 @@ FINISH_SECONDS, FINISH_SECONDS_PER_ROW = 1.0, 2e-5
 VERDICT_ORDER: tuple[Verdict, ...] = ("exact", "good", "approximate", "fails-held-out", "no-law")
 # Residuals below this share of the readings' spread are the integrator's, and need not be white.
 NEGLIGIBLE = 1e-3
-# A correlation below this is no pattern, however sure a long log makes it.
-WEAKEST_PATTERN = 0.1
 
 
 @dataclass(frozen=True)
@@ -89,11 +87,11 @@ def identify_source(source: Source[IdentifyOptions], clock: Clock) -> IdentifyRe
         return _equations(system, runner(system, few, few_held) if is_tested else None, named, units)
 
     noise = _noise(found.choice, named)
-    verdict = _verdict(run, noise, found.choice, options.rc, is_field)
+    verdict = _verdict(run, found.choice, options.rc, is_field)
     rivals = [Rival(**dict(other(rival)), weight=weight) for rival, weight in found.rivals if weight > LEAST_WEIGHT]
     # The front is by one-step errors. A member that a mean would beat in a free run is of no use.
     front = [system for system in map(other, found.front) if system is chosen or (system.r2_train or 0) > 0]
-    warnings += [*found.warnings, *_cautions(chosen, rivals, noise, options)]
+    warnings += [*found.warnings, *_cautions(chosen, rivals, options)]
     used, spike_rows = named.used, np.sort(source.table.frame.index.to_numpy()[readings.spikes])
     columns = {name: used[name].values[named.rows] for name in (*named.states, *named.inputs)}
     return IdentifyResult(
@@ -155,10 +153,13 @@ def _identified(
     else:
         found = ordinary.searched(readings.training, units, named.features, options.seed, options.threads, clock)
         tested = found.choice
-    longest = horizon(tested.system.fixed(), replace(readings.training, holds=found.holds), Starter.of(tested.course))
-    if math.isfinite(longest):
+    fitted = tested.system.fixed(), replace(readings.training, holds=found.holds), Starter.of(tested.course)
+    if math.isfinite(longest := horizon(*fitted)):
         span = f"{longest:.3g} {units.get(named.time, '')}".strip()
-        found = replace(found, warnings=[f"small errors grow, so each free run starts anew after {span}"])
+        named.variables.warnings.append(f"small errors grow, so each free run starts anew after {span}")
+    if is_too_quick(*fitted):
+        quick = "the states settle between two rows, so the log shows their equilibrium and hardly their rates"
+        named.variables.warnings.append(f"{quick}. Log more often, or use fit")
 
     def run(system: Estimated, log: Log, held: Mask) -> Run:
         predicted, scored = free_runs(system.system.fixed(), log, held, Starter.of(system.course), longest)
@@ -234,10 +235,9 @@ def _noise(choice: Estimated, named: Named) -> Noise:
     )
 
 
-def _verdict(run: Run, noise: Noise, choice: Estimated, expects_disturbances: bool, is_field: bool) -> Verdict:
+def _verdict(run: Run, choice: Estimated, expects_disturbances: bool, is_field: bool) -> Verdict:
     """The worst of the states' verdicts. A disturbance may be a missing term, so it counts as a pattern."""
-    is_correlated = (noise.whiteness or 0) < WHITE_P_VALUE and max(map(abs, noise.autocorrelation)) > WEAKEST_PATTERN
-    is_patterned = is_correlated or (bool(noise.disturbed) and not expects_disturbances)
+    is_patterned = not is_white(choice.residuals) or (choice.course.disturbance.any() and not expects_disturbances)
     verdicts = []
     for (measured, predicted), (held_measured, held_predicted) in run.pairs(is_field):
         with np.errstate(all="ignore"):
@@ -247,7 +247,7 @@ def _verdict(run: Run, noise: Noise, choice: Estimated, expects_disturbances: bo
     return max(verdicts, key=VERDICT_ORDER.index)
 
 
-def _cautions(chosen: Equations, rivals: list[Rival], noise: Noise, options: IdentifyOptions) -> list[str]:
+def _cautions(chosen: Equations, rivals: list[Rival], options: IdentifyOptions) -> list[str]:
     if options.rc:
         return []
     cautions = []
