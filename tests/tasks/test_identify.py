@@ -187,11 +187,13 @@ def test_a_written_field_is_fitted_and_predicted(soil_table):
     )
 
 
-def test_a_field_becomes_a_problem_with_its_measured_boundary(soil, soil_table, tmp_path):
+def test_a_field_becomes_a_problem_whose_solution_meets_the_sensors(soil, soil_table, tmp_path):
     soil.save(tmp_path / "problem.toml")
     problem = tomllib.loads((tmp_path / "problem.toml").read_text("utf-8"))
     assert problem["equation"] == "T_t = c1*T_zz - c2*T_z" and problem["domain"]["z"] == [0, 100]
     np.testing.assert_allclose(problem["tables"]["first"]["values"], soil_table.iloc[:, 1], atol=0.05)
+    solution = kanphys.solve(tmp_path / "problem.toml", soil_table, stack="T{z}cm")
+    assert solution.solved and solution.data.rmse < 2 * soil.noise.sigma["T"]
 
 
 def test_predict_runs_from_one_reading_under_new_inputs(tmp_path):

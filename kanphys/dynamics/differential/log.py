@@ -19,7 +19,7 @@ MIN_RUN_ROWS = 6
 # Noise below this share of a state's spread is taken as that much. It keeps rounding errors from earning terms.
 NOISE_FLOOR = 1e-4
 NOISE_ORDER, SMOOTHING_ORDER = 4, 3
-# A spike stands this many standard deviations off both neighbours, and several times further than they part.
+# A spike stands this many standard deviations off both neighbours, and several times further than they move.
 SPIKE_SIGMAS, SPIKE_RATIO = 10.0, 4.0
 # Rows are averaged while that hides less than this share of any column's variance.
 HIDDEN_VARIANCE = 0.002
@@ -136,7 +136,9 @@ def spikes(log: Log) -> Mask:
     def isolated(columns: Array, least: Array | float) -> Mask:
         rise, fall = columns - columns[before], columns - columns[after]
         height = np.minimum(np.abs(rise), np.abs(fall))
-        return ((rise * fall > 0) & (height > least) & (height > SPIKE_RATIO * np.abs(rise - fall))).any(axis=1)
+        outer = [np.abs(columns[side] - columns[side[side]]) for side in (before, after)]
+        around = np.maximum(np.abs(rise - fall), np.minimum(*outer))
+        return ((rise * fall > 0) & (height > least) & (height > SPIKE_RATIO * around)).any(axis=1)
 
     found = isolated(log.readings, SPIKE_SIGMAS * noise_levels(log))
     for column in log.inputs.values():

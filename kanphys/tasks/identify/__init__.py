@@ -33,6 +33,7 @@ def run(
 
     The options are those of `kanphys identify`, with underscores. The first Ctrl-C ends the search with its best.
     """
+    from kanphys.tables.reload import kept
     from kanphys.tables.write import with_columns
     from kanphys.tasks.cases.source import load_source
     from kanphys.tasks.identify.job import identify_source
@@ -43,6 +44,8 @@ def run(
         raise InputError("a .toml file is a problem for solve, which needs a field. Give --space, or name a .json file")
     with session.running(source.options.time_limit) as clock:
         result = identify_source(source, clock)
-    session.offer_rows(lambda: with_columns(source.table, result.prediction(source.table).columns()))
+    session.offer_rows(
+        lambda: with_columns(rows := kept(source.table, source.options), result.prediction(rows).columns())
+    )
     session.contents[".toml"] = result.problem
     return result

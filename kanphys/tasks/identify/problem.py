@@ -12,7 +12,7 @@ from kanphys.clock import Clock
 from kanphys.dynamics.differential.choice import Estimated, Identified
 from kanphys.dynamics.differential.fields import identify_field, written_field
 from kanphys.dynamics.differential.lines import Field, run_field
-from kanphys.dynamics.differential.log import Log, noise_levels, smoothed, thinned
+from kanphys.dynamics.differential.log import Log, averaged, noise_levels, smoothed
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
@@ -22,8 +22,8 @@ from kanphys.tasks.identify.options import IdentifyOptions
 from kanphys.tasks.identify.reading import Named, Readings
 from kanphys.tasks.identify.result import Extent, IdentifyResult
 
-# A problem keeps about so many rows of its boundary, as means of up to so many, and so many points of its start.
-PROBLEM_ROWS, MOST_AVERAGED, START_POINTS = 400, 1000, 41
+# A problem keeps about so many rows of its boundary, as means, and so many points of its start.
+PROBLEM_ROWS, START_POINTS = 1000, 41
 
 
 def field_equations(
@@ -49,17 +49,21 @@ def field_equations(
 
 def _extent(field: Field) -> Extent:
     """The longest run, smoothed: a boundary's noise would cost the solver far more than it changes the solution."""
-    log = field.log.take(max(field.log.runs(), key=lambda run: run.stop - run.start))
-    log = thinned(log, PROBLEM_ROWS, MOST_AVERAGED)
-    smooth = smoothed(log, noise_levels(log))
+    whole = field.log.take(max(field.log.runs(), key=lambda run: run.stop - run.start))
+    log = averaged(whole, max(round(len(whole.times) / PROBLEM_ROWS), 1))
+    log = replace(log, readings=smoothed(log, noise_levels(log)))
+    # Means stop short of the first and the last reading, which the domain has to hold.
+    ends = whole.take(np.array([0, len(whole.times) - 1]))
+    times, kept = np.unique(np.r_[log.times, ends.times], return_index=True)
+    smooth = np.vstack([log.readings, ends.readings])[kept]
     places = np.linspace(field.places[0], field.places[-1], START_POINTS)
     return Extent(
         space=field.space,
         places=field.places.tolist(),
-        times=log.times.tolist(),
+        times=times.tolist(),
         start=(field.to_places(places) @ field.profile(smooth[0])).tolist(),
         boundary=(smooth[:, 0].tolist(), smooth[:, -1].tolist()),
-        inputs={name: column.tolist() for name, column in log.inputs.items()},
+        inputs={name: np.r_[column, ends.inputs[name]][kept].tolist() for name, column in log.inputs.items()},
     )
 
 
@@ -83,6 +87,10 @@ def problem_text(result: IdentifyResult) -> str:
         (f"{space} = {high!r}", f"{state} = {last}({time})"),
     ]
     units = {state: result.units.get(state), space: result.units.get(space), time: result.units.get(result.time)}
+    # With the origin of its time, a problem reads a table of dates.
+    calendar = result.recipe.calendar
+    dates = {"origin": calendar.origin, "utc_offset": calendar.utc_offset} if calendar else {}
+    dated = {key: repr(value) for key, value in dates.items() if value is not None}
     blocks = [
         f"description = {_text(f'The equation that identify found for {result.name}, between its outermost sensors')}\n"
         f"unknown = {_text(state)}\nequation = {_text(f'{state}_{time} = {to_text(rate)}')}",
@@ -91,7 +99,15 @@ def problem_text(result: IdentifyResult) -> str:
         _table("parameters", {constant.name: repr(constant.value) for constant in result.constants}),
         *(f"[[conditions]]\nat = {_text(at)}\nequation = {_text(equation)}" for at, equation in conditions),
         *(
-            _table(f"tables.{_key(name)}", {"of": _text(of), "points": _array(points, 17), "values": _array(values, 6)})
+            _table(
+                f"tables.{_key(name)}",
+                {
+                    "of": _text(of),
+                    **(dated if of == time else {}),
+                    "points": _array(points, 17),
+                    "values": _array(values, 6),
+                },
+            )
             for name, (of, points, values) in tables.items()
         ),
     ]

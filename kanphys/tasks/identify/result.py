@@ -1,7 +1,7 @@
 """The result of `identify`: what `--json` prints and `-o result.json` saves."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
@@ -239,9 +239,9 @@ class IdentifyResult(Equations, _Header, Predictive):
 
         return problem_text(self)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *arguments: Any, **keywords: Any) -> None:
         """Write the result (`.json`), a page, a document or a plot of it, or a field's problem (`.toml`)."""
         if Path(path).suffix.lower() != ".toml":
-            return super().save(path)
+            return super().save(path, *arguments, **keywords)
         check_outputs([Path(path)], (".toml",))
         return write_atomic(Path(path), self.problem())
