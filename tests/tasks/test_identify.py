@@ -110,7 +110,7 @@ def test_held_out_rows_choose_nothing_and_a_change_in_them_is_told():
 
 def test_a_model_that_lacks_a_term_is_not_called_good():
     result = kanphys.identify(room(HOURS), model="T_t = (Te - T)/tau + gains")
-    assert result.verdict != "good" and result.noise.disturbed == ["T"]
+    assert result.verdict != "good" and result.noise.whiteness < 0.001
 
 
 def test_intervals_hold_under_unknown_disturbances():

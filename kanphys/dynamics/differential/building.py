@@ -11,6 +11,7 @@ from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import networks
 from kanphys.dynamics.differential.choice import Estimated, Identified, near_optimum, rounded
+from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP
 from kanphys.dynamics.differential.log import thinned
 from kanphys.dynamics.differential.networks import PARAMETERS, Network, NetworkFit, Record, constants_of, length_of
 from kanphys.dynamics.differential.shooting import Course
@@ -76,7 +77,9 @@ def identify_building(training: Record, whole: Record, clock: Clock) -> Building
     def figure(quantity: Callable[[Mapping[str, Array]], float]) -> Interval:
         return _positive(quantity, best, candidate, record)
 
-    slowest_first = range(len(networks.nodes_of(best.network)))
+    def time_constant(mode: int) -> Interval:
+        return figure(lambda constants: float(1 / networks.modes_of(best.network, constants)[0][mode]))
+
     return Building(
         Identified(shown[0], list(zip(shown[1:], weights[1:].tolist(), strict=True)), shown[:1], record.log.holds),
         tested,
@@ -84,7 +87,7 @@ def identify_building(training: Record, whole: Record, clock: Clock) -> Building
         _circuit(best.network, record),
         _heat_loss(fits, evidence, record, figure(lambda constants: float(constants["loss"]))),
         figure(lambda constants: float(constants["aperture"])) if record.sun else None,
-        [figure(lambda c, mode=mode: 1 / networks.modes_of(best.network, c)[0][mode]) for mode in slowest_first],  # type: ignore[misc]
+        [time_constant(mode) for mode in range(len(networks.nodes_of(best.network)))],
         evidence,
         {fit.network: float(constants_of(fit.network, fit.parameters, record)["loss"]) for fit in fits},
     )
@@ -179,18 +182,18 @@ def _estimated(fit: NetworkFit, record: Record) -> Estimated:
         for name in dict.fromkeys(name for rate in rates.values() for name in symbols(rate))
         if name in meant
     ]
-    intervals = [
-        candidate.derived(lambda values: float(_at(values, fit, record)["Q0"]))
-        if name == "Q0"
-        else _positive(lambda constants, name=name: float(constants[name]), fit, candidate, record)  # type: ignore[misc]
-        for name in used
-    ]
+
+    def interval_of(name: str) -> Interval:
+        if name == "Q0":
+            return candidate.derived(lambda values: float(_at(values, fit, record)[name]))
+        return _positive(lambda constants: float(constants[name]), fit, candidate, record)
+
+    intervals = [interval_of(name) for name in used]
     values = np.array([interval.value for interval in intervals])
-    nudged = [_at(candidate.values + 1e-4 * direction, fit, record) for direction in candidate.root]
-    root = (np.array([[other[name] for name in used] for other in nudged]) - values) / 1e-4
-    system = System(
-        rates, dict(zip(map(names.get, used), rounded(values, PRINT_ERROR * np.abs(values)).tolist(), strict=True))
-    )  # type: ignore[arg-type]
+    nudged = [_at(candidate.values + DIFFERENCE_STEP * direction, fit, record) for direction in candidate.root]
+    root = (np.array([[other[name] for name in used] for other in nudged]) - values) / DIFFERENCE_STEP
+    printed = rounded(values, PRINT_ERROR * np.abs(values)).tolist()
+    system = System(rates, {names[name]: value for name, value in zip(used, printed, strict=True)})
 
     white, _ = networks.innovations(fit.network, fit.parameters[None], record)
     nodes, variance = networks.nodes_of(fit.network), float(np.mean(white**2))

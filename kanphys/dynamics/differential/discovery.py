@@ -9,6 +9,7 @@ from scipy import sparse
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import weak
 from kanphys.dynamics.differential.choice import observations_of, proposal_of
+from kanphys.dynamics.differential.library import factors_for, library_for
 from kanphys.dynamics.differential.log import Log
 from kanphys.dynamics.differential.shooting import (
     Course,
@@ -23,11 +24,9 @@ from kanphys.dynamics.differential.terms import (
     Factor,
     Rate,
     as_sums,
-    factors_for,
     form_of,
     is_long,
     is_plausible,
-    library_for,
     system_cost,
     variable,
 )
@@ -100,7 +99,7 @@ class Discovery:
         the search with disturbances stops there.
         """
         decay = -1 / float(np.median(self.log.steps))
-        starts = {
+        starts: dict[str, Rate] = {
             state: {(variable(state),): decay} if draft.disturbance else draft.rate
             for state, draft in self.leaders.items()
         }

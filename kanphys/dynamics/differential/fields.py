@@ -7,7 +7,7 @@ of terms into linear regression; the chosen equation is fitted, and that is repe
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,15 +63,12 @@ FIT_STEPS, SETTLED = 12, 2e-3
 Terms = Mapping[str, float]
 
 
-@dataclass
 class _Problem:
     """A `field`, and the last solution of each of its runs, from which the next sets out."""
 
-    field: Field
-    guesses: dict[int, Array] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        log = self.field.log
+    def __init__(self, field: Field) -> None:
+        self.field, log = field, field.log
+        self.guesses: dict[int, Array] = {}
         self.step = lines.usual_step(log)
         self.runs = [(run, lines.steps_through(log, run, self.step)) for run in log.runs()]
         self.sigma = float(np.median(noise_levels(log)))
@@ -242,7 +239,7 @@ def _linearized_selection(problem: _Problem, terms: Terms, library: Terms) -> Se
     scores = best_subsets(-(jacobian / lengths).T, target, misfit, prices, MAX_TERMS)
     ranked = sorted(scores, key=scores.__getitem__)
     subsets = [s for size in range(1, MAX_TERMS + 1) for s in [s for s in ranked if len(s) == size][:ENTRANTS]]
-    proposals = []
+    proposals: list[Proposal[Sequence[str]]] = []
     for columns in map(sorted, dict.fromkeys([*subsets, frozenset([0])])):
         values = -np.linalg.lstsq(jacobian[:, columns] / lengths[columns], target)[0] / lengths[columns]
         left, form = target + jacobian[:, columns] @ values, [names[column] for column in columns]

@@ -164,11 +164,12 @@ def solve(system: System, field: Field, steps: Steps, past: Array, guess: Array)
 
 
 def _is_linear(system: System, field: Field) -> bool:
-    probes = np.random.default_rng(0).random((3, 2))
-    variables = dict.fromkeys((field.space, *field.log.inputs), np.ones(2)) | dict(
-        zip(field.symbols, probes, strict=True)
-    )
-    return bool(np.allclose(*system.linearize(variables, field.symbols)[1], rtol=1e-12, atol=0))
+    """Whether the rate's derivatives are the same at the two ends of the readings' range."""
+    ends = np.nanquantile(field.log.readings, [0, 1])
+    variables = {name: np.ones(2) for name in (field.space, *field.log.inputs)}
+    variables |= dict(zip(field.symbols, (ends, np.array([-0.3, 0.7]), np.array([0.2, -0.9])), strict=True))
+    low, high = system.linearize(variables, field.symbols)[1]
+    return bool(np.allclose(low, high, rtol=1e-12, atol=0))
 
 
 def run_field(system: System, field: Field, longest: float) -> Array:

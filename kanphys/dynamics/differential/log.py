@@ -138,7 +138,7 @@ def spikes(log: Log) -> Mask:
         height = np.minimum(np.abs(rise), np.abs(fall))
         outer = [np.abs(columns[side] - columns[side[side]]) for side in (before, after)]
         around = np.maximum(np.abs(rise - fall), np.minimum(*outer))
-        return ((rise * fall > 0) & (height > least) & (height > SPIKE_RATIO * around)).any(axis=1)
+        return np.sum((rise * fall > 0) & (height > least) & (height > SPIKE_RATIO * around), axis=1) > 0
 
     found = isolated(log.readings, SPIKE_SIGMAS * noise_levels(log))
     for column in log.inputs.values():

@@ -14,7 +14,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import expit, exprel
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Array, Indices, Mask
 from kanphys.clock import Clock
 from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP, VAGUE, kalman_filter
 from kanphys.dynamics.differential.log import Hold, Log
@@ -27,7 +27,12 @@ Constants = Mapping[str, Array]
 
 # Nats for each part. Constant gains can stand in for heat loss, so they need strong evidence.
 PART_COSTS: dict[Part, float] = {"envelope": 1, "mass": 1.5, "heater": 1.5, "ventilation": 0.5, "sunlit": 1, "gains": 4}
-FIRST_NETWORKS: tuple[Network, ...] = tuple(map(frozenset, ((), ("envelope",), ("mass",), ("envelope", "ventilation"))))  # type: ignore[arg-type]
+FIRST_NETWORKS: tuple[Network, ...] = (
+    frozenset(),
+    frozenset({"envelope"}),
+    frozenset({"mass"}),
+    frozenset({"envelope", "ventilation"}),
+)
 NODES = ("air", "envelope", "mass", "heater")
 # Each parameter's part, and the mean and standard deviation of its prior. They are logarithms or logits, but the last.
 PARAMETERS: dict[str, tuple[Part | None, float, float]] = {
@@ -97,7 +102,7 @@ class Record:
         return informative(self.log, len(NODES))
 
     @cached_property
-    def lengths(self) -> tuple[Array, Array]:
+    def lengths(self) -> tuple[Array, Indices]:
         """The distinct steps, and which of them each interval has."""
         return np.unique(np.round(self.log.steps / self.step, 4) * self.step, return_inverse=True)
 
@@ -188,7 +193,7 @@ def modes_of(network: Network, constants: Constants) -> tuple[Array, Array, Arra
 def innovations(network: Network, parameters: Array, record: Record) -> tuple[Array, Array]:
     """The standardised innovations (sets, rows) for several sets of `parameters`, and each set's usual deviation."""
     constants, nodes, log = constants_of(network, parameters, record), nodes_of(network), record.log
-    sets, size, (lengths, length_of) = len(parameters), len(nodes), record.lengths
+    sets, size, (lengths, which) = len(parameters), len(nodes), record.lengths
     rates, modes, inverse = (array[:, None] for array in modes_of(network, constants))
     sources = np.zeros((sets, size, 4))
     for name, (node, other) in links_of(network).items():
@@ -213,11 +218,11 @@ def innovations(network: Network, parameters: Array, record: Record) -> tuple[Ar
         [transitions.sum(axis=3, keepdims=True), level @ sources[:, None], ramp @ sources[:, None]], 3
     )
     known = np.column_stack([log.readings[log.ends - 1], *record.drivers])
-    defects = log.readings[log.ends] - np.einsum("skij,kj->ski", weights[:, length_of], known)
-    variances = np.full((sets, len(length_of), size), (VAGUE * record.noise) ** 2)
+    defects = log.readings[log.ends] - np.einsum("skij,kj->ski", weights[:, which], known)
+    variances = np.full((sets, len(which), size), (VAGUE * record.noise) ** 2)
     variances[:, :, 0] = constants["reading"][:, None]
-    blocks = (array[:, length_of].reshape(-1, size, size) for array in (transitions, spread))
-    kalman = kalman_filter(*blocks, variances.reshape(-1, size), np.tile(log.linked, sets))
+    transitions, spread = (array[:, which].reshape(-1, size, size) for array in (transitions, spread))
+    kalman = kalman_filter(transitions, spread, variances.reshape(-1, size), np.tile(log.linked, sets))
     white = kalman.whiten(defects.reshape(-1, size))[:, 0].reshape(sets, -1)[:, record.rows]
     return white, np.exp(np.log(kalman.deviations[:, 0].reshape(sets, -1)[:, record.rows]).mean(axis=1))
 

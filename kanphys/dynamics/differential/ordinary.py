@@ -18,6 +18,7 @@ from kanphys.dynamics.differential.choice import (
     proposal_of,
 )
 from kanphys.dynamics.differential.discovery import Discovery, Fitted, discover
+from kanphys.dynamics.differential.library import DIFFERENCE_COST, factors_in, simplifications
 from kanphys.dynamics.differential.log import Log, condensed
 from kanphys.dynamics.differential.printing import arranged
 from kanphys.dynamics.differential.runs import Starter, free_runs, horizon
@@ -31,15 +32,7 @@ from kanphys.dynamics.differential.shooting import (
     with_step_for,
 )
 from kanphys.dynamics.differential.system import System, propagate
-from kanphys.dynamics.differential.terms import (
-    DIFFERENCE_COST,
-    Factor,
-    Rate,
-    factor_of,
-    factors_in,
-    simplifications,
-    unusual_factors,
-)
+from kanphys.dynamics.differential.terms import Factor, Rate, factor_of, unusual_factors
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import Candidate
 from kanphys.estimate.select import Selection, select
@@ -191,7 +184,8 @@ def written(rates: Mapping[str, Node], whole: Log, start: Mapping[str, float], s
     """The constants of the user's `rates`, which have the log's states first. Values to `start` from may be missing."""
     clock.report(Progress("fitting the model"))
     log = condensed(whole, SEARCH_ROWS)
-    has_hidden, fits = len(rates) > len(log.states), []
+    has_hidden = len(rates) > len(log.states)
+    fits: list[Fit] = []
     for course in _guessed_courses(rates, log):
         if fits and clock.stopped(RESERVE):
             break

@@ -104,7 +104,7 @@ def starts_for(system: System, log: Log, starter: Starter) -> tuple[Array, Mask]
     """
     from scipy.optimize import root
 
-    runs, is_read = log.runs(), np.isfinite(log.readings).all(axis=1)
+    runs, is_read = log.runs(), np.isfinite(log.readings.sum(axis=1))
     limits = [min(math.ceil(HEAD_SHARE * (run.stop - run.start)), HEAD_ROWS) for run in runs]
     heads = [
         run.start + np.flatnonzero(np.logical_and.accumulate(is_read[run][:most]))

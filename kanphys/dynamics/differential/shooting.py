@@ -140,8 +140,8 @@ def with_likeliest_noise(linear: Linearized, log: Log, course: Course) -> Course
         return *_profiled(linear, log, replace(course, disturbance=disturbance)), disturbance
 
     trials = [trial(level * unit) for level in DISTURBANCE_LEVELS[::2]]
-    # Each state's cost is left out here, as one state alone may be disturbed.
-    best = min(trials, key=lambda found: found[0] - DISTURBANCE_COST * max(np.count_nonzero(found[2]) - 1, 0))
+    # Only one state's cost counts here, as that one alone may be disturbed.
+    best = min(trials, key=lambda found: found[0] - DISTURBANCE_COST * float(np.sum(found[2][1:] > 0)))
     for state in range(len(unit) if best[2].any() else 0):
         others = np.where(np.arange(len(unit)) == state, 0.0, best[2])
         trials = [trial(others + level * unit * (np.arange(len(unit)) == state)) for level in DISTURBANCE_LEVELS]

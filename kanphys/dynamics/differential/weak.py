@@ -17,6 +17,7 @@ from scipy import linalg, sparse
 from scipy.interpolate import BSpline
 
 from kanphys.arrays import Array, Indices, Mask
+from kanphys.dynamics.differential.library import Library
 from kanphys.dynamics.differential.log import Log
 from kanphys.dynamics.differential.shooting import (
     DISTURBANCE_COST,
@@ -30,7 +31,6 @@ from kanphys.dynamics.differential.terms import (
     REUSE_COST,
     TERM_COST,
     Form,
-    Library,
     Rate,
     Sums,
     Term,
@@ -136,7 +136,7 @@ class Regression:
         joint, count = errors / np.sqrt(self.variances)[:, :, None], len(rate := sums.at(values)[""])
         if not (np.isfinite(np.sum(joint**2)) and is_plausible(rate)):
             return Draft(rate, math.inf, 0.0)
-        factors = np.linalg.qr(joint, mode="r")
+        factors = np.asarray(np.linalg.qr(joint, mode="r"))
         squares = factors[:, -1, -1] ** 2
         lengths = self.misfit(squares) + np.log(self.variances).sum(axis=1) / 2
         best = int(np.argmin(lengths := lengths + DISTURBANCE_COST * (self.disturbances > 0)))

@@ -71,7 +71,8 @@ def panels(result: IdentifyResult) -> list[Panel]:
 
 
 def front_table(result: IdentifyResult) -> Table:
-    rows, marked = [], 0
+    rows: list[list[Cell]] = []
+    marked = 0
     for number, system in enumerate(result.front, 1):
         marked = len(rows) if number == result.chosen else marked
         figures = (str(number), str(system.complexity), r2_text(system.r2_train), r2_text(system.r2))

@@ -119,4 +119,4 @@ def _resistor(axes: Axes, start: np.ndarray, end: np.ndarray, label: str) -> Non
     zigzag = middle + np.outer(np.linspace(-0.35, 0.35, 8), along) + np.outer([0, 1, -1, 1, -1, 1, -1, 0], 0.1 * across)
     axes.plot(*np.vstack([start, zigzag, end]).T, color=INK, linewidth=1)
     offset, alignment = ((0.2, -0.1), "left") if along[1] else ((0, 0.2), "center")
-    axes.text(*(middle + offset), label, ha=alignment, fontsize=8)
+    axes.text(middle[0] + offset[0], middle[1] + offset[1], label, ha=alignment, fontsize=8)

@@ -26,7 +26,7 @@ def building_figures(
     named: Named, readings: Readings, units: Mapping[str, str], clock: Clock
 ) -> tuple[Identified, Estimated, dict[str, Any]]:
     """The network on all rows, the one that has not seen the held-out rows, and the result's fields for a building."""
-    outside, heat, sun = (*named.inputs, None)[:3]
+    outside, heat, sun = named.inputs[0], named.inputs[1], next(iter(named.inputs[2:]), None)
     log, seconds = readings.log, seconds_in(units.get(named.time))
     step = seconds * usual if seconds and (usual := usual_step(log.times)) else None
     watts = _factor(heat, units.get(heat), "W", "J", step)

@@ -77,7 +77,7 @@ def identify_source(source: Source[IdentifyOptions], clock: Clock) -> IdentifyRe
     log, is_field = replace(readings.log, holds=found.holds), named.space is not None
     run = runner(tested, log, readings.held)
     chosen = _equations(found.choice, run, named, units)
-    fewer = condensed(replace(log, inputs={**log.inputs, "": 1.0 * readings.held}), OTHERS_ROWS)
+    fewer = condensed(replace(log, inputs={**log.inputs, "": readings.held.astype(float)}), OTHERS_ROWS)
     few, few_held = replace(fewer, inputs={name: fewer.inputs[name] for name in log.inputs}), fewer.inputs[""] > 0
 
     def other(system: Estimated) -> Equations:
@@ -186,9 +186,8 @@ def _hidden_units(system: Equations, named: Named, units: Mapping[str, str | Non
 def _equations(found: Estimated, run: Run | None, named: Named, units: Mapping[str, str]) -> Equations:
     system, course = found.system, found.course
     scores = [[score(*pair) for pair in pairs] for pairs in run.pairs(named.space is not None)] if run else []
-    r2_train, r2 = (
-        np.mean([np.nan if s[part].r2 is None else s[part].r2 for s in scores] or np.nan) for part in (0, 1)
-    )
+    by_state = np.array([[train.r2, test.r2] for train, test in scores] or [[None, None]], dtype=float)
+    r2_train, r2 = by_state.mean(axis=0).tolist()
     errors = [train.rmse for train, _ in scores] + [None] * len(system.rates)
     formulas = system.formulas()
     equations = Equations(
@@ -243,7 +242,7 @@ def _verdict(run: Run, choice: Estimated, expects_disturbances: bool, is_field: 
         with np.errstate(all="ignore"):
             errors, held_errors = measured - predicted, held_measured - held_predicted
             matters = not np.std(errors) < NEGLIGIBLE * measured.std()
-        verdicts.append(judge(measured, errors, held_measured, held_errors, is_patterned and matters))
+        verdicts.append(judge(measured, errors, held_measured, held_errors, bool(is_patterned and matters)))
     return max(verdicts, key=VERDICT_ORDER.index)
 
 

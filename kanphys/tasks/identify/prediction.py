@@ -54,8 +54,7 @@ def predict(result: IdentifyResult, equations: Equations, table: Table) -> Predi
         values[state] = np.full(table.rows, np.nan)
         with suppress(InputError):
             values |= apply(result.recipe, table, [state]).values
-    column = table.find(result.options.group) if result.options.group else None
-    groups = table.groups(column).astype(float)
+    groups = table.groups(table.find(result.options.group) if result.options.group else None).astype(float)
     rows = ordered(values[result.time], groups, derived.rows)
     if len(rows) < 2:
         raise InputError(f"{table.source} has fewer than two rows with a time and all inputs. Add rows")

@@ -78,7 +78,7 @@ def problem_text(result: IdentifyResult) -> str:
     taken = {state, space, time, *symbols(rate)}
     start, first, last = (unique(name, taken) for name in ("start", "first", "last"))
     rate = substitute(rate, {name: symbol(f"{name}({time})") for name in inputs} | {result.time: symbol(time)})
-    tables = {start: (space, np.linspace(low, high, len(field.start)), field.start)}
+    tables = {start: (space, np.linspace(low, high, len(field.start)).tolist(), field.start)}
     tables |= {name: (time, field.times, values) for name, values in zip((first, last), field.boundary, strict=True)}
     tables |= {name: (time, field.times, field.inputs[name]) for name in inputs}
     conditions = [

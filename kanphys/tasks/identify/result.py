@@ -200,7 +200,8 @@ class IdentifyResult(Equations, _Header, Predictive):
         given = {*self.inputs, *self.derivatives(), *([self.field.space] if self.field else [])}
         if not {*self.states, *self.inputs} <= self.symbols.keys() & self.ranges.keys():
             raise ValueError('each column needs an entry in "symbols" and in "ranges"')
-        for system in (self, *self.rivals, *self.front):
+        systems: list[Equations] = [self, *self.rivals, *self.front]
+        for system in systems:
             named = {name for text in system.templates.values() for name in symbols(parse(text))}
             named -= {constant.name for constant in system.constants}
             if unknown := {*system.variables(), *named} - given - system.equations.keys():

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kanphys.dynamics.differential.choice import constant_names
+from kanphys.dynamics.differential.library import factors_for, factors_in, library_for
 from kanphys.dynamics.differential.printing import arranged
 from kanphys.dynamics.differential.subsets import best_subsets
-from kanphys.dynamics.differential.terms import as_sums, factors_for, factors_in, library_for
+from kanphys.dynamics.differential.terms import as_sums
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
