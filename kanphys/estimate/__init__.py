@@ -1,7 +1,7 @@
 """The estimation core: from a model and data to constants, noise, intervals, evidence and a verdict.
 
 `model`      parameters → predictions and their Jacobian, and the observations that they are held against
-`noise`      residuals → their scale, tails and outliers; `correlation` adds what rows share
+`noise`      residuals → their scale, tails and outliers; `dependence` adds what rows share
 `candidate`  `estimate` fits one proposed model under the noise that it finds
 `select`     candidates → the choice, its rivals and the Pareto front, by description length
 `verdict`    one word for how far the choice can be trusted

@@ -5,7 +5,7 @@ rows share changes the covariance and the evidence, but not the parameters, whic
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, Literal
@@ -26,6 +26,11 @@ ROUNDS = 12
 SETTLED = 0.02
 # A row that alone fixes a parameter cannot be predicted without itself. Its leverage counts as 1 minus this.
 LEAST_FREE = 0.05
+# Residuals count towards a total up to so many times the target's range.
+FAULT_RANGES = 3.0
+# A fit may have bent towards a row that is off by so many times the median. A robust start takes so many rounds.
+# One row cannot bend a fit to more than so many.
+BENDING, ROBUST_ROUNDS, ROBUST_ROWS = 4.5, 6, 2000
 
 
 @dataclass(frozen=True)
@@ -103,8 +108,7 @@ class Candidate(Generic[Form]):
     @property
     def dof(self) -> float:
         """The degrees of freedom of the noise's size. A stated size that the residuals bear out has no doubt."""
-        free = len(self.standardised) - self.rank
-        return 1e6 if self._is_as_stated else float(max(free, 0))
+        return 1e6 if self._is_as_stated else float(max(len(self.standardised) - self._pinned - self.rank, 0))
 
     @cached_property
     def root(self) -> Array:
@@ -154,6 +158,11 @@ class Candidate(Generic[Form]):
         if noise.skewed or noise.tails:
             low, high = np.quantile(self.standardised / factor, [0.025, 0.975], method="weibull")
             band = (float(low), float(high)) if noise.skewed else (float(low - high) / 2, float(high - low) / 2)
+        if noise.tails or self.outliers.any():
+            # A logger's overflow will not come again, but faults and tails of the target's own size will.
+            limit = FAULT_RANGES * np.ptp(self.observations.measured[~self.outliers])
+            every = self.residuals.clip(-limit, limit) / self.scatter.scale / factor
+            noise = replace(noise, mean=float(every.mean()), rms=float(np.sqrt(np.mean(every**2))))
         excess = noise.excess * math.sqrt(found.variance) if noise.kind == "stated" else 1.0
         return replace(
             noise.times(factor), excess=excess, band=band, shared=found.shared, memory=found.memory, group=found.group
@@ -178,6 +187,7 @@ class Candidate(Generic[Form]):
             return Dependence(np.eye(self.rank), 1.0)
         if self.treatment == "plain" or self.misfit[0] <= self._floor:
             variance = float(self.standardised @ self.standardised) / max(len(basis) - self.rank, 1)
+            variance = max(variance, (RESOLUTION * self._floor) ** 2)
             return Dependence(variance * np.eye(self.rank), variance)
         # An M-estimate varies as a least-squares one would under its bounded residuals (Huber, 1964).
         tails = scatter.noise.tails
@@ -203,14 +213,18 @@ class Candidate(Generic[Form]):
 
     @property
     def _is_as_stated(self) -> bool:
-        return self._inflation > 1
+        return self.scatter.noise.kind == "stated" and self._inflation > 1
+
+    @cached_property
+    def _pinned(self) -> int:
+        return 0 if self.treatment == "plain" else int(self.observations.pinned(self.predicted).sum())
 
     @cached_property
     def _inflation(self) -> float:
-        """A stated noise is believed unless the rows scatter more (Birge's ratio, 1932)."""
-        noise = self.scatter.noise
+        """Pinned rows say nothing of the noise. A stated one is believed unless the rows scatter more (Birge, 1932)."""
+        noise, free = self.scatter.noise, len(self.standardised) - self.rank
         if noise.kind != "stated" or noise.tails or not self.is_defined:
-            return 1.0
+            return max(free, 1) / max(free - self._pinned, 1)
         return max(1 / (noise.excess**2 * max(self.dependence.variance, 1e-300)), 1.0)
 
     @cached_property
@@ -233,11 +247,9 @@ def estimate(
 ) -> Candidate[Form]:
     """Fit `proposal` under the noise that its residuals show, in at most so many `steps` a round."""
     found = _reweighted(proposal, observations, proposal.start, treatment, steps)
-    if steps and treatment != "plain" and observations.is_wide and found.scatter.noise.kind in ("constant", "mixed"):
-        # A first fit to the largest rows may have left the others so far off that their noise did not show.
-        start = _solved(proposal, observations, proposal.start, 1 / observations.magnitude, steps)
+    for start in _other_starts(found, steps) if steps and treatment != "plain" and found.is_defined else ():
         other = _reweighted(proposal, observations, start, treatment, steps)
-        return other if other.scatter.misfit < found.scatter.misfit - 1 else found
+        found = other if other.scatter.misfit < found.scatter.misfit - 1 else found
     return found
 
 
@@ -256,6 +268,25 @@ def coverage_factor(dof: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(dof, 0.975)) if dof else math.inf
+
+
+def _other_starts(found: Candidate[Form], steps: int) -> Iterator[Array]:
+    """Where else to start, if the first fit may have hidden the noise that would have changed it."""
+    proposal, observations, scatter = found.proposal, found.observations, found.scatter
+    if observations.is_wide and scatter.noise.kind in ("constant", "mixed"):
+        # It saw only the largest rows.
+        yield _solved(proposal, observations, proposal.start, 1 / observations.magnitude, steps)
+    sizes = np.abs(found.standardised)
+    is_explained = scatter.noise.tails or scatter.outliers.any() or len(sizes) > ROBUST_ROWS
+    if not is_explained and sizes.max() > BENDING * np.median(sizes) > 0:
+        # It bent towards an outlier. One that discounts large residuals does not.
+        values = found.values
+        for _ in range(ROBUST_ROUNDS):
+            errors = np.abs(observations.measured - proposal.model(values)[0]) + RESOLUTION * observations.magnitude
+            values = _solved(
+                proposal, observations, values, np.maximum(errors, np.median(errors)) ** -1.0, min(steps, 3)
+            )
+        yield values
 
 
 def _reweighted(

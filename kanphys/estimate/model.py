@@ -16,6 +16,8 @@ Form = TypeVar("Form")
 
 # Values span decades if their spread is so many times the size of the smallest twentieth.
 WIDE_RANGE = 100.0
+# Rows are pinned to a limit if they are this share of all, and at least so many.
+PINNED_SHARE, PINNED_ROWS = 0.05, 4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Observations:
     A stated uncertainty is a `sigma` for each row, a `share` of the true value, or both. With `assumes_drift`, a
     series is allowed its drift without evidence for it, for a model so slow that it would hide that evidence.
     With `trusts_detail`, fine structure counts in full under a drift, for models that cannot take any shape they like.
+    What `is_metered`, such as a power, may have real peaks. Each of the `strata` may have a noise of its own size.
     """
 
     measured: Array
@@ -55,6 +58,8 @@ class Observations:
     share: float = 0.0
     assumes_drift: bool = False
     trusts_detail: bool = False
+    is_metered: bool = False
+    strata: Indices | None = None
 
     def __len__(self) -> int:
         return len(self.measured)
@@ -65,6 +70,7 @@ class Observations:
             measured=self.measured[rows],
             inputs={name: column[rows] for name, column in self.inputs.items()},
             groupings={name: labels[rows] for name, labels in self.groupings.items()},
+            strata=None if self.strata is None else self.strata[rows],
             sigma=None if self.sigma is None else self.sigma[rows],
         )
 
@@ -89,11 +95,20 @@ class Observations:
     def _neighbours(self) -> dict[tuple[str, ...], tuple[Indices, Indices]]:
         return {}
 
+    def pinned(self, predicted: Array) -> Mask:
+        """The rows that rest at a limit under a flat prediction, as a boiler's summer does. They have no noise."""
+        found = np.zeros(len(self), bool)
+        for limit in (self.measured.min(), self.measured.max()):
+            at_limit = self.measured == limit
+            flat = at_limit & (predicted == np.sort(predicted[at_limit])[at_limit.sum() // 2])
+            found |= flat & (flat.sum() >= max(PINNED_SHARE * len(self), PINNED_ROWS))
+        return found & (np.sum(~found) > PINNED_ROWS)
+
     def stated(self, predicted: Array) -> Array | None:
         """Each row's stated standard deviation."""
         if self.sigma is None and not self.share:
             return None
-        return np.hypot(0.0 if self.sigma is None else self.sigma, self.share * predicted)
+        return without_zeros(np.hypot(0.0 if self.sigma is None else self.sigma, self.share * predicted))
 
     @cached_property
     def spread(self) -> float:
@@ -115,6 +130,11 @@ class Observations:
     def is_sorted(self) -> bool:
         """Whether the rows follow an input, in one sweep or several. A pattern along them is then one in that input."""
         return any(abs(np.sign(np.diff(column)).sum()) > 0.6 * len(self) for column in self.inputs.values())
+
+
+def without_zeros(sigma: Array) -> Array:
+    """A share of 0 is 0, but no row is known exactly. It gets the smallest of the other uncertainties."""
+    return np.where(sigma > 0, sigma, sigma[sigma > 0].min() if np.any(sigma > 0) else 1.0)
 
 
 def by_differences(predict: Callable[[Array], Array], step: float = 1e-7) -> Model:

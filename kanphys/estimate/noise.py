@@ -36,6 +36,12 @@ PATTERN_SIGMAS, CLEAR_PATTERN = 4.0, 0.25
 # Nor is it then an outlier for less than this many times the resolution, which a solver's error may reach.
 PATTERN_FLOOR = 2e5
 MAX_OUTLIER_SHARE = 0.1
+# Outliers and tails need so many rows. Below the second number, the threshold rises with the square of the ratio.
+FEWEST_ROWS, AMPLE_ROWS = 8, 15
+# So many outliers of a meter, all upward, are its peaks.
+FEWEST_PEAKS = 6
+# Strata differ in their noise if chance would part them so far less often than this.
+STRATA_CHANCE = 0.001
 # L-skewness counts from this size, and from so many standard errors. One Gaussian row would give it this variance.
 SKEWNESS, SKEWNESS_SIGMAS, SKEWNESS_VARIANCE = 0.07, 3.3, 0.1866
 # A positive quantity whose rows are typically off by this share of their value is skewed, however few they are.
@@ -50,6 +56,7 @@ class Noise:
     `excess` is the scatter over the stated one. `tails` is the degrees of freedom of Student's t, or None for
     Gauss's. A `skewed` noise has peaks to one side. 95 % of the rows lie within `band` scales of their prediction.
     The `shared` part of the variance drifts over `memory` rows, or is common to the rows of each `group`.
+    With outliers and tails included, the residuals have this `mean` and `rms`, in scales.
     """
 
     kind: Kind = "constant"
@@ -62,6 +69,8 @@ class Noise:
     shared: float = 0.0
     memory: float = 0.0
     group: str | None = None
+    mean: float = 0.0
+    rms: float = 1.0
 
     def scale(self, predicted: Array) -> Array:
         return np.hypot(self.absolute, self.relative * predicted)
@@ -75,6 +84,7 @@ class Scatter:
     """A `noise` on particular rows: the `scale` of each, the `outliers`, and the negative log-likelihood of all.
 
     `pattern` is the correlation of neighbouring residuals. If it `has_regime`, some rows are far off together.
+    `factors` are the strata's scales over the noise's, if they differ.
     """
 
     noise: Noise
@@ -83,6 +93,7 @@ class Scatter:
     misfit: float
     pattern: float = 0.0
     has_regime: bool = False
+    factors: Array | None = None
 
     @property
     def weights(self) -> Array:
@@ -111,6 +122,10 @@ def infer_noise(
         residuals = observations.measured - predicted
         if np.all(np.abs(residuals) <= RESOLUTION * observations.magnitude):
             return _none(observations, predicted)
+        if (free := ~observations.pinned(predicted)).sum() < len(free):
+            return _on_all_rows(
+                infer_noise(observations.at(free), predicted[free], variables, reject, is_rough), free, predicted
+            )
         noise, shape, evidence = _variance(observations, predicted, residuals)
         along_time = shared_part(residuals / shape) if observations.is_series else 0.0
         pattern = max(shared_part(residuals / shape, observations.neighbours(variables)), along_time)
@@ -119,13 +134,16 @@ def infer_noise(
         if evidence * witness < {"relative": RELATIVE_COST, "mixed": MIXED_COST}.get(noise.kind, -math.inf):
             noise, shape = Noise(absolute=1.0), np.ones(len(shape))
 
+        factors = _by_stratum(residuals / shape, observations.strata)
+        shape = shape if factors is None else shape * factors[observations.strata]
         scaled, floor = residuals / shape, RESOLUTION * float(np.median(observations.magnitude / shape))
         is_patterned = pattern > min(PATTERN_SIGMAS / math.sqrt(len(scaled)), CLEAR_PATTERN)
         is_gross, orders = np.abs(residuals) > observations.spread, observations.orders
         outliers = isolated(scaled, observations.points(variables), floor, is_patterned, is_gross, orders)
         has_regime = _is_regime(scaled, floor, orders)
         fills_to_zero = noise.relative > 0 and not is_patterned and _fills_to_zero(observations, residuals)
-        if not is_rough and (fills_to_zero or _is_skewed(scaled[~outliers], floor, witness)):
+        has_peaks = observations.is_metered and _are_peaks(scaled, outliers, floor)
+        if not is_rough and (fills_to_zero or has_peaks or _is_skewed(scaled[~outliers], floor, witness)):
             noise, outliers = replace(noise, skewed=True), outliers & _far_beyond_the_peaks(scaled)
         outliers &= reject
 
@@ -134,7 +152,8 @@ def infer_noise(
         reach = np.maximum(np.ptp(observations.measured), np.abs(residuals)) / shape
         misfit += np.log(reach[outliers] * len(scaled) / (1 + outliers.sum())).sum()
         # Heavy tails compete with the outliers that they would explain. They must not excuse a misfit.
-        if not (noise.skewed or is_patterned or has_regime or size <= floor):
+        if not (noise.skewed or is_patterned or has_regime or size <= floor or len(scaled) < FEWEST_ROWS):
+            floor = max(floor, _rounding(observations.measured) / float(np.median(shape)))
             (heavy_size, heavy), tails = min(
                 ((misfit_of(scaled, dof, floor), dof) for dof in TAILS), key=lambda trial: trial[0][1]
             )
@@ -142,7 +161,7 @@ def infer_noise(
                 noise, size, misfit = replace(noise, tails=tails), heavy_size, heavy + TAILS_COST
                 outliers[:] = False
         noise = _sized(noise, size, shape, predicted)
-        return Scatter(noise, size * shape, outliers, misfit + np.log(shape).sum(), pattern, has_regime)
+        return Scatter(noise, size * shape, outliers, misfit + np.log(shape).sum(), pattern, has_regime, factors)
 
 
 def plain_noise(observations: Observations, predicted: Array) -> Scatter:
@@ -176,6 +195,41 @@ def _none(observations: Observations, predicted: Array) -> Scatter:
     scale = RESOLUTION * observations.magnitude
     misfit = misfit_of(np.zeros(len(scale)), None, 1.0)[1] + np.log(scale).sum()
     return Scatter(Noise("relative", relative=RESOLUTION), scale, np.zeros(len(scale), bool), misfit)
+
+
+def _on_all_rows(scatter: Scatter, rows: Mask, predicted: Array) -> Scatter:
+    """The `scatter` of some `rows`, with the others as ordinary ones."""
+    scale, outliers = np.maximum(scatter.noise.scale(predicted), scatter.scale.min()), np.zeros(len(rows), bool)
+    scale[rows], outliers[rows] = scatter.scale, scatter.outliers
+    return replace(scatter, scale=scale, outliers=outliers, misfit=scatter.misfit + np.log(scale[~rows]).sum())
+
+
+def _by_stratum(scaled: Array, strata: Indices | None) -> Array | None:
+    """Each stratum's scale over that of all, if Bartlett's test (1937) finds that they differ."""
+    if strata is None:
+        return None
+    from scipy.special import chdtrc
+
+    counts, squares = np.bincount(strata), np.bincount(strata, scaled**2)
+    present, pooled = squares > 0, np.mean(scaled**2)
+    # A stratum's own constants took up about half of its first few rows.
+    free = np.maximum(counts - 2, counts / 2)[present]
+    variances = squares[present] / free
+    statistic = free @ np.log(free @ variances / free.sum() / variances) / (1 + np.mean(1 / free) / 3)
+    if not chdtrc(len(free) - 1, statistic) < STRATA_CHANCE:
+        return None
+    factors = np.ones(len(counts))
+    # One imagined row of the typical size steadies a small stratum.
+    factors[present] = np.sqrt((squares[present] + np.median(variances)) / (free + 1) / pooled)
+    return factors
+
+
+def _rounding(measured: Array) -> float:
+    """The standard deviation of the readings' last digit, if they have few."""
+    for decimals in range(7):
+        if np.allclose(measured, np.round(measured, decimals), 1e-14, 0):
+            return 10.0**-decimals / math.sqrt(12)
+    return 0.0
 
 
 def _student(scaled: Array, tails: float, floor: float | Array) -> tuple[Array, Array]:
@@ -237,19 +291,19 @@ def isolated(
     """
     sizes, suspects = _suspects(scaled, PATTERN_FLOOR * floor if is_patterned else floor)
     found = np.zeros(len(sizes), bool)
-    if 0 < len(suspects) <= 3 * MAX_OUTLIER_SHARE * len(sizes) and len(sizes) > 2 * NEIGHBOURS:
-        local = np.maximum(
-            np.median(sizes[nearest(points, suspects, NEIGHBOURS)], axis=1), _along(sizes, suspects, orders)
-        )
+    if 0 < len(suspects) <= 3 * MAX_OUTLIER_SHARE * len(sizes) and len(sizes) >= FEWEST_ROWS:
+        beside = nearest(points, suspects, min(NEIGHBOURS, len(sizes) - 2))
+        local = np.maximum(np.median(sizes[beside], axis=1), _along(sizes, suspects, orders))
         doubt = np.where(is_patterned & ~is_gross[suspects], DOUBT, 1.0)
         found[suspects] = sizes[suspects] > doubt * LOCAL_SHARE * OUTLIER_SIGMAS * MAD_TO_SIGMA * local
-    return found & (found.mean() <= MAX_OUTLIER_SHARE)
+    return found & (found.sum() <= max(MAX_OUTLIER_SHARE * len(sizes), 1))
 
 
 def _suspects(scaled: Array, floor: float) -> tuple[Array, Indices]:
     """Each residual's distance from the median, and the rows on which that is far beyond the usual."""
     sizes = np.abs(scaled - np.median(scaled))
-    return sizes, np.flatnonzero(sizes > OUTLIER_SIGMAS * max(MAD_TO_SIGMA * float(np.median(sizes)), floor))
+    sigmas = OUTLIER_SIGMAS * max(AMPLE_ROWS / len(sizes), 1) ** 2
+    return sizes, np.flatnonzero(sizes > sigmas * max(MAD_TO_SIGMA * float(np.median(sizes)), floor))
 
 
 def _along(sizes: Array, rows: Indices, orders: Iterable[Array]) -> Array:
@@ -267,7 +321,7 @@ def _along(sizes: Array, rows: Indices, orders: Iterable[Array]) -> Array:
 def _is_regime(scaled: Array, floor: float, orders: Iterable[Array]) -> bool:
     """Whether most of the rows that are far off lie together, in one of the `orders`."""
     sizes, suspects = _suspects(scaled, floor)
-    if len(suspects) <= NEIGHBOURS // 2 or len(sizes) <= 2 * NEIGHBOURS:
+    if len(suspects) <= NEIGHBOURS // 2 or len(sizes) < AMPLE_ROWS:
         return False
     return bool(np.mean(_along(sizes, suspects, orders) >= sizes[suspects].min()) > 0.5)
 
@@ -284,6 +338,12 @@ def _is_skewed(scaled: Array, floor: float, witness: float) -> bool:
     skewness = bulk @ (3 * place**2 - 1) / 2 / (bulk @ place)
     error = math.sqrt(SKEWNESS_VARIANCE / (witness * len(bulk))) * max(bulk.std() / typical, 1)
     return bool(abs(skewness) > max(SKEWNESS, SKEWNESS_SIGMAS * error))
+
+
+def _are_peaks(scaled: Array, outliers: Mask, floor: float) -> bool:
+    """Whether the outliers among noisy rows are too many, and too nearly all upward, to be a sensor's faults."""
+    upward = np.sum(scaled[outliers] > 0)
+    return bool(upward >= max(FEWEST_PEAKS, 0.9 * outliers.sum()) and np.median(np.abs(scaled)) > PATTERN_FLOOR * floor)
 
 
 def _fills_to_zero(observations: Observations, residuals: Array) -> bool:

@@ -47,10 +47,7 @@ def verdict_on(candidate: Candidate, held_measured: Array, held_predicted: Array
         scales = candidate.scatter.scale[kept], noise.scale(held_predicted)
         errors, held_errors = candidate.standardised, (held_measured - held_predicted) / scales[1]
     is_contradicted = np.abs(held_errors).max(initial=0) > max(CONTRADICTION * np.abs(errors).max(), OUTLIER_SIGMAS)
-    if (noise.tails or noise.skewed) and np.isfinite(held_errors).all():
-        # A single peak would decide a mean square.
-        limit = CONTRADICTION * np.quantile(np.abs(errors), 0.95)
-        errors, held_errors = errors.clip(-limit, limit), held_errors.clip(-limit, limit)
+    errors, held_errors = _winsorised(candidate, errors), _winsorised(candidate, held_errors)
     is_doubted = is_doubted or is_contradicted or not is_tested or not reaches_noise_floor(candidate)
     measured, held = (
         _about_mean(*pair) for pair in zip((candidate.observations.measured[kept], held_measured), scales, strict=True)
@@ -63,9 +60,9 @@ def cross_validated_verdict(candidate: Candidate) -> Verdict:
     """The verdict on a `candidate` that needed all its few rows, each of which is predicted without itself."""
     kept, scale = ~candidate.outliers, candidate.scatter.scale
     measured = candidate.observations.measured
-    unseen = _rms(((measured - candidate.left_out) / scale)[kept])
+    unseen = _rms(_winsorised(candidate, ((measured - candidate.left_out) / scale)[kept]))
     # A fit to n rows leaves √((n − p)/n) of the noise, and its predictions are off by √(n/(n − p)) of it.
-    expected = _rms(candidate.standardised) * kept.sum() / max(kept.sum() - candidate.rank, 1)
+    expected = _rms(_winsorised(candidate, candidate.standardised)) * kept.sum() / max(kept.sum() - candidate.rank, 1)
     verdict = verdict_on(candidate, measured[:0], measured[:0], unseen > CROSS_VALIDATION_SLACK * expected)
     is_useless = not unseen < _rms(_about_mean(measured[kept], scale[kept]))
     return "fails-held-out" if is_useless and verdict in ("good", "approximate") else verdict
@@ -92,7 +89,8 @@ def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Arr
 
 def reaches_noise_floor(candidate: Candidate) -> bool:
     """Whether the residuals are as small as neighbouring rows, or a stated uncertainty, say that they could be."""
-    kept, errors = ~candidate.outliers, candidate.standardised
+    kept = ~candidate.outliers & ~candidate.observations.pinned(candidate.predicted)
+    errors = (candidate.residuals / candidate.scatter.scale)[kept]
     rows = len(errors)
     if candidate.scatter.pattern > max(NEIGHBOUR_SIGMAS / math.sqrt(min(rows, REFERENCE_ROWS)), WEAKEST_PATTERN):
         return False
@@ -141,6 +139,14 @@ def _is_exact(candidate: Candidate, held_measured: Array, held_predicted: Array)
     # A table with a fixed number of decimals has small values that are mostly rounding.
     last_digit = np.diff(np.unique(np.r_[0.0, np.abs(measured)])).min()
     return bool(is_right_by_row or np.median(np.abs(errors)) <= last_digit)
+
+
+def _winsorised(candidate: Candidate, errors: Array) -> Array:
+    """Under heavy tails or skew, a single peak must not decide a mean square."""
+    if not (candidate.scatter.noise.tails or candidate.scatter.noise.skewed):
+        return errors
+    limit = CONTRADICTION * np.quantile(np.abs(candidate.standardised), 0.9)
+    return np.where(np.isfinite(errors), errors.clip(-limit, limit), errors)
 
 
 def _about_mean(measured: Array, scale: Array) -> Array:

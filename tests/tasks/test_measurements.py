@@ -269,3 +269,93 @@ def test_a_savings_interval_holds_under_a_drift(tmp_path, capsys):
     printed = capsys.readouterr()
     assert json.loads(printed.out)["totals"] == pytest.approx(totals)
     assert "predicted minus measured" in printed.err
+
+
+def peaky(rng, header):
+    x = rng.uniform(0, 10, 365)
+    return {
+        "x": x,
+        header: 50 + 5 * x + 2 * rng.standard_normal(365) + (rng.random(365) < 0.05) * rng.uniform(30, 100, 365),
+    }
+
+
+@pytest.mark.parametrize("header", ["y", "y [kWh]"])
+@pytest.mark.parametrize(
+    "options", [{"model": "a + b*x"}, {"refit": True, **QUICK, "generations": 2}], ids=["written", "searched"]
+)
+def test_rare_peaks_do_not_look_like_a_saving(header, options):
+    rng = np.random.default_rng(0)
+    law = kanphys.fit(peaky(rng, header), "y", **options)
+    totals = law.predict(peaky(rng, header)).attrs["totals"]
+    assert totals["low"] < 0 < totals["high"]
+    assert law.noise.skewed == (header == "y [kWh]")
+
+
+def test_a_summer_of_exact_zeros_does_not_hide_the_winters_noise():
+    held = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        T = rng.uniform(-5, 30, 200)
+        law = kanphys.fit(
+            {"T": T, "P": np.where(T < 15, 100 * (15 - T) + 40 * rng.standard_normal(200), 0).clip(0)},
+            "P",
+            model="H*Max(Tb - T, 0)",
+            start={"H": 90, "Tb": 14},
+        )
+        held.append(holds(law.constants[1], 15))
+    assert sum(held) >= 17
+    assert (law.noise.absolute, law.verdict) == (pytest.approx(40, rel=0.2), "good")
+
+
+@pytest.mark.parametrize("rows", [10, 24, 100])
+@pytest.mark.parametrize("options", [{"model": "a + b*x"}, {**QUICK, "generations": 2}], ids=["written", "searched"])
+def test_one_gross_outlier_does_not_bend_a_line(rows, options):
+    x = np.linspace(1, 10, rows)
+    y = (3 + 2 * x + 0.2 * np.random.default_rng(0).standard_normal(rows)) * np.where(np.arange(rows) == 7, 10, 1)
+    law = kanphys.fit({"x": x, "y": y}, "y", **options)
+    assert evaluate(law.tree(), {"x": np.array([1, 10])}) == pytest.approx([5, 23], abs=0.4)
+    assert law.verdict == "good" and any(": 8" in warning for warning in law.warnings)
+
+
+@pytest.mark.parametrize("sigma", [{"dT": 1.2}, {"Te": 1.2}])
+def test_errors_in_a_feature_or_in_its_columns_count(sigma):
+    rng = np.random.default_rng(0)
+    Ti, Te = rng.uniform(19, 21, 600), rng.uniform(0, 10, 600)
+    table = {"Ti": Ti, "Te": Te + 1.2 * rng.standard_normal(600), "q": 0.8 * (Ti - Te) + 0.3 * rng.standard_normal(600)}
+    law = kanphys.fit(table, "q", features=["dT=Ti-Te"], sigma=sigma, model="a + U*dT")
+    assert law.constants[1].value == pytest.approx(0.8, abs=0.04)
+
+
+def test_a_share_of_an_input_is_one_of_its_true_value():
+    rng, x = np.random.default_rng(0), np.linspace(1, 20, 400)
+    table = {"x": x * (1 + 0.1 * rng.standard_normal(400)), "y": 1 + 2 * x + 0.1 * rng.standard_normal(400)}
+    law = kanphys.fit(table, "y", model="a + b*x", sigma={"x": "10%"})
+    assert holds(law.constants[1], 2) and not law.noise.memory
+
+
+@pytest.mark.parametrize(
+    "options", [{"sigma": {"y": 0.1}}, {"sigma": {"y": "2%"}, "noise": "constant"}, {"sigma": {"x": "2%", "y": "2%"}}]
+)
+def test_exact_rows_through_the_origin_with_a_stated_noise_can_be_saved(options, tmp_path):
+    law = kanphys.fit({"x": np.arange(20.0), "y": 2 * np.arange(20.0)}, "y", model="a*x", **options)
+    law.save(tmp_path / "law.json")
+    assert kanphys.load(tmp_path / "law.json").constants[0].stderr > 1e-3
+
+
+def test_groups_have_their_own_noise_jumps_and_means():
+    rng = np.random.default_rng(0)
+    x, place, sigma = rng.uniform(0, 10, 240), np.repeat([3, 5, 7], 80), np.repeat([0.05, 0.05, 0.5], 80)
+    table = {
+        "h": np.repeat(list("abc"), 80),
+        "V": 10 * place,
+        "x": x,
+        "y": x + 5 * (x > place) + sigma * rng.standard_normal(240),
+    }
+    law = kanphys.fit(table, "y", per="h", model="a*x + b*Heaviside(x - c)", derive=["share=c/V"])
+    assert [group.derived[0].value for group in law.groups.values()] == pytest.approx([0.1] * 3, rel=0.1)
+    assert [group.noise.absolute for group in law.groups.values()] == pytest.approx([0.05, 0.05, 0.5], rel=0.3)
+
+
+def test_an_uncertainty_that_cannot_be_carried_is_refused():
+    with pytest.raises(InputError, match='uncertainty of "A"'):
+        kanphys.fit(pipe(), "q", known=["A=10+-2 m^2"], features=["q=dp/A"], model="c*Q")

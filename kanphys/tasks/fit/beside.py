@@ -27,7 +27,7 @@ def fit_reference(
     )
     law = scored(entry, regression, rows).law
     same = written.same_function(entry.unrounded or entry.law, found.law, regression, rows)
-    return Reference(**dict(law), same_function=same), Estimates.of(law, entry)
+    return Reference(**dict(law), same_function=same), Estimates.of(law, entry.shifts)
 
 
 def add_exact_factors(laws: list[Law], source: Source) -> None:

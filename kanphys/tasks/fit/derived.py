@@ -21,7 +21,6 @@ from kanphys.tables.known import Known
 from kanphys.tables.names import listed
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.table import Table
-from kanphys.tasks.fit.choice import Entry
 from kanphys.tasks.fit.law import Constant, Law
 from kanphys.tasks.fit.scoring import constant_of
 
@@ -38,9 +37,9 @@ class Estimates:
     shifts: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, law: Law, entry: Entry) -> "Estimates":
+    def of(cls, law: Law, shifts: Mapping[str, Array] | None = None) -> "Estimates":
         size = len(law.constants)
-        return cls(law.constants, np.reshape(law.covariance, (size, size)), law.dof, entry.shifts or {})
+        return cls(law.constants, np.reshape(law.covariance, (size, size)), law.dof, shifts or {})
 
 
 def read_derived(options: FitOptions, dataset: Dataset, table: Table, constants: Sequence[str]) -> dict[str, Node]:
@@ -73,7 +72,7 @@ def read_derived(options: FitOptions, dataset: Dataset, table: Table, constants:
     return formulas
 
 
-def means_of(formulas: Mapping[str, Node], dataset: Dataset, table: Table, rows: Indices) -> dict[str, Known]:
+def _means_of(formulas: Mapping[str, Node], dataset: Dataset, table: Table, rows: Indices) -> dict[str, Known]:
     """The means over `rows` of the columns that the `formulas` name."""
     means = {}
     for name in {name for formula in formulas.values() for name in symbols(formula)}:
@@ -89,27 +88,29 @@ def means_of(formulas: Mapping[str, Node], dataset: Dataset, table: Table, rows:
 
 def derive_for(
     law: Law,
-    entry: Entry,
-    others: Sequence[Estimates],
+    estimates: Sequence[Estimates],
     formulas: Mapping[str, Node],
-    known: Mapping[str, Known],
+    dataset: Dataset,
+    table: Table,
+    rows: Indices,
     warnings: list[str],
 ) -> tuple[Law, list[Constant]]:
-    """The quantities of a `law`. Those that need a group's own constants go to each group of the law instead."""
+    """The quantities, from the first of the `estimates` that has their constants, and the means over `rows`.
+
+    Those that need a group's own constants go to each group of the `law` instead, with the group's own means.
+    """
     own = {name: formula for name, formula in formulas.items() if set(symbols(formula)) & set(law.own_names())}
     failures: list[str] = []
-    groups = {
-        name: group.model_copy(
-            update={"derived": _derive(own, [Estimates.of(law.of_group(name), Entry(entry.law))], known, failures)}
-        )
-        for name, group in (law.groups if own else {}).items()
-    }
+    groups = dict(law.groups)
+    for code, name in enumerate(groups if own else ()):
+        members = rows[dataset.per.codes[rows] == code] if dataset.per else rows
+        known = dataset.known | _means_of(own, dataset, table, members)
+        derived = _derive(own, [Estimates.of(law.of_group(name))], known, failures)
+        groups[name] = groups[name].model_copy(update={"derived": derived})
     warnings += dict.fromkeys(failures)
     common = {name: formula for name, formula in formulas.items() if name not in own}
-    estimates = Estimates.of(law, Entry(entry.law) if law.groups else entry)
-    return law.model_copy(update={"groups": groups or law.groups}), _derive(
-        common, [estimates, *others], known, warnings
-    )
+    known = dataset.known | _means_of(common, dataset, table, rows)
+    return law.model_copy(update={"groups": groups}), _derive(common, estimates, known, warnings)
 
 
 def _derive(

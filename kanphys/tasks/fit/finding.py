@@ -22,8 +22,7 @@ from kanphys.tables.groupings import Grouping
 from kanphys.tables.prepare import MIN_ROWS_FOR_A_SEARCH
 from kanphys.tasks.fit import groups
 from kanphys.tasks.fit.choice import Choice, Entry, choose
-from kanphys.tasks.fit.regression import Regression, some_of
-from kanphys.tasks.fit.scoring import with_features_expanded
+from kanphys.tasks.fit.regression import Regression, some_of, with_features_expanded
 from kanphys.tasks.fit.series import repaired
 
 # In a table that is no series, change points are sought if the law has at most so many inputs.

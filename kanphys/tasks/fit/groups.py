@@ -8,8 +8,9 @@ import numpy as np
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.errors import InputError
-from kanphys.estimate.candidate import Candidate, estimate
+from kanphys.estimate.candidate import Candidate, Interval, estimate
 from kanphys.estimate.model import Proposal
+from kanphys.estimate.neighbours import even_sample
 from kanphys.estimate.select import select
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.tree import Node, complexity, constant, rewrite, symbol, symbols, walk
@@ -20,9 +21,10 @@ from kanphys.search.rounding import shortest
 from kanphys.tables.groupings import Grouping
 from kanphys.tasks.fit.choice import Entry
 from kanphys.tasks.fit.law import Group
-from kanphys.tasks.fit.regression import Regression, some_of
-from kanphys.tasks.fit.scoring import Scored, constant_of, scored_fit, template_of, with_features_expanded, with_names
+from kanphys.tasks.fit.regression import Regression, some_of, with_features_expanded
+from kanphys.tasks.fit.scoring import Scored, between_rows, constant_of, scored_fit, template_of, with_names
 from kanphys.tasks.fit.trend_lines import trend_lines
+from kanphys.tasks.fit.written import Written
 
 # Forms are compared on so many of the groups, and so many of their rows.
 COMPARED_GROUPS, COMPARED_ROWS = 12, 1500
@@ -30,6 +32,8 @@ COMPARED_GROUPS, COMPARED_ROWS = 12, 1500
 HOMOGENEITY = 0.01
 # The most numbers that the Jacobian of all groups may hold: rows times constants.
 MAX_CELLS = 30_000_000
+# A jump is tried at so many places in each round.
+JUMP_TRIALS = 16
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,9 @@ def choose_form(proposed: Sequence[Proposed], regression: Regression, per: Group
     return [Entry(SeriesLaw(Constants(law.formula).at(np.median(law.values, axis=0)))) for law in laws]
 
 
-def fit_groups(entry: Entry, regression: Regression, per: Grouping, rows: Indices, bounds: Bounds) -> Scored:
+def fit_groups(
+    entry: Entry, regression: Regression, per: Grouping, rows: Indices, bounds: Bounds, written: Written | None = None
+) -> Scored:
     """The form of `entry` fitted to `rows`, starting from its own constants."""
     law = _each_alone(_named(entry.law.formula, regression), regression, rows, per.codes)
     if law.values.size * len(rows) > MAX_CELLS:
@@ -107,7 +113,7 @@ def fit_groups(entry: Entry, regression: Regression, per: Grouping, rows: Indice
         law = found.form.at(found.values)
         law.values[:, index] = np.median(law.values[:, index])
         found = fit(replace(law, shared=law.shared | (np.arange(len(law.shared)) == index)))
-    return _scored(found, regression, per, rows, entry)
+    return _scored(found, regression, per, rows, written)
 
 
 def _named(formula: Node, regression: Regression) -> Node:
@@ -118,6 +124,14 @@ def _each_alone(formula: Node, regression: Regression, rows: Indices, codes: Ind
     """Each group fitted on its own, from the formula's constants and again from the groups' typical ones."""
     fitted, values = Constants(formula), regression.dataset.values
     groups = [rows[codes[rows] == code] for code in range(codes[rows].max() + 1)]
+    names = [node.name for node in walk(formula) if node.op == "constant"]
+    steps = (node for node in walk(formula) if node.op == "Heaviside" and len(symbols(node)) == 1)
+    jumps = {
+        (list(dict.fromkeys(names)).index(part.name), symbols(step)[0])
+        for step in steps
+        for part in walk(step)
+        if part.op == "constant"
+    }
 
     def from_start(start: Array, members: Indices) -> tuple[float, list[float]]:
         columns = {"": np.zeros(len(members)), **{name: values[name][members] for name in symbols(formula)}}
@@ -125,8 +139,29 @@ def _each_alone(formula: Node, regression: Regression, rows: Indices, codes: Ind
         residuals = again.linearize(again.values, columns)[0] - regression.measured[members]
         return float(np.nan_to_num(residuals @ residuals, nan=np.inf)), again.values.tolist()
 
+    def with_jump_placed(members: Indices) -> tuple[float, list[float]]:
+        """A jump's place has no derivative, so it is tried between the rows, on ever finer grids."""
+        best = from_start(fitted.values, members)
+        for index, name in sorted(jumps):
+            places = np.unique(values[name][members])
+            places = (places[1:] + places[:-1]) / 2
+            while len(places):
+                tried = even_sample(len(places), JUMP_TRIALS)
+                trials = [
+                    from_start(np.where(np.arange(len(best[1])) == index, place, best[1]), members)
+                    for place in places[tried]
+                ]
+                best, closest = min(best, *trials), tried[trials.index(min(trials))]
+                stride = len(places) // len(tried)
+                places = (
+                    places[max(closest - stride - 1, 0) : closest + stride + 2]
+                    if len(tried) < len(places)
+                    else places[:0]
+                )
+        return best
+
     with np.errstate(all="ignore"):
-        first = [from_start(fitted.values, members) for members in groups]
+        first = [with_jump_placed(members) for members in groups]
         typical = np.median([found for _, found in first], axis=0)
         best = [min(found, from_start(typical, members))[1] for found, members in zip(first, groups, strict=True)]
     return GroupedLaw(formula, np.array(best), np.zeros(len(typical), bool))
@@ -180,14 +215,16 @@ def _most_alike(found: Candidate[GroupedLaw]) -> int | None:
     return best if best is not None and chances[best] > HOMOGENEITY else None
 
 
-def _scored(found: Candidate[GroupedLaw], regression: Regression, per: Grouping, rows: Indices, entry: Entry) -> Scored:
+def _scored(
+    found: Candidate[GroupedLaw], regression: Regression, per: Grouping, rows: Indices, written: Written | None
+) -> Scored:
     dataset, law = regression.dataset, found.form.at(shortest(found))
     own = [name for name, is_shared in zip(law.names, law.shared, strict=True) if not is_shared]
 
     def units_at(values: Array) -> Mapping[str, str | None]:
         """A constant's unit may hold an exponent that is the group's own."""
         named = dict(zip(law.names, values.tolist(), strict=True))
-        return entry.units or parameter_units(
+        return (written and written.units_of(Constants(law.formula).at(values), dataset)) or parameter_units(
             template_of(law.formula), named, dataset.units, dataset.units.get(dataset.target)
         )
 
@@ -206,15 +243,27 @@ def _scored(found: Candidate[GroupedLaw], regression: Regression, per: Grouping,
         np.ones(dataset.rows, bool),
         Entry(SeriesLaw(formula), units=units_at(law.values[0])),
     )
-    groups = {
-        group: Group(
+    noise, factors, sizes = scored.law.noise, found.scatter.factors, np.bincount(per.codes[rows])
+
+    def group(code: int) -> Group:
+        values, places = law.values[code], law.places[code]
+        dof = found.dof if factors is None else float(max(sizes[code] - len(own), 1))
+
+        def interval(place: int, value: float) -> Interval:
+            is_jump = not found.jacobian[:, place].any()
+            return between_rows(found, place, value) if is_jump else Interval.around(value, found.stderr[place], dof)
+
+        units, triples = units_at(values), zip(law.names, values.tolist(), places, strict=True)
+        return Group(
             constants=[
-                constant_of(name, float(value), found.interval(place), units_at(values)[name])
-                for name, value, place in zip(law.names, values, places, strict=True)
+                constant_of(name, value, interval(place, value), units[name])
+                for name, value, place in triples
                 if name in own
             ],
             covariance=found.covariance[np.ix_(places, places)].tolist(),
+            noise=noise and noise.times(1.0 if factors is None else float(factors[code])),
+            dof=dof,
         )
-        for group, values, places in zip(per.names, law.values, law.places, strict=True)
-    }
+
+    groups = {name: group(code) for code, name in enumerate(per.names)}
     return replace(scored, law=scored.law.model_copy(update={"groups": groups if own else {}}))

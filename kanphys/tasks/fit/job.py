@@ -1,5 +1,6 @@
 """A whole fit: from a case or a table to its result."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,10 +24,10 @@ from kanphys.tasks.fit.assessment import assess, baseline_scores
 from kanphys.tasks.fit.choice import CHOSEN_ROWS, COMPARED_ROWS, Choice, Entry
 from kanphys.tasks.fit.finding import Finding, find_form, find_laws
 from kanphys.tasks.fit.law import Law, Rival
-from kanphys.tasks.fit.regression import Regression
+from kanphys.tasks.fit.regression import Regression, with_features_expanded
 from kanphys.tasks.fit.result import DataSummary, FitResult, Scores, Split
 from kanphys.tasks.fit.sample import plot_sample
-from kanphys.tasks.fit.scoring import Scored, scored, with_features_expanded
+from kanphys.tasks.fit.scoring import Scored, scored
 from kanphys.tasks.fit.series import series_notes
 from kanphys.versions import versions
 
@@ -64,7 +65,7 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     clock.report(Progress("scoring"))
     regression, best = finding.regression, finding.choice.chosen
     dataset = regression.dataset
-    chosen = _scored(best, regression, dataset.train, options, None if model else CHOSEN_ROWS)
+    chosen = _scored(best, regression, dataset.train, options, None if model else CHOSEN_ROWS, model)
     if chosen.train.rmse is None:
         raise WorkError(
             f"{chosen.law.formula} is undefined on some training rows, or never settles. Try --where or --start"
@@ -74,7 +75,7 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     front, rivals = _front_and_rivals(finding.choice, chosen.law, regression, rows, options)
     place = [law is chosen.law for law in front].index(True)
     warnings = [*dataset.warnings, *series_notes(chosen.law.dynamics, chosen.settled, dataset), *assessment.warnings]
-    if held := written.at_bounds(best.law.formula, options):
+    if held := written.at_bounds(chosen.law, options):
         warnings.append(f"{', '.join(held)} ended at a bound, where a standard error says little")
     textbook, references = None, []
     if reference:
@@ -88,8 +89,10 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
         rows = np.setdiff1d(np.flatnonzero(chosen.settled & np.isfinite(chosen.predicted)), assessment.outliers)
         best, chosen = _refitted(best, chosen, model, regression, rows, options)
         warnings.append("the constants were refitted on all rows; the scores and the front are from before that")
-    known = dataset.known | derived.means_of(quantities, dataset, source.table, rows)
-    law, values = derived.derive_for(chosen.law, best, references, quantities, known, warnings)
+    # A searched law's c1 gives way to a reference's, which the user named.
+    own = derived.Estimates.of(chosen.law, best.shifts)
+    estimates = [own, *references] if model else [*references, own]
+    law, values = derived.derive_for(chosen.law, estimates, quantities, dataset, source.table, rows, warnings)
     beside.add_exact_factors([law, *front], source)
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
@@ -148,6 +151,13 @@ def _written_formulas(source: Source, dataset: Dataset) -> tuple[written.Written
             if not source.case or source.case.fit.get("reference") != options.reference:
                 raise
             dataset.warnings.append(f"the case's reference law was left out: {error}")
+    for feature in options.features:
+        if doubted := next(
+            (name for name in re.findall(r"\w+", feature) if name in dataset.known and dataset.known[name].stderr), None
+        ):
+            raise InputError(
+                f'a --feature cannot carry the uncertainty of "{doubted}". Use it in --model or --derive instead'
+            )
     formulas = [each for each in (model, reference) if each]
     written.check_starts(options, [name for each in formulas for name in each.names])
     has_lags = any(map(longest_lag, [*(each.typed for each in formulas), *dataset.features.values()]))
@@ -181,10 +191,17 @@ def _fit_model(model: written.Written, regression: Regression, options: FitOptio
     return Finding(Choice(entry, [entry]), regression, clock.stopped() or "converged")
 
 
-def _scored(entry: Entry, regression: Regression, rows: Indices, options: FitOptions, most: int | None) -> Scored:
+def _scored(
+    entry: Entry,
+    regression: Regression,
+    rows: Indices,
+    options: FitOptions,
+    most: int | None,
+    model: written.Written | None = None,
+) -> Scored:
     per = regression.dataset.per
     return (
-        groups.fit_groups(entry, regression, per, rows, options.bounds)
+        groups.fit_groups(entry, regression, per, rows, options.bounds, model)
         if per
         else scored(entry, regression, rows, most)
     )
@@ -220,8 +237,13 @@ def _refitted(
     elif not regression.dataset.per:
         expanded = replace(entry.law, formula=with_features_expanded(entry.law.formula, regression.dataset.features))
         entry = written.for_print(regression.fit(expanded, rows), regression, rows)
-    after = _scored(entry, regression, rows, options, None)
-    law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train})
+    after = _scored(entry, regression, rows, options, None, model)
+    noise, earlier = after.law.noise, before.law.noise
+    if (
+        noise and earlier and len(before.outliers)
+    ):  # They are no longer among the rows, but they still count in a total.
+        noise = replace(noise, mean=earlier.mean, rms=earlier.rms)
+    law = after.law.model_copy(update={"r2": before.law.r2, "r2_train": before.law.r2_train, "noise": noise})
     return entry, replace(after, law=law, train=before.train, test=before.test)
 
 

@@ -31,10 +31,12 @@ class Constant(BaseModel):
 
 
 class Group(BaseModel):
-    """The `constants` that are one group's own. `covariance` is that of all the template's, in their order."""
+    """The `constants` and the `noise` that are one group's own. `covariance` is that of all the template's."""
 
     constants: list[Constant]
     covariance: Matrix
+    noise: Noise | None
+    dof: FiniteFloat = Field(ge=0)
     derived: list[Constant] = []
 
 
@@ -94,7 +96,7 @@ class Law(BaseModel):
         fields: dict[str, Any] = {field: getattr(self, field) for field in Law.model_fields}
         constants = sorted([*self.constants, *group.constants], key=lambda constant: order.index(constant.name))
         fields.update(formula=to_text(tree), latex=to_latex(tree), constants=constants, groups={})
-        fields.update(covariance=group.covariance, covariance_root=None)
+        fields.update(covariance=group.covariance, covariance_root=None, noise=group.noise, dof=group.dof)
         return Law.model_construct(**fields)
 
     def tree(self) -> Node:

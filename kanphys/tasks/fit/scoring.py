@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,12 +16,12 @@ from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.latex import to_latex
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, complexity, lag, rewrite, substitute, symbol, terms, walk
+from kanphys.formula.tree import Node, complexity, rewrite, symbol, terms, walk
 from kanphys.tables.metrics import Metrics, score
 from kanphys.tables.prepare import Dataset
 from kanphys.tasks.fit.choice import Entry
 from kanphys.tasks.fit.law import Constant, Law
-from kanphys.tasks.fit.regression import Fitted, Regression, some_of
+from kanphys.tasks.fit.regression import Fitted, Regression, some_of, with_features_expanded
 from kanphys.tasks.fit.series import run_for_scoring
 
 # Beyond this condition number a covariance no longer gives a band in double precision, and its root is saved too.
@@ -141,22 +141,6 @@ def far_off(fit: Fitted, measured: Array, predicted: Array) -> Mask:
     return far & (share > 0 and far.sum() <= 3 * share * len(far) + 3)
 
 
-def with_features_expanded(formula: Node, features: Mapping[str, Node]) -> Node:
-    """`formula` in the table's own names. The lag of a feature becomes the lags of its columns."""
-
-    def delay(node: Node) -> Node:
-        if node.op != "lag" or node.args[0].op == "symbol":
-            return node
-        return earlier(node.args[0], int(node.value))
-
-    def earlier(node: Node, steps: int) -> Node:
-        if node.op in ("symbol", "lag"):
-            return lag((node.args[0] if node.args else node).name, steps + int(node.value))
-        return replace(node, args=tuple(earlier(arg, steps) for arg in node.args))
-
-    return rewrite(substitute(formula, features), delay) if features else formula
-
-
 def template_of(named: Node) -> Node:
     """A formula with a symbol in the place of each named constant."""
     return rewrite(named, lambda node: symbol(node.name) if node.op == "constant" else node)
@@ -199,12 +183,12 @@ def _constants(named: Node, fit: Fitted, dataset: Dataset, entry: Entry) -> list
         stderr = max(math.hypot(fit.stderr[index], *(shift[index] for shift in shifts)), abs(value - fit.values[index]))
         interval = Interval.around(value, stderr, fit.dof)
         if fit.is_defined and not fit.jacobian[:, index].any():
-            interval = _between_rows(fit, index, value)
+            interval = between_rows(fit, index, value)
         constants.append(constant_of(name, value, interval, units[name]))
     return constants
 
 
-def _between_rows(fit: Fitted, index: int, value: float) -> Interval:
+def between_rows(fit: Fitted, index: int, value: float) -> Interval:
     """The interval of a constant that moves no prediction until a row changes sides, as a jump's place does."""
     limit = float(fit.standardised @ fit.standardised) + JUMP_CHI2 * fit.misfit[0] ** 2
 

@@ -24,8 +24,8 @@ from kanphys.tables.known import Known
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.table import Table
 from kanphys.tasks.fit.choice import Entry
-from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
-from kanphys.tasks.fit.scoring import with_features_expanded
+from kanphys.tasks.fit.law import Law
+from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of, with_features_expanded
 
 MAX_CONSTANTS = 60
 # More digits than the noise asks for, so that the values can be compared with published ones. A free run builds on
@@ -84,6 +84,10 @@ def read_written(text: str, option: str, dataset: Dataset, table: Table, options
             f"{min(MAX_CONSTANTS, len(dataset.train))}. Use fewer"
         )
     known = {name: dataset.known[name] for name in symbols(typed) if name in dataset.known}
+    if dataset.per and (doubted := next((name for name in known if known[name].stderr), None)):
+        raise InputError(
+            f'with --per, {option} cannot carry the uncertainty of "{doubted}". Use it in --derive instead'
+        )
     if not known:
         return Written(typed, typed, names)
     units = dataset.units | {name: each.unit or "1" for name, each in known.items()}
@@ -175,11 +179,11 @@ def for_print(fit: Fitted, regression: Regression, rows: Indices) -> Entry:
     return Entry(law.at(np.r_[Constants(rounded).values, law.start]), unrounded=law)
 
 
-def at_bounds(formula: Node, options: FitOptions) -> list[str]:
-    """The constants that are not strictly inside their bounds."""
-    named = _named_constants(formula)
-    low, high = bounds_of(list(named), options.bounds)
-    return [name for name, *ends in zip(named, low, high, strict=True) if not ends[0] < named[name].value < ends[1]]
+def at_bounds(law: Law, options: FitOptions) -> list[str]:
+    """The constants that are not strictly inside their bounds, in any group."""
+    constants = [*law.constants, *(constant for group in law.groups.values() for constant in group.constants)]
+    ends = zip(constants, *bounds_of([constant.name for constant in constants], options.bounds), strict=True)
+    return list(dict.fromkeys(constant.name for constant, low, high in ends if not low < constant.value < high))
 
 
 def same_function(reference: SeriesLaw, found: SeriesLaw, regression: Regression, rows: Indices) -> bool:

@@ -21,21 +21,25 @@ LOWEST_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Band:
-    """One law on some rows. `summed` is the uncertainty that its constants give the sum over the `counted` ones."""
+    """One law on some rows. Of the counted ones, `summed` is the uncertainty that the constants give their sum, and
+    `scale` each one's noise.
+    """
 
     predicted: Array
     low: Array
     high: Array
     settled: Mask
     summed: float
+    scale: Array
 
 
 def band_of(law: Law, series: Series, counted: Mask) -> Band:
     """The band holds the noise of a new row, and the uncertainty of the constants to first order."""
     saved, rows = as_saved(law), np.arange(len(series.steps.places))
     predicted, settled = series.run(saved)
+    counted = counted & np.isfinite(predicted)
     if law.sigma is None:
-        return Band(predicted, predicted * np.nan, predicted * np.nan, settled, math.nan)
+        return Band(predicted, predicted * np.nan, predicted * np.nan, settled, math.nan, predicted[counted] * np.nan)
     root, variance, gradient = _root(law), np.zeros(len(rows)), np.zeros(len(law.constants))
     # A free run needs all rows at once.
     blocks = [rows] if series.target in law.variables() else np.split(rows, rows[BLOCK_ROWS::BLOCK_ROWS])
@@ -44,11 +48,18 @@ def band_of(law: Law, series: Series, counted: Mask) -> Band:
             model, values = series.model(saved, block)
             jacobian = np.nan_to_num(model(values)[1], copy=False)
             variance[block] = np.sum((jacobian @ root.T) ** 2, axis=1)
-            gradient += (counted & np.isfinite(predicted))[block] @ jacobian
+            gradient += counted[block] @ jacobian
         noise, factor = noise_of(law), coverage_factor(law.dof)
         scale = noise.scale(predicted)
         below, above = (np.sqrt((end * scale) ** 2 + factor**2 * variance) for end in noise.band or (factor, factor))
-        return Band(predicted, predicted - below, predicted + above, settled, float(np.linalg.norm(root @ gradient)))
+        return Band(
+            predicted,
+            predicted - below,
+            predicted + above,
+            settled,
+            float(np.linalg.norm(root @ gradient)),
+            scale[counted],
+        )
 
 
 def noise_of(law: Law) -> Noise:
@@ -62,15 +73,14 @@ def kept_positive(predicted: Array, low: Array) -> Array:
         return np.where((predicted > 0) & (low < knee), knee * (knee / (2 * knee - low)), low)
 
 
-def reach_of_total(law: Law, bands: Sequence[Band], predicted: Array, groups: Indices | None) -> float:
-    """Half the 95 % interval of the sum of new measurements, whose `predicted` values come from these `bands`.
+def interval_of_total(law: Law, bands: Sequence[Band], groups: Indices | None) -> tuple[float, float]:
+    """How far below and above the predicted total of these `bands` that of new measurements lies, at 95 %.
 
     Rows share a drift or their group's offset, so their noise does not average out as that of independent ones would.
+    Outliers that the fit left out may come again, or may not.
     """
-    noise = noise_of(law)
-    scale = noise.scale(predicted)
-    if noise.tails and noise.band:
-        scale = scale * noise.band[1] / coverage_factor(math.inf)
+    noise, scale = noise_of(law), np.concatenate([band.scale for band in bands])
+    bias, scale = noise.mean * float(scale.sum()), noise.rms * scale
     variance = float(scale @ scale)
     if noise.group:
         sums = np.bincount(groups, scale) if groups is not None else scale.sum(keepdims=True)
@@ -80,7 +90,10 @@ def reach_of_total(law: Law, bands: Sequence[Band], predicted: Array, groups: In
     # The groups of one law may share constants, whose errors then add up.
     parts = [band.summed for band in bands]
     constants = sum(parts) if law.constants else math.hypot(*parts)
-    return coverage_factor(law.dof) * math.sqrt(max(variance, 0) + constants**2)
+    # The outliers' mean is itself known only from the rows that were fitted.
+    variance += (noise.rms > 1) * scale.sum() ** 2 / max(law.dof, 1)
+    reach = coverage_factor(law.dof) * math.sqrt(max(variance, 0) + constants**2)
+    return reach - min(bias, 0), reach + max(bias, 0)
 
 
 def _root(law: Law) -> Array:

@@ -19,7 +19,7 @@ from kanphys.tables.recipe import Derived, apply
 from kanphys.tables.table import Table
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import FitResult
-from kanphys.tasks.predict.bands import Band, band_of, kept_positive, noise_of, reach_of_total
+from kanphys.tasks.predict.bands import Band, band_of, interval_of_total, kept_positive, noise_of
 
 if TYPE_CHECKING:
     from kanphys.pde.solution import SolveResult
@@ -152,7 +152,7 @@ def _band_on(result: FitResult, law: Law, table: Table, derived: Derived, counte
         )
         predicted[at], low[at], high[at], settled[at] = band.predicted, band.low, band.high, band.settled
         bands.append(band)
-    return Band(predicted, low, high, settled, math.nan), bands
+    return Band(predicted, low, high, settled, math.nan, np.zeros(0)), bands
 
 
 def _totals(law: Law, bands: list[Band], measured: Array, predicted: Array, table: Table) -> Totals | None:
@@ -160,9 +160,9 @@ def _totals(law: Law, bands: list[Band], measured: Array, predicted: Array, tabl
     if len(rows) == 0:
         return None
     column = table.find(group) if (group := noise_of(law).group) else None
-    reach = reach_of_total(law, bands, predicted[rows], table.groups(column)[rows] if column else None)
+    below, above = interval_of_total(law, bands, table.groups(column)[rows] if column else None)
     was, expected = float(measured[rows].sum()), float(predicted[rows].sum())
-    return Totals(was, expected, expected - was, expected - was - reach, expected - was + reach, len(rows))
+    return Totals(was, expected, expected - was, expected - was - below, expected - was + above, len(rows))
 
 
 def _by_network(result: TrainResult, table: Table) -> Prediction:
