@@ -28,6 +28,8 @@ SETTLED = 0.02
 LEAST_FREE = 0.05
 # Residuals count towards a total up to so many times the target's range.
 FAULT_RANGES = 3.0
+# Ordinary scatter does not reach so many scales, even where Student's t describes it.
+GROSS_SCALES = 30.0
 # A fit may have bent towards a row that is off by so many times the median. A robust start takes so many rounds.
 # One row cannot bend a fit to more than so many.
 BENDING, ROBUST_ROUNDS, ROBUST_ROWS = 4.5, 6, 2000
@@ -70,6 +72,11 @@ class Candidate(Generic[Form]):
     @property
     def outliers(self) -> Mask:
         return self.scatter.outliers
+
+    @property
+    def gross(self) -> Mask:
+        """The rows that are far off even for heavy tails."""
+        return np.abs(self.residuals) > GROSS_SCALES * self.scatter.scale
 
     @property
     def residuals(self) -> Array:
@@ -175,8 +182,9 @@ class Candidate(Generic[Form]):
         # What the fit could still take from the residuals is only the rounding of its parameters.
         weighted = self.residuals[kept] * weights
         free = np.maximum(1 - np.sum(basis**2, axis=1), LEAST_FREE)
+        taken = basis @ (basis.T @ (weighted * robustness(self.standardised, self.scatter.noise.tails)))
         unseen = self.predicted.copy()
-        unseen[kept] = self.observations.measured[kept] - (weighted - basis @ (basis.T @ weighted)) / weights / free
+        unseen[kept] = self.observations.measured[kept] - (weighted - taken) / weights / free
         return unseen
 
     @cached_property
@@ -249,7 +257,8 @@ def estimate(
     found = _reweighted(proposal, observations, proposal.start, treatment, steps)
     for start in _other_starts(found, steps) if steps and treatment != "plain" and found.is_defined else ():
         other = _reweighted(proposal, observations, start, treatment, steps)
-        found = other if other.scatter.misfit < found.scatter.misfit - 1 else found
+        is_revealing = observations.is_wide or other.gross.any() or other.outliers.any()
+        found = other if is_revealing and other.scatter.misfit < found.scatter.misfit - 1 else found
     return found
 
 

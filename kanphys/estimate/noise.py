@@ -177,7 +177,7 @@ def plain_noise(observations: Observations, predicted: Array) -> Scatter:
 def misfit_of(scaled: Array, tails: float | None, floor: float) -> tuple[float, float]:
     """The likeliest scale of some residuals, not below `floor`, and their negative log-likelihood with it."""
     if tails is None:
-        size = max(math.sqrt(np.mean(scaled**2)), floor)
+        size = max(math.sqrt(np.mean(scaled**2)), floor, 1e-300)
         return size, len(scaled) * (math.log(size) + math.log(2 * math.pi * math.e) / 2)
     (size,), (misfit,) = _student(scaled[None], tails, floor)
     return float(size), float(misfit)

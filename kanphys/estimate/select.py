@@ -26,7 +26,7 @@ DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0
 # Fewer nats than these are not worth a look at the rows' dependence, and not worth a refit.
 NEGLIGIBLE, NEGLIGIBLE_GAIN = 0.5, 0.02
 # So many of the most promising proposals have their own noise inferred. The best sets it for all, at most so often.
-LEADERS, ROUNDS = 4, 3
+LEADERS, ROUNDS = 4, 4
 # A rival fits at most so much worse than the choice, and has at most so much longer a description.
 RIVAL_MISFIT, RIVAL_LENGTH, MAX_RIVALS = 4.0, 9.0, 4
 # Costs of structure are rough guesses, so the weights take a difference in length at this share of its face value.
@@ -58,6 +58,7 @@ def select(
     promising = sorted(proposals, key=lambda proposal: _rough_length(proposal, observations))[:LEADERS]
     drafts = [estimate(proposal, observations, treatment, steps=0) for proposal in promising]
     leader = min((draft for draft in drafts if draft.is_defined), key=_length_under_own_noise).proposal
+    beaten = []
     for _ in range(ROUNDS):
         reference = estimate(leader, observations, treatment, steps)
         others = (reference if proposal is leader else estimate_like(proposal, reference, 0) for proposal in proposals)
@@ -65,8 +66,14 @@ def select(
         if steps:
             selection = choose(list(_refitted(selection, reference, steps)), reference)
         if selection.choice is reference:
-            break
+            return selection
+        beaten.append((description_length(reference, reference) - selection.ranking[0][1], reference, selection))
         leader = selection.choice.proposal
+        if any(leader is earlier.proposal for _, earlier, _ in beaten):
+            # Each wins under the other's noise. The one that lost by less under its own is taken.
+            _, reference, selection = min(beaten, key=lambda loss: loss[0])
+            ranked = [candidate for candidate, _ in selection.ranking]
+            return choose(ranked[[candidate is reference for candidate in ranked].index(True) :], reference)
     return selection
 
 

@@ -33,7 +33,7 @@ CONTRADICTION = 3.0
 # Cross-validation speaks against a formula if its error is so many times what the fit's own promises.
 CROSS_VALIDATION_SLACK = 2.0
 # A pattern must be so many standard errors from chance, and a correlation of at least this.
-PATTERN_SIGMAS, NEIGHBOUR_SIGMAS, WEAKEST_PATTERN = 3.3, 4.5, 0.1
+PATTERN_SIGMAS, NEIGHBOUR_SIGMAS, WEAKEST_PATTERN = 3.3, 3.7, 0.1
 PATTERN_ROWS = 5000
 
 

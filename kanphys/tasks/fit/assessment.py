@@ -26,8 +26,6 @@ from kanphys.tasks.fit.scoring import Scored, far_off
 BASELINE_CELLS, BASELINE_ROWS = 20_000, 4000
 # Boosted trees beat a law if they leave less than this share of its unexplained variance, on so many held-out rows.
 BEATEN_SHARE, BEATEN_ROWS = 0.6, 50
-# Under heavy tails, rows that are so many scales off are named.
-FAR_SCALES = 20.0
 # An input cannot be told from others that explain this share of its variance: a variance inflation of 20.
 COLLINEAR = 0.95
 
@@ -99,7 +97,7 @@ def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched
         warnings.append(f"outliers were left out of the fit in {len(outliers):,} of the rows: {places}{without}")
     if (is_regime or fit.scatter.has_regime) and verdict == "approximate":
         warnings.append("some rows are far off but agree with those beside them, so the formula may be wrong there")
-    if fit.noise.tails and len(far_rows := chosen.rows[np.abs(fit.residuals / fit.scatter.scale) > FAR_SCALES]):
+    if fit.noise.tails and len(far_rows := chosen.rows[fit.gross]):
         warnings.append(
             f"these rows are far off, and count little: {listed(map(str, np.sort(dataset.file_rows[far_rows])), 10)}"
         )
