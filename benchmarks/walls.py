@@ -45,14 +45,14 @@ def simulated_walls(count):
         scores[family] = []
         for table, truth in measurements(family, count // len(FAMILIES), seed=2):
             result = kanphys.uvalue(table, flux="q", outside="Te", inside="Ti", surface=family == "surface")
-            errors = [abs(each.resistance / truth - 1) for each in (result.dynamic, result.average)]
-            drifts = any("drifts" in warning for warning in result.warnings)
-            scores[family].append([*errors, result.dynamic.low <= truth <= result.dynamic.high, drifts])
+            errors = [abs(found.resistance / truth - 1) for found in (result.dynamic, result.average)]
+            is_suspected = any(warning.startswith("a sensor") for warning in result.warnings)
+            scores[family].append([*errors, result.dynamic.low <= truth <= result.dynamic.high, is_suspected])
     scores["all kinds"] = [row for rows in scores.values() for row in rows]
     for family, rows in scores.items():
         dynamic, average, *_ = np.median(rows, axis=0)
         covered = f"the interval covers the truth in {sum(row[2] for row in rows)}"
-        covered += f"; a sensor is said to drift in {sum(row[3] for row in rows)}"
+        covered += f"; a sensor is said to be faulty in {sum(row[3] for row in rows)}"
         yield f"{len(rows)} simulated walls, {family}", f"median error {dynamic:.2%}, average {average:.2%}; {covered}"
 
 

@@ -6,7 +6,7 @@ spectra are weighed by their restricted likelihood (Patterson and Thompson, 1971
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,11 @@ LOG_RATIOS = np.arange(-4.0, 9.0)
 WIDENING = 1.15
 # A band's own power corrects the spectrum, as for a daily cycle, against so many imagined cosines that agree with it.
 SHRINKAGE = 10.0
+# Noise that weighs the rows must forget itself so many times in the record. A slower one cannot be told from the
+# model's slow response, and discounts the mean: 100 simulated walls were then a tenth further off.
+LEAST_MEMORIES = 8.0
+# If one memory has this share of the weight, the peak is narrower than the grid, which is then moved onto it.
+DOMINANT = 0.8
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,7 @@ class Dependence:
             between = means / np.sqrt(own + self.shared * sizes[:, None])
             columns = (columns - means[group_of_row]) / np.sqrt(own) + between[group_of_row]
         elif self.memory:
-            from scipy.fft import dct
-
-            spectrum = _autoregressive(np.array([self.memory]), np.arange(len(columns)) / len(columns)).T
-            columns = dct(columns, axis=0, norm="ortho") / np.sqrt(own + self.shared * spectrum)
+            columns = cosines(columns) / np.sqrt(drift_spectrum(len(columns), self.shared, self.memory))[:, None]
         return columns / np.sqrt(self.variance)
 
 
@@ -69,15 +71,23 @@ class _Bands:
     memories: Array
     group: str | None = None
 
+    def grid(self) -> tuple[Array, Array]:
+        """The log-ratios and memories of the spectra that are weighed."""
+        log_ratios, memories = np.meshgrid(LOG_RATIOS, self.memories)
+        return log_ratios.ravel(), memories.ravel()
+
     def spectra(self, log_ratios: Array, memories: Array) -> Array:
         shares = _share(log_ratios)[:, None]
         return 1 - shares + shares * self.shared_spectrum(memories)
 
+    def whitened(self, spectra: Array) -> Array:
+        """For each spectrum the Gram matrix of all bands, whitened by it."""
+        return (1 / spectra @ self.grams.reshape(len(self.counts), -1)).reshape(-1, *self.grams.shape[1:])
+
     def scores(self, spectra: Array) -> tuple[Array, Array, Array]:
         """For each spectrum the noise's variance, the log-likelihood, and the restricted log-likelihood."""
         rows, size = self.counts.sum(), self.grams.shape[1]
-        gram = (1 / spectra @ self.grams.reshape(len(self.counts), -1)).reshape(-1, size, size)
-        pivots = np.diagonal(np.linalg.cholesky(gram * (1 + 1e-12 * np.eye(size))), axis1=1, axis2=2)
+        pivots = _pivots(self.whitened(spectra))
         log_norm, log_volume = np.log(pivots[:, -1]), np.log(spectra) @ self.counts / 2
         restricted = -(rows - size + 1) * log_norm - log_volume - np.log(pivots[:, :-1]).sum(axis=1)
         return pivots[:, -1] ** 2 / (rows - size + 1), -rows * log_norm - log_volume, restricted
@@ -104,6 +114,37 @@ def dependence(residuals: Array, basis: Array, observations: Observations) -> De
     return best
 
 
+def drift_under_prior(columns: Array, prior: Array, dof: float, least_variance: float) -> tuple[float, float, float]:
+    """The variance, shared part and memory of a series' noise, where more is known of the parameters than it shows.
+
+    `columns` are its [Jacobian, residuals], with `dof` degrees of freedom left. `prior` is the Gram matrix of the same
+    for all else that is known, whitened. The marginal likelihood then takes the place of the restricted one.
+    """
+    bands = replace(_along_rows(columns), memories=2.0 ** np.arange(np.log2(max(len(columns) / LEAST_MEMORIES, 2))))
+    log_ratios, memories = bands.grid()
+    spectra = bands.spectra(log_ratios, memories)
+    grams = bands.whitened(spectra)
+    variances = grams[:, -1, -1] / dof + least_variance
+    pivots = _pivots(grams / variances[:, None, None] + prior)
+    log_volume = np.log(variances[:, None] * spectra) @ bands.counts / 2
+    evidence = -(pivots[:, -1] ** 2) / 2 - np.log(pivots[:, :-1]).sum(axis=1) - log_volume
+    return _averaged(_weights(evidence), variances, log_ratios, memories)
+
+
+def cosines(columns: Array) -> Array:
+    """`columns` in the orthonormal coordinates where a drift is independent."""
+    from scipy.fft import dct
+
+    return dct(columns, axis=0, norm="ortho")
+
+
+def drift_spectrum(rows: int, shared: float, memory: float) -> Array:
+    """The variance of each of the `cosines` of so many `rows` of a drifting noise, over that of one row."""
+    if not memory:
+        return np.ones(rows)
+    return 1 - shared + shared * _autoregressive(np.array([memory]), np.arange(rows) / rows)[0]
+
+
 def variance_of_sum(rows: int, shared: float, memory: float) -> float:
     """The variance of the sum of so many consecutive `rows` of a drifting noise, over that of independent ones."""
     lags = np.arange(1, rows)
@@ -112,42 +153,60 @@ def variance_of_sum(rows: int, shared: float, memory: float) -> float:
 
 def _weighed(bands: _Bands) -> tuple[Dependence, float]:
     """The dependence, averaged over its possible strengths, and the log of its Bayes factor against none."""
-    log_ratios, memories = (grid.ravel() for grid in np.meshgrid(LOG_RATIOS, bands.memories))
+    log_ratios, memories = bands.grid()
     spectra = bands.spectra(log_ratios, memories)
     variances, likelihood, restricted = bands.scores(spectra)
     _, (white,), (white_restricted,) = bands.scores(np.ones((1, len(bands.counts))))
-    odds = np.exp(restricted - restricted.max())
-    evidence, weights = restricted.max() + np.log(odds.mean()) - white_restricted, odds / odds.sum()
+    weights = _weights(restricted)
+    evidence = restricted.max() - np.log(weights.max() * len(weights)) - white_restricted
 
+    top = likelihood.argmax()
+    log_ratio, memory, highest = _peak(bands, log_ratios[top], memories[top])
+    if memory and weights[memories == memories[top]].sum() > DOMINANT:
+        log_ratios, memories = log_ratios + log_ratio - log_ratios[top], memories * memory / memories[top]
+        spectra = bands.spectra(log_ratios, memories)
+        variances, _, restricted = bands.scores(spectra)
+        weights = _weights(restricted)
     spectrum = (weights * variances) @ spectra
     if bands.group is None:
         free = bands.counts - np.trace(bands.grams[:, :-1, :-1], axis1=1, axis2=2)
         spectrum = (bands.grams[:, -1, -1] + SHRINKAGE * spectrum) / (free + SHRINKAGE)
     covariance = np.tensordot(spectrum, bands.grams[:, :-1, :-1], 1)
-    top = likelihood.argmax()
-    gain = _peak(bands, log_ratios[top], memories[top]) - white
-    shared = weights * variances * _share(log_ratios)
-    variance, memory = float(weights @ variances), float(shared @ memories / shared.sum())
-    return Dependence(covariance, variance, float(shared.sum() / variance), memory, bands.group, gain), float(evidence)
+    variance, shared, memory = _averaged(weights, variances, log_ratios, memories)
+    return Dependence(covariance, variance, shared, memory, bands.group, highest - white), float(evidence)
 
 
-def _peak(bands: _Bands, log_ratio: float, memory: float) -> float:
-    """The highest log-likelihood near a point of the grid. On long records the grid is too coarse to compare fits."""
+def _weights(log_likelihoods: Array) -> Array:
+    odds = np.exp(log_likelihoods - log_likelihoods.max())
+    return odds / odds.sum()
+
+
+def _averaged(weights: Array, variances: Array, log_ratios: Array, memories: Array) -> tuple[float, float, float]:
+    """The variance, shared part and memory of a mixture of spectra."""
+    shared, variance = weights * variances * _share(log_ratios), float(weights @ variances)
+    return variance, float(shared.sum() / variance), float(shared @ memories / shared.sum())
+
+
+def _pivots(grams: Array) -> Array:
+    """Of each matrix, the norm that each column keeps beyond those before it."""
+    return np.diagonal(np.linalg.cholesky(grams * (1 + 1e-12 * np.eye(grams.shape[1]))), axis1=1, axis2=2)
+
+
+def _peak(bands: _Bands, log_ratio: float, memory: float) -> tuple[float, float, float]:
+    """The likeliest point near one of the grid, and its log-likelihood. On long records the grid is too coarse."""
     for reach in (1.0, 0.4, 0.15):
         offsets = np.linspace(-reach, reach, 5)
         log_ratios, memories = (grid.ravel() for grid in np.meshgrid(log_ratio + offsets, memory * 2**offsets))
         likelihood = bands.scores(bands.spectra(log_ratios, memories))[1]
         log_ratio, memory = log_ratios[likelihood.argmax()], memories[likelihood.argmax()]
-    return float(likelihood.max())
+    return log_ratio, memory, float(likelihood.max())
 
 
 def _along_rows(columns: Array) -> _Bands:
     """White noise plus a first-order autoregression."""
-    from scipy.fft import dct
-
     rows = len(columns)
     edges = np.unique(np.r_[0, np.geomspace(1, rows, round(np.log(rows) / np.log(WIDENING))).round().astype(int)])
-    grams = np.array([band.T @ band for band in np.split(dct(columns, axis=0, norm="ortho"), edges[1:-1])])
+    grams = np.array([band.T @ band for band in np.split(cosines(columns), edges[1:-1])])
     spectrum = partial(_autoregressive, frequencies=(edges[:-1] + edges[1:] - 1) / 2 / rows)
     return _Bands(grams, np.diff(edges).astype(float), spectrum, 2.0 ** np.arange(-1, np.log2(rows / 3)))
 

@@ -8,6 +8,8 @@ import numpy as np
 from kanphys.arrays import Array
 
 Linearize = Callable[[Array], tuple[Array, Array]]
+# The same with a function for the Jacobian, which a refused step does not call.
+LazyLinearize = Callable[[Array], tuple[Array, Callable[[], Array]]]
 
 # A direction in which the scaled Jacobian is this much weaker than in its strongest is not determined.
 RANK_TOLERANCE = 1e-13
@@ -18,7 +20,12 @@ def least_squares(
     linearize: Linearize, start: Array, steps: int = 50, bounds: tuple[Array, Array] | None = None
 ) -> Array:
     """The minimum of the squared residuals that is nearest to `start`, within the lowest and highest `bounds`."""
-    values = _levenberg_marquardt(linearize, start, steps)
+
+    def lazily(values: Array) -> tuple[Array, Callable[[], Array]]:
+        residuals, jacobian = linearize(values)
+        return residuals, lambda: jacobian
+
+    values = levenberg_marquardt(lazily, start, steps)
     if bounds is None or np.all((bounds[0] <= values) & (values <= bounds[1])):
         return values
     from scipy import optimize
@@ -48,17 +55,21 @@ def cost(linearize: Linearize, values: Array) -> float:
         return float(np.nan_to_num(residuals @ residuals, nan=math.inf, posinf=math.inf))
 
 
-def _levenberg_marquardt(linearize: Linearize, start: Array, steps: int) -> Array:
+def levenberg_marquardt(
+    linearize: LazyLinearize, start: Array, steps: int, tolerance: float = 0.0, radius: float | None = None
+) -> Array:
     """It tries the undamped step first, so that a linear problem takes one.
 
     It solves by SVD of the scaled Jacobian, which copes with redundant constants and with any scale of them.
+    Unknowns that share one scale need no scaling, and may have a `radius` that no step exceeds. The search ends with
+    a step that lowers the sum of squares by less than `tolerance`.
     """
     with np.errstate(all="ignore"):
         values, (residuals, jacobian) = start, linearize(start)
         lowest, damping, scales = residuals @ residuals, 0.0, np.zeros(len(start))
         for _ in range(steps if math.isfinite(lowest) else 0):
-            factor = triangular(jacobian, residuals)
-            scales = np.maximum(scales, np.linalg.norm(factor[:, :-1], axis=0))
+            factor = triangular(jacobian(), residuals)
+            scales = np.maximum(scales, 1.0 if radius else np.linalg.norm(factor[:, :-1], axis=0))
             if not np.isfinite(scales).all() or not scales.any():
                 break
             divisors = np.where(scales > 0, scales, 1.0)
@@ -71,10 +82,13 @@ def _levenberg_marquardt(linearize: Linearize, start: Array, steps: int) -> Arra
                 step = (projected * strengths / (strengths**2 + damping)) @ directions / divisors
                 if np.all(np.abs(step) <= 1e-14 * np.abs(values)) or not damping < 1e10:
                     return values
-                trial = linearize(values - step)
-                if (trial_cost := trial[0] @ trial[0]) < lowest:
-                    break
+                if radius is None or step @ step <= radius**2:
+                    trial = linearize(values - step)
+                    if (trial_cost := trial[0] @ trial[0]) < lowest:
+                        break
                 damping = 4 * damping if damping else max(strengths[-1] ** 2, 1e-10)
+            if lowest - trial_cost < tolerance:
+                return values - step
             values, (residuals, jacobian), lowest = values - step, trial, trial_cost
             damping = damping / 5 if damping > 1e-3 * strengths[-1] ** 2 else 0.0
     return values

@@ -19,6 +19,8 @@ def headline(result: UValueResult) -> str:
 def tables(result: UValueResult) -> list[Table]:
     methods = [("dynamic", *_cells(result.dynamic)), ("average (ISO 9869-1)", *_cells(result.average))]
     notes = ["The intervals leave out the sensors' calibration."]
+    if result.offset_effect is not None:
+        notes[0] += f" Each 0.1 K between the thermometers moves R by {result.offset_effect / 10:.1%}."
     if result.options.surface:
         notes.insert(0, "R is from surface to surface, and U adds 0.13 + 0.04 m²K/W.")
     checks = [(check.name, "passed" if check.passed else "failed", check.detail) for check in result.checks]

@@ -7,12 +7,13 @@ from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.tables.load import Data, load_table
 from kanphys.tables.time.timeline import HOUR
-from kanphys.tasks.uvalue.average_method import checks, daily_sums, durations
+from kanphys.tasks.uvalue.average_method import TOLERANCE, checks, daily_sums, durations
 from kanphys.tasks.uvalue.result import Plate, Resistance, UValueOptions, UValueResult
 from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_sides
-from kanphys.walls.estimation.in_situ import Dynamic, dynamic_resistance
-from kanphys.walls.estimation.readings import check_readings
+from kanphys.walls.calibration import outlier_notes
+from kanphys.walls.in_situ import Dynamic, dynamic_resistance
+from kanphys.walls.readings import check_readings
 from kanphys.walls.traces import rmse, trace
 
 SURFACE_RESISTANCES = 0.13 + 0.04
@@ -20,6 +21,8 @@ SURFACE_RESISTANCES = 0.13 + 0.04
 MAX_FLUX = 5000.0
 
 _WIDE_INTERVAL = 1.5
+# Two thermometers that nobody has calibrated disagree by about this much [K].
+_USUAL_OFFSET = 0.3
 # A fit that leaves this share of the flux unexplained is not of this wall.
 _POOR_FIT = 0.25
 
@@ -33,13 +36,14 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     boundary, fluxes = boundary.without_faults(fluxes)
     notes = check_readings(boundary, dict(zip(names, fluxes, strict=True)))
     dynamic = dynamic_resistance(boundary, fluxes, options.surface)
+    found = dynamic.resistance
     fluxes *= np.array(dynamic.signs)[:, None]
     read = boundary.measured & np.isfinite(fluxes[0])
     seconds, difference, flow = boundary.seconds[read], (boundary.outside - boundary.inside)[read], fluxes[0, read]
     sums, weights = daily_sums(seconds, difference, flow), durations(seconds)
     average = sums.resistance()
     # What a plate sees beyond the steady flow is heat that the wall has stored or given up.
-    stored = None if average is None else abs(1 - average / dynamic.resistance)
+    stored = None if average is None else abs(1 - average / found.value)
     plates = _plates(names, dynamic)
     passed, driving = np.cumsum(weights * flow), np.cumsum(weights * difference)
     along = passed * driving > 0
@@ -47,7 +51,8 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     return UValueResult(
         name=name,
         average=_resistance(average, *sums.interval(), options.surface),
-        dynamic=_resistance(dynamic.resistance, dynamic.low, dynamic.high, options.surface),
+        dynamic=_resistance(found.value, found.low, found.high, options.surface),
+        offset_effect=dynamic.offset_effect,
         checks=checks(sums, weights.sum() / HOUR, stored),
         plates=plates,
         rows=len(seconds),
@@ -58,7 +63,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
         inside=trace(boundary.seconds, boundary.inside),
         running=trace(seconds[along], driving[along] / passed[along]),
         options=options,
-        warnings=[*boundary.series.warnings, *notes, *_doubts(dynamic, plates[0])],
+        warnings=[*boundary.series.warnings, *notes, *outlier_notes(dynamic.fit), *_doubts(dynamic, plates[0])],
         versions=versions(),
         stopped="converged",
         seconds=clock.elapsed(),
@@ -85,7 +90,7 @@ def _resistance(resistance: float | None, low: float | None, high: float | None,
 
 
 def _plates(names: list[str], dynamic: Dynamic) -> list[Plate]:
-    fitted = zip(names, dynamic.signs, dynamic.fit.readings.probes, dynamic.fit.expected(), strict=True)
+    fitted = zip(names, dynamic.signs, dynamic.fit.model.readings.probes, dynamic.fit.predicted, strict=True)
     return [
         Plate(
             column=name,
@@ -102,13 +107,17 @@ def _doubts(dynamic: Dynamic, plate: Plate) -> list[str]:
     doubts, remedy = [], "Check which column is which, or measure longer under a larger temperature difference"
     if dynamic.doubtful:
         doubts.append(f"the data do not tell which way a plate faces. {remedy}")
-    if dynamic.uncorrected:
+    if dynamic.fault:
         doubts.append(
-            "a sensor drifts, or the wall changes, so the resistance is not to be trusted. The estimate takes the "
-            f"sensors to have been right at the start; without that correction it is {dynamic.uncorrected:.3g} m²K/W. "
-            "Check them against each other"
+            f"{dynamic.fault.text}. The resistance is not to be trusted, and is {dynamic.uncorrected:.3g} m²K/W "
+            "without a correction. Check the sensors against each other"
         )
-    if dynamic.high > _WIDE_INTERVAL * dynamic.low:
+    if (effect := _USUAL_OFFSET * dynamic.offset_effect) > TOLERANCE:
+        doubts.append(
+            f"thermometers that disagree by {_USUAL_OFFSET:g} K would move the resistance by {effect:.0%}, which the "
+            "interval leaves out. Calibrate them side by side, or measure under a larger temperature difference"
+        )
+    if dynamic.resistance.high > _WIDE_INTERVAL * dynamic.resistance.low:
         doubts.append(f"the data barely determine the resistance. {remedy}")
     if plate.rmse > _POOR_FIT * np.sqrt(np.mean(np.square(plate.trace.values))):
         doubts.append(f"no wall explains the flux: the best misses by {plate.rmse:.2g} W/m². Check the plate")

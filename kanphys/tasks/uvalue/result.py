@@ -45,11 +45,15 @@ class Plate(BaseModel):
 
 
 class UValueResult(Result):
-    """`running` is the average method's resistance from the start up to each time."""
+    """`running` is the average method's resistance from the start up to each time.
+
+    `offset_effect` is the share by which the dynamic resistance moves for each kelvin that a thermometer is off.
+    """
 
     kind: Literal["uvalue"] = "uvalue"
     average: Resistance
     dynamic: Resistance
+    offset_effect: Figure = None
     checks: list[Check]
     plates: list[Plate]
     rows: int

@@ -17,14 +17,14 @@ from kanphys.tables.table import Table
 from kanphys.tables.time.timeline import HOUR
 from kanphys.tasks.wall.result import MAX_GUESSES, Sensor, Simulation, WallOptions
 from kanphys.walls.boundary import Boundary, read_boundary
-from kanphys.walls.estimation.readings import check_readings
+from kanphys.walls.readings import check_readings
 from kanphys.walls.traces import rmse, trace
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import SAME_DEPTH, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec
 
 if TYPE_CHECKING:
-    from kanphys.walls.estimation.properties import Estimates
+    from kanphys.walls.properties import Estimates
 
 # Thermometers in walls are better than this [K].
 _POOR_FIT = 0.5
@@ -150,10 +150,11 @@ def _estimated(
 ) -> tuple[Wall, list[float], dict[str, Any]]:
     """The wall with estimates for its guesses, the sensors' depths in it, and the result's fields."""
     # Estimating takes scipy, which a simulation does without.
-    from kanphys.walls.estimation.properties import estimate_properties
+    from kanphys.walls.calibration import outlier_notes
+    from kanphys.walls.properties import estimate_properties
 
     found = estimate_properties(spec, boundary, sensors, list(options.sensors.values()))
-    fitted = zip(options.sensors.items(), found.fit.readings.probes, found.fit.expected(), strict=True)
+    fitted = zip(options.sensors.items(), found.fit.model.readings.probes, found.fit.predicted, strict=True)
     seen = {name: _sensor(depth, probe.seconds, probe.values, expected) for (name, depth), probe, expected in fitted}
     parameters = _parameters(found)
     if loose := [name for name, estimate in parameters.items() if estimate.stderr is None]:
@@ -163,11 +164,11 @@ def _estimated(
         )
     if poor := [f"{name} by {sensor.rmse:.2g} K" for name, sensor in seen.items() if sensor.rmse > _POOR_FIT]:
         warnings.append(f"the wall misses {', '.join(poor)}. Check the depths, the layers and which side is which")
-    if found.fit.drift:
+    if found.fault:
         warnings.append(
-            "a sensor drifts, so the estimates are not to be trusted. They take the sensors to have been right at "
-            "the start. Check them against each other"
+            f"{found.fault.text}. The estimates are not to be trusted: check the sensors against each other"
         )
+    warnings += outlier_notes(found.fit)
     if not found.steady_start and not options.periodic:
         warnings.append(
             "the wall was not steady at the start. The estimates allow for that; the simulated flow does not"

@@ -100,21 +100,24 @@ class Readings:
     probes: tuple[Probe, ...]
     past: Complex
 
-    def expected(self, number: int, steady: Array, weights: Complex, past: Array | None = None) -> Array:
-        """What probe `number` reads (block, wall) in some walls, after the likeliest `past` or the given one."""
-        probe = self.probes[number]
-        states = probe.states
-        if past is not None:
-            starts = np.einsum("tsu,tsur->tsr", past.reshape(self.past.shape[:3]), self.past)
-            states = states + probe.decay[:, None] * starts[probe.stretch]
-        return probe.sides @ steady.T + (states.reshape(len(states), -1) @ weights.reshape(len(weights), -1).T).imag
+    def expected(self, steady: Array, weights: Complex, past: Array | None = None) -> Array:
+        """What the probes read (block of each probe, wall) in some walls, after the likeliest `past` or the given one."""
+        starts = None if past is None else np.einsum("tsu,tsur->tsr", past.reshape(self.past.shape[:3]), self.past)
+        parts = []
+        for number, probe in enumerate(self.probes):
+            states = probe.states if starts is None else probe.states + probe.decay[:, None] * starts[probe.stretch]
+            lagging = states.reshape(len(states), -1) @ weights[:, number].reshape(len(weights), -1).T
+            parts.append(probe.sides @ steady[:, number].T + lagging.imag)
+        return np.vstack(parts)
 
-    def aftermath(self, number: int, weights: Complex) -> Array:
-        """What each unknown of the past adds to probe `number` (block, unknown) in one wall."""
-        probe = self.probes[number]
-        effects = (probe.decay @ (self.past * weights[:, None]).reshape(-1, weights.shape[-1]).T).imag
-        owners = np.arange(effects.shape[1]) * len(self.past) // effects.shape[1]
-        return effects * (probe.stretch[:, None] == owners)
+    def aftermath(self, weights: Complex) -> Array:
+        """What each unknown of the past adds to the probes (block of each probe, unknown) in one wall."""
+        parts = []
+        for probe, own in zip(self.probes, weights, strict=True):
+            effects = (probe.decay @ (self.past * own[:, None]).reshape(-1, own.shape[-1]).T).imag
+            owners = np.arange(effects.shape[1]) * len(self.past) // effects.shape[1]
+            parts.append(effects * (probe.stretch[:, None] == owners))
+        return np.vstack(parts)
 
 
 def stretches(seconds: Array, measured: Mask) -> list[Indices]:

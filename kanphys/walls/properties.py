@@ -8,10 +8,19 @@ from itertools import product
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.posterior import Posterior
 from kanphys.walls.boundary import Boundary
-from kanphys.walls.estimation.calibration import Calibration
-from kanphys.walls.estimation.noise import white
-from kanphys.walls.estimation.readings import reduce_readings, stretches
+from kanphys.walls.calibration import (
+    THERMOMETER_ERROR,
+    Calibration,
+    Fault,
+    SensedWall,
+    diagnosed,
+    doubt_of,
+    white_channels,
+    with_readings,
+)
+from kanphys.walls.readings import reduce_readings, stretches
 from kanphys.walls.wall import SAME_DEPTH, Complex, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec
 
@@ -22,8 +31,6 @@ _UNDETERMINED = 0.5
 _BLOCKS = 400
 _NOISE, _LEAST_NOISE = 0.1, 1e-3
 _MOST_SIDED = 3
-# A failing thermometer may drift by this much [K].
-_DRIFT = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Estimates:
     """The `values` by name, and the `covariance` of their logarithms.
 
     `depths` are the sensors', each on the side of a cavity that fits. `steady_start` says how the wall began.
+    The `fit` may allow for a sensor's `fault`.
     """
 
     values: dict[str, float]
@@ -38,6 +46,7 @@ class Estimates:
     depths: tuple[float, ...]
     steady_start: bool
     fit: Calibration
+    fault: Fault | None
 
     def relative_error(self, *names: str) -> float | None:
         """The relative standard error of the product of some properties, or None if it is not determined."""
@@ -50,32 +59,30 @@ def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, dept
     """The properties with a guess, from `sensors` (sensor, row) [°C] at `depths` [m].
 
     The evidence decides whether the wall was steady at the start, on which side of a cavity a sensor is,
-    and whether one drifts.
+    and whether one is faulty.
     """
     sides, parts = np.column_stack([boundary.outside, boundary.inside]), stretches(boundary.seconds, boundary.measured)
     unsteady, steady = (
         reduce_readings(boundary.seconds, sides, sensors, parts, _BLOCKS, at_rest) for at_rest in (False, True)
     )
-    count, noise = len(spec.guesses()), white(unsteady, _NOISE, _LEAST_NOISE)
+    count, channels = len(spec.guesses()), white_channels(unsteady, _NOISE, _LEAST_NOISE)
     starts = [np.zeros(count), *np.random.default_rng(0).normal(0, 0.5, (3, count))]
     places, fit = min(
         (
-            (places, Calibration(partial(_sensed, spec, places), unsteady, noise, start).fitted())
+            (places, Posterior(SensedWall(partial(_sensed, spec, places), unsteady), channels, start).fitted())
             for places in _placements(build_wall(spec), depths)
             for start in starts
         ),
         key=lambda placed: placed[1].misfit,
     )
-    fit = fit.settled(3)
-    from_rest = Calibration(fit.model, steady, fit.noise, fit.parameters).fitted()
+    fit = fit.settled(3).without_outliers()
+    from_rest = with_readings(fit, steady).fitted()
     # Both are judged under the noise of the freer fit, or slow noise could pass for an unsteady start.
-    fit = max(fit, from_rest, key=Calibration.log_evidence)
-    final = fit.with_drift(_DRIFT) or fit
-    # A sensor that drifts may have been off at the start too, so the correction is as uncertain as it is large.
-    correction = final.parameters - fit.parameters
-    covariance = np.linalg.inv(final.linearised().precision(final.noise))[:count, :count]
-    covariance = _SPREAD**2 * (covariance + np.outer(correction, correction))
-    return Estimates(_values(spec, final.parameters), covariance, places, fit is from_rest, final)
+    fit = max(fit, from_rest, key=lambda start: start.log_evidence)
+    fault, final = diagnosed(fit, THERMOMETER_ERROR) or (None, fit)
+    doubt = doubt_of(fault, final, fit) if fault else np.zeros(count)
+    covariance = _SPREAD**2 * (final.covariance + np.outer(doubt, doubt))
+    return Estimates(_values(spec, final.parameters), covariance, places, fit is from_rest, final, fault)
 
 
 def _placements(wall: Wall, depths: Sequence[float]) -> list[tuple[float, ...]]:

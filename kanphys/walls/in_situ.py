@@ -3,6 +3,7 @@
 The fit is Bayesian, with wide priors on three slabs. The interval comes from the profile of the posterior density.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +11,24 @@ from itertools import product
 from operator import attrgetter
 
 import numpy as np
+from scipy.fft import dct, idct
 
 from kanphys.arrays import Array
-from kanphys.estimate.candidate import coverage_factor
+from kanphys.estimate.candidate import Interval
+from kanphys.estimate.posterior import Posterior, profile_interval, profile_rise
 from kanphys.tables.time.timeline import HOUR
 from kanphys.walls.boundary import Boundary
-from kanphys.walls.estimation.calibration import Calibration
-from kanphys.walls.estimation.noise import denoised, white
-from kanphys.walls.estimation.readings import Readings, reduce_readings, stretches
+from kanphys.walls.calibration import (
+    Calibration,
+    Fault,
+    SensedWall,
+    diagnosed,
+    doubt_of,
+    offset_effect,
+    white_channels,
+    with_readings,
+)
+from kanphys.walls.readings import Readings, reduce_readings, stretches
 from kanphys.walls.wall import Complex, Slice, flow_between
 
 SLABS = 3
@@ -33,12 +44,11 @@ _STARTS = (-1.2, -0.4, 0.4, 1.0)
 _FITTED_BUILDS = 4
 _ROUGH_MARGIN = 20.0
 _BLOCKS = (48, 500)
-# The interval holds the resistances whose misfit is within t²/2 of the least. Student's t has 10 degrees of freedom
-# here, for only the few slowest waves of the residuals show the noise that matters.
-_RISE = coverage_factor(10) ** 2 / 2
-_PROFILE_STEPS = 15
-# A failing plate may drift by this share of the flux. A thermometer's drift looks the same.
-_DRIFT = 0.1
+_MEDIAN_OF_A_SQUARE = 0.455
+# Wiggles beyond this [K] are the weather's and not the thermometer's.
+_MOST_NOISE = 0.25
+# A failing plate is off by about this share of the flux.
+_PLATE_ERROR = 0.1
 
 # Each plate's sign, and a fit with those.
 _Signed = tuple[tuple[int, ...], Calibration]
@@ -46,49 +56,47 @@ _Signed = tuple[tuple[int, ...], Calibration]
 
 @dataclass(frozen=True)
 class Dynamic:
-    """The `resistance` [m²K/W] with its 95 % interval, and the `fit`.
+    """The `resistance` [m²K/W] by the `fit`. It changes by the share `offset_effect` if a thermometer is 1 K off.
 
     `signs` turn each plate's readings into flow into the room. `doubtful` says that other signs fit nearly as well.
-    If a sensor drifts, the fit takes it to have been right at the start, and `uncorrected` is the resistance without.
+    If the fit allows for a sensor's `fault`, `uncorrected` is the resistance without.
     """
 
-    resistance: float
-    low: float
-    high: float
+    resistance: Interval
+    offset_effect: float
     signs: tuple[int, ...]
     doubtful: bool
     fit: Calibration
-    uncorrected: float | None = None
+    fault: Fault | None
+    uncorrected: float
 
 
 def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dynamic:
     """From the `fluxes` of the inner plate and perhaps the outer one, between the air or the `surface`s."""
-    fits = _local_optima(_hourly(boundary, fluxes), surface)
-    steady = _profiled(fits)
-    if (drifting := steady.fit.with_drift(_DRIFT * _size(steady.fit.readings))) is None:
-        return steady
-    found = _profiled([(steady.signs, drifting)])
-    # The sensor may have been off at the start too, by as much as it has drifted on average.
-    ratio = max(found.resistance / steady.resistance, steady.resistance / found.resistance)
-    low = min(found.low, steady.low, found.resistance / ratio)
-    high = max(found.high, steady.high, found.resistance * ratio)
-    return replace(found, low=low, high=high, doubtful=steady.doubtful, uncorrected=steady.resistance)
+    modes = _local_optima(_hourly(boundary, fluxes), surface)
+    (signs, sound), plain = modes[0], profile_interval([fit for _, fit in modes], 0)
+    doubtful = any(others != signs and fit.misfit < sound.misfit + profile_rise() for others, fit in modes)
+    fault, fit = diagnosed(sound, _PLATE_ERROR * _size(sound.model.readings)) or (None, sound)
+    found = plain
+    if fault:
+        found, doubt = profile_interval([fit], 0), doubt_of(fault, fit, sound)[0]
+        shifts = (doubt, -doubt) if fault.kind == "drift" else (doubt,)
+        ends = [plain.low, plain.high, found.low, found.high, *(found.value + shift for shift in shifts)]
+        if fault.kind == "jump":
+            ends += [found.low + doubt, found.high + doubt]
+        found = replace(found, low=min(ends), high=max(ends))
+    effect = _RESISTANCE[1] * abs(offset_effect(sound)[0])
+    return Dynamic(_resistance(found), effect, signs, doubtful, fit, fault, _resistance(plain).value)
+
+
+def _resistance(parameter: Interval) -> Interval:
+    median, spread = _RESISTANCE
+    value, low, high = (median * math.exp(spread * x) for x in (parameter.value, parameter.low, parameter.high))
+    return Interval(value, value * spread * parameter.stderr, low, high)
 
 
 def _size(readings: Readings) -> float:
     return float(np.sqrt(np.mean(readings.probes[0].values ** 2)))
-
-
-def _profiled(fits: list[_Signed]) -> Dynamic:
-    """The first of the `fits`, with the profile-likelihood interval over all of them."""
-    signs, best = fits[0]
-    ceiling, ends = best.misfit + _RISE, [best.parameters[0]] * 2
-    rivals = [(others, fit) for others, fit in fits if fit.misfit < ceiling]
-    for _, fit in rivals:
-        if fit is best or not ends[0] < fit.parameters[0] < ends[1]:
-            ends = [min(ends[0], _edge(fit, -1, ceiling)), max(ends[1], _edge(fit, 1, ceiling))]
-    resistance, low, high = _RESISTANCE[0] * np.exp(_RESISTANCE[1] * np.array([best.parameters[0], *ends]))
-    return Dynamic(resistance, low, high, signs, any(others != signs for others, _ in rivals), best)
 
 
 def _hourly(boundary: Boundary, fluxes: Array) -> list[Readings]:
@@ -96,7 +104,7 @@ def _hourly(boundary: Boundary, fluxes: Array) -> list[Readings]:
     raw, parts = np.column_stack([boundary.outside, boundary.inside]), stretches(boundary.seconds, boundary.measured)
     smooth = raw.copy()
     for rows, side in product(parts, smooth.T):
-        side[rows] = denoised(side[rows])
+        side[rows] = _denoised(side[rows])
     hours = sum(np.ptp(boundary.seconds[rows]) for rows in parts) / HOUR
     blocks = int(np.clip(np.ceil(hours) + 1, *_BLOCKS))
     return [reduce_readings(boundary.seconds, sides, fluxes, parts, blocks) for sides in (smooth, raw)]
@@ -106,21 +114,24 @@ def _local_optima(versions: list[Readings], surface: bool) -> list[_Signed]:
     """The fits that come near the best, which is first, all under its noise and the likeliest of the `versions`."""
     fits = _near_the_best(_rough_fits(versions[0], surface), _ROUGH_MARGIN)
     for _ in range(2):
-        settled = [replace(fits[0][1], readings=version).settled(2) for version in versions]
-        best = max(settled, key=Calibration.log_evidence)
-        again = [(signs, replace(fit, readings=best.readings, noise=best.noise).fitted()) for signs, fit in fits]
-        fits, versions = _near_the_best(again, 4 * _RISE), [best.readings]
+        settled = [with_readings(fits[0][1], version).settled(2) for version in versions]
+        best = max(settled, key=attrgetter("log_evidence")).without_outliers()
+        readings, again = best.model.readings, []
+        for signs, fit in fits:
+            model = replace(fit.model, readings=readings)
+            again.append((signs, replace(best, model=model, parameters=fit.parameters).fitted()))
+        fits, versions = _near_the_best(again, 4 * profile_rise()), [readings]
     return fits
 
 
 def _rough_fits(readings: Readings, surface: bool) -> Iterator[_Signed]:
     """For each way that the plates may face, a few steps from the most promising builds."""
     size = _size(readings)
-    noise = white(readings, 0.1 * size, 1e-3 * size)
+    channels = white_channels(readings, 0.1 * size, 1e-3 * size)
     for signs in product((1, -1), repeat=len(readings.probes)):
-        model, promising = partial(_plates, surface, signs), []
+        model, promising = SensedWall(partial(_plates, surface, signs), readings), []
         for build in np.array(_BUILDS):
-            starts = [Calibration(model, readings, noise, np.r_[r, 0, 0, -build / 2, build]) for r in _STARTS]
+            starts = [Posterior(model, channels, np.r_[r, 0, 0, -build / 2, build]) for r in _STARTS]
             promising.append(min(starts, key=attrgetter("misfit")))
         yield from ((signs, start.fitted(12)) for start in sorted(promising, key=attrgetter("misfit"))[:_FITTED_BUILDS])
 
@@ -143,16 +154,16 @@ def _plates(surface: bool, signs: tuple[int, ...], parameters: Array, s: Complex
     return np.stack([sign * flow_between(*face, s) for sign, face in zip(signs, faces, strict=False)], axis=1)
 
 
-def _edge(fit: Calibration, direction: int, ceiling: float) -> float:
-    """The first parameter where the misfit reaches the `ceiling`, the others being fitted again at each step."""
-    others = np.arange(len(fit.parameters)) > 0
-    covariance = np.linalg.inv(fit.linearised().precision(fit.noise))[0, : len(others)]
-    point, step = fit, direction * 1.2 * covariance / np.sqrt(covariance[0])
-    for _ in range(_PROFILE_STEPS):
-        before, point = point, replace(point, parameters=point.parameters + step).fitted(20, others)
-        if point.misfit > ceiling:
-            # Near a minimum it is the root of the rise that is linear.
-            rises = np.sqrt(np.maximum(np.array([ceiling, before.misfit, point.misfit]) - fit.misfit, 0))
-            return float(np.interp(rises[0], rises[1:], [before.parameters[0], point.parameters[0]]))
-        step = (point.parameters - before.parameters) * (1.5 if point.misfit < before.misfit + 0.5 else 1)
-    return float(point.parameters[0])
+def _denoised(values: Array) -> Array:
+    """Temperatures through a Wiener filter against the white noise that their fastest wiggles show.
+
+    A noisy temperature seems to move without moving the flux, and so biases a fit. Its expected value does not.
+    """
+    waves = dct(values, norm="ortho")
+    power, order = waves**2, np.arange(len(values))
+    noise = min(np.median(power[len(values) // 2 :]) / _MEDIAN_OF_A_SQUARE, _MOST_NOISE**2)
+    reach, total = 3 + order // 5, np.r_[0, np.cumsum(power[::-1])][::-1]
+    low, high = np.maximum(order - reach, np.minimum(order, 1)), np.minimum(order + reach + 1, len(values))
+    nearby = np.maximum((total[low] - total[high]) / (high - low), power / 6)
+    gain = 1 - np.divide(noise, nearby, out=np.ones_like(nearby), where=nearby > 2 * noise)
+    return idct(waves * np.where(order > 0, gain, 1), norm="ortho")

@@ -1,1 +1,0 @@
-"""A wall's resistance and properties from measurements."""
