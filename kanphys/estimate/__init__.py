@@ -3,6 +3,7 @@
 `model`      parameters → predictions and their Jacobian, and the observations that they are held against
 `noise`      residuals → their scale, tails and outliers; `dependence` adds what rows share
 `candidate`  `estimate` fits one proposed model under the noise that it finds
+`posterior`  the same for a model with priors, held against several series
 `select`     candidates → the choice, its rivals and the Pareto front, by description length
 `verdict`    one word for how far the choice can be trusted
 

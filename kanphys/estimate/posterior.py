@@ -17,6 +17,7 @@ from kanphys.estimate.candidate import Interval, coverage_factor
 from kanphys.estimate.dependence import cosines, drift_spectrum, drift_under_prior
 from kanphys.estimate.least_squares import levenberg_marquardt
 from kanphys.estimate.noise import Noise, isolated
+from kanphys.estimate.verdict import has_pattern
 
 # A fit ends with a step that gains less than this in χ². No step is longer than so many of the priors' deviations.
 TOLERANCE, RADIUS = 0.01, 2.0
@@ -103,6 +104,11 @@ class Posterior(Generic[AnyModel]):
     def bias_sizes(self) -> Array:
         """The likeliest size of each of the `biases`, in its own standard deviations."""
         return self._linear[len(self._coefficients) : len(self._linear) - self._outlier_columns.shape[1]]
+
+    @property
+    def has_pattern(self) -> bool:
+        """Whether neighbouring residuals resemble each other in some channel, so that the model is approximate."""
+        return any(has_pattern(residuals, ()) for residuals in self._by_channel(self._columns[:, -1]))
 
     def fitted(self, steps: int = 30, free: Mask | None = None) -> Self:
         """At the nearest mode in the `free` parameters, or after so many `steps` towards it."""

@@ -11,6 +11,11 @@ GLITCH_ROWS = 6
 _LEAST_GLITCH, _LEAST_LEAP = 5.0, 1.0
 # A leap is so many times a large step, which is one that nine in ten stay below.
 _LEAP_IN_STEPS = 5.0
+# White noise bends the other way at three rows in four, and readings count as noisy from this share. If one run in
+# twenty is longer than so many rows, their resolution is too coarse to tell a stuck sensor from a calm night.
+_NOISY, _LONGEST_USUAL_RUN = 0.6, 4
+# Without a leap, the runs of one value must hold this share of the readings, as where a sensor dies or saturates.
+_STUCK_SHARE = 0.05
 # Far off is so many interquartile ranges from the median, and at least so much: more than an open window does.
 _FAR_IN_RANGES, _LEAST_FAR = 6.0, 15.0
 
@@ -26,14 +31,23 @@ def sensor_faults(values: Array) -> Mask:
 
 
 def _stuck(values: Array) -> Mask:
-    """Long runs of one value that begin or end with a leap, among readings that otherwise keep changing."""
+    """Long runs of one value, among readings that otherwise keep changing.
+
+    They begin or end with a leap, or the other readings are noisy: a thermostat holds only a simulated room still.
+    """
     steps = np.abs(np.diff(values))
     changes = np.flatnonzero(steps)
-    if len(changes) < len(steps) / 2:
-        return np.zeros(len(values), bool)
     lengths = np.diff(changes, prepend=-1, append=len(steps))
-    leaps = np.pad(steps[changes] > max(_LEAP_IN_STEPS * float(np.quantile(steps, 0.9)), _LEAST_LEAP), 1)
-    return np.repeat((lengths > GLITCH_ROWS) & (leaps[:-1] | leaps[1:]), lengths)
+    stuck, usual = np.zeros(len(lengths), bool), float(np.quantile(lengths, 0.95))
+    if len(changes) >= len(steps) / 2:
+        leaps = np.pad(steps[changes] > max(_LEAP_IN_STEPS * float(np.quantile(steps, 0.9)), _LEAST_LEAP), 1)
+        stuck = (lengths > GLITCH_ROWS) & (leaps[:-1] | leaps[1:])
+    bends = np.sign(np.diff(np.diff(values)[changes]))
+    if usual <= _LONGEST_USUAL_RUN and np.count_nonzero(np.diff(bends)) > max(_NOISY * len(changes), GLITCH_ROWS):
+        _, level = np.unique(values[np.r_[0, changes + 1]], return_inverse=True)
+        is_long = lengths > GLITCH_ROWS * usual
+        stuck |= is_long & (np.bincount(level, lengths * is_long)[level] > _STUCK_SHARE * len(values))
+    return np.repeat(stuck, lengths)
 
 
 def _excursions(values: Array) -> Mask:

@@ -1,6 +1,7 @@
 """A wall's resistance from heat flux plates, by fitting a wall of unknown layers.
 
 The fit is Bayesian, with wide priors on three slabs. The interval comes from the profile of the posterior density.
+There is no `estimate.verdict`, which judges by the share of the spread explained: a steady hot box would be `no-law`.
 """
 
 import math
@@ -18,17 +19,16 @@ from kanphys.estimate.candidate import Interval
 from kanphys.estimate.posterior import Posterior, profile_interval, profile_rise
 from kanphys.tables.time.timeline import HOUR
 from kanphys.walls.boundary import Boundary
-from kanphys.walls.calibration import (
+from kanphys.walls.diagnosis import Diagnosis, diagnose, offset_effect
+from kanphys.walls.readings import (
     Calibration,
-    Fault,
+    Readings,
     SensedWall,
-    diagnosed,
-    doubt_of,
-    offset_effect,
+    reduce_readings,
+    stretches,
     white_channels,
     with_readings,
 )
-from kanphys.walls.readings import Readings, reduce_readings, stretches
 from kanphys.walls.wall import Complex, Slice, flow_between
 
 SLABS = 3
@@ -41,9 +41,11 @@ _CAPACITY = (6e4, 1.7)
 # Starts for the fit, on the priors' scale: where the mass lies from outside to inside, and then the resistance.
 _BUILDS = [(0, 0, 0), (-1.5, -1.5, -1.5), (1, -1, -1), (-1, -1, 1), (1, -1, 1), (-1, 1, -1), (1, 1, 1)]
 _STARTS = (-1.2, -0.4, 0.4, 1.0)
-_FITTED_BUILDS = 4
-_ROUGH_MARGIN = 20.0
+# So many builds are fitted roughly, and those within so many nats of the best are fitted to the end.
+_FITTED_BUILDS, _ROUGH_MARGIN = 4, 20.0
+# The fewest and the most means that a record is reduced to. Fewer would hide the noise, and more only take longer.
 _BLOCKS = (48, 500)
+# Of a standard normal variable.
 _MEDIAN_OF_A_SQUARE = 0.455
 # Wiggles beyond this [K] are the weather's and not the thermometer's.
 _MOST_NOISE = 0.25
@@ -56,18 +58,18 @@ _Signed = tuple[tuple[int, ...], Calibration]
 
 @dataclass(frozen=True)
 class Dynamic:
-    """The `resistance` [m²K/W] by the `fit`. It changes by the share `offset_effect` if a thermometer is 1 K off.
+    """The `resistance` [m²K/W] by the fit of the `diagnosis`.
 
+    A thermometer that is 1 K off moves its logarithm by `offset_effect`.
     `signs` turn each plate's readings into flow into the room. `doubtful` says that other signs fit nearly as well.
-    If the fit allows for a sensor's `fault`, `uncorrected` is the resistance without.
+    `uncorrected` is the resistance if the sensors are taken to be sound.
     """
 
     resistance: Interval
     offset_effect: float
     signs: tuple[int, ...]
     doubtful: bool
-    fit: Calibration
-    fault: Fault | None
+    diagnosis: Diagnosis
     uncorrected: float
 
 
@@ -76,17 +78,13 @@ def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dyna
     modes = _local_optima(_hourly(boundary, fluxes), surface)
     (signs, sound), plain = modes[0], profile_interval([fit for _, fit in modes], 0)
     doubtful = any(others != signs and fit.misfit < sound.misfit + profile_rise() for others, fit in modes)
-    fault, fit = diagnosed(sound, _PLATE_ERROR * _size(sound.model.readings)) or (None, sound)
-    found = plain
-    if fault:
-        found, doubt = profile_interval([fit], 0), doubt_of(fault, fit, sound)[0]
-        shifts = (doubt, -doubt) if fault.kind == "drift" else (doubt,)
-        ends = [plain.low, plain.high, found.low, found.high, *(found.value + shift for shift in shifts)]
-        if fault.kind == "jump":
-            ends += [found.low + doubt, found.high + doubt]
-        found = replace(found, low=min(ends), high=max(ends))
+    diagnosis = diagnose(sound, _PLATE_ERROR * _size(sound.model.readings), _PLATE_ERROR)
+    found = profile_interval([diagnosis.fit], 0) if diagnosis.fault else plain
+    rivals = diagnosis.rivals[:, 0]
+    ends = np.r_[plain.low, plain.high, found.low, found.high, rivals - found.stderr, rivals + found.stderr]
+    found = replace(found, low=ends.min(), high=ends.max())
     effect = _RESISTANCE[1] * abs(offset_effect(sound)[0])
-    return Dynamic(_resistance(found), effect, signs, doubtful, fit, fault, _resistance(plain).value)
+    return Dynamic(_resistance(found), effect, signs, doubtful, diagnosis, _resistance(plain).value)
 
 
 def _resistance(parameter: Interval) -> Interval:

@@ -10,17 +10,8 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.estimate.posterior import Posterior
 from kanphys.walls.boundary import Boundary
-from kanphys.walls.calibration import (
-    THERMOMETER_ERROR,
-    Calibration,
-    Fault,
-    SensedWall,
-    diagnosed,
-    doubt_of,
-    white_channels,
-    with_readings,
-)
-from kanphys.walls.readings import reduce_readings, stretches
+from kanphys.walls.diagnosis import THERMOMETER_ERROR, Diagnosis, diagnose
+from kanphys.walls.readings import SensedWall, reduce_readings, stretches, white_channels, with_readings
 from kanphys.walls.wall import SAME_DEPTH, Complex, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec
 
@@ -28,8 +19,11 @@ from kanphys.walls.wall_file import WallSpec
 _SPREAD = 2.3
 # A property that the readings leave this uncertain in its logarithm is not determined by them.
 _UNDETERMINED = 0.5
+# A record is reduced to so many means for each sensor. More only take longer.
 _BLOCKS = 400
+# The noise [K] that a first fit assumes, and the least that any does.
 _NOISE, _LEAST_NOISE = 0.1, 1e-3
+# So many sensors at cavities are tried on both sides. Each doubles the work.
 _MOST_SIDED = 3
 
 
@@ -38,15 +32,13 @@ class Estimates:
     """The `values` by name, and the `covariance` of their logarithms.
 
     `depths` are the sensors', each on the side of a cavity that fits. `steady_start` says how the wall began.
-    The `fit` may allow for a sensor's `fault`.
     """
 
     values: dict[str, float]
     covariance: Array
     depths: tuple[float, ...]
     steady_start: bool
-    fit: Calibration
-    fault: Fault | None
+    diagnosis: Diagnosis
 
     def relative_error(self, *names: str) -> float | None:
         """The relative standard error of the product of some properties, or None if it is not determined."""
@@ -79,10 +71,12 @@ def estimate_properties(spec: WallSpec, boundary: Boundary, sensors: Array, dept
     from_rest = with_readings(fit, steady).fitted()
     # Both are judged under the noise of the freer fit, or slow noise could pass for an unsteady start.
     fit = max(fit, from_rest, key=lambda start: start.log_evidence)
-    fault, final = diagnosed(fit, THERMOMETER_ERROR) or (None, fit)
-    doubt = doubt_of(fault, final, fit) if fault else np.zeros(count)
+    diagnosis = diagnose(fit, THERMOMETER_ERROR)
+    final = diagnosis.fit
+    # The farthest rival explanation counts as one standard error.
+    doubt = max(diagnosis.rivals - final.parameters, key=np.linalg.norm, default=np.zeros(count))
     covariance = _SPREAD**2 * (final.covariance + np.outer(doubt, doubt))
-    return Estimates(_values(spec, final.parameters), covariance, places, fit is from_rest, final, fault)
+    return Estimates(_values(spec, final.parameters), covariance, places, fit is from_rest, diagnosis)
 
 
 def _placements(wall: Wall, depths: Sequence[float]) -> list[tuple[float, ...]]:

@@ -1,17 +1,25 @@
-"""Sensors' readings in a wall, reduced once so that any wall can be held against them in microseconds."""
+"""Sensors' readings in a wall, reduced once so that any wall can be held against them in microseconds.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+`SensedWall` is the model that `estimate.posterior` fits to them.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.errors import InputError
+from kanphys.estimate.noise import Noise
+from kanphys.estimate.posterior import Channel, Posterior
 from kanphys.tables.time.timeline import DAY, HOUR
 from kanphys.walls.boundary import Boundary
 from kanphys.walls.transient import Modes
 from kanphys.walls.wall import Complex
+
+# From parameters (wall, parameter) and Laplace variables to transfer functions (wall, probe, side, variable).
+Transfer = Callable[[Array, Complex], Complex]
 
 MAX_STRETCHES = 8
 MIN_READINGS = 12
@@ -28,6 +36,10 @@ _FADING = DAY
 _LEAST_WANDERING = np.array([1.5, 0.3])
 # The standard deviation of the way from that past towards a steady one, as in a laboratory.
 _STEADINESS = 0.3
+# The step of the Jacobian's differences, in the priors' standard deviations.
+_NUDGE = 1e-6
+# Beyond so many standard deviations a parameter is no longer physical, and would only overflow.
+_MOST_SIGMAS = 7.0
 
 
 @dataclass(frozen=True)
@@ -94,14 +106,21 @@ class Probe:
 
 @dataclass(frozen=True)
 class Readings:
-    """`past` (stretch, side, unknown, rate) is what one standard deviation of each unknown adds to a start."""
+    """`past` (stretch, side, unknown, rate) is what one standard deviation of each unknown adds to a start.
+
+    A row is a block of a probe. Those of one probe follow those of another.
+    """
 
     modes: Modes
     probes: tuple[Probe, ...]
     past: Complex
 
+    @property
+    def seconds(self) -> Array:
+        return np.concatenate([probe.seconds for probe in self.probes])
+
     def expected(self, steady: Array, weights: Complex, past: Array | None = None) -> Array:
-        """What the probes read (block of each probe, wall) in some walls, after the likeliest `past` or the given one."""
+        """What the probes read (row, wall) in some walls, after the likeliest `past` or the given one."""
         starts = None if past is None else np.einsum("tsu,tsur->tsr", past.reshape(self.past.shape[:3]), self.past)
         parts = []
         for number, probe in enumerate(self.probes):
@@ -111,13 +130,47 @@ class Readings:
         return np.vstack(parts)
 
     def aftermath(self, weights: Complex) -> Array:
-        """What each unknown of the past adds to the probes (block of each probe, unknown) in one wall."""
+        """What each unknown of the past adds to the probes (row, unknown) in one wall."""
         parts = []
         for probe, own in zip(self.probes, weights, strict=True):
             effects = (probe.decay @ (self.past * own[:, None]).reshape(-1, own.shape[-1]).T).imag
             owners = np.arange(effects.shape[1]) * len(self.past) // effects.shape[1]
             parts.append(effects * (probe.stretch[:, None] == owners))
         return np.vstack(parts)
+
+
+@dataclass(frozen=True)
+class SensedWall:
+    """What the probes read in the wall of some parameters. The coefficients are the unknowns of its past."""
+
+    transfer: Transfer
+    readings: Readings
+
+    def predict(self, parameters: Array) -> tuple[Array, Array]:
+        steady, weights = self.weights(parameters[None])
+        return self.readings.expected(steady, weights)[:, 0], self.readings.aftermath(weights[0])
+
+    def jacobian(self, parameters: Array, coefficients: Array) -> Array:
+        nudged = parameters + _NUDGE * np.eye(len(parameters) + 1, len(parameters), -1)
+        expected = self.readings.expected(*self.weights(nudged), coefficients)
+        return (expected[:, 1:] - expected[:, :1]) / _NUDGE
+
+    def weights(self, parameters: Array) -> tuple[Array, Complex]:
+        """The steady gains (wall, probe, side), and the weights of the states (wall, probe, side, rate)."""
+        modes = self.readings.modes
+        return modes.weights(self.transfer(parameters.clip(-_MOST_SIGMAS, _MOST_SIGMAS), modes.nodes))
+
+
+Calibration = Posterior[SensedWall]
+
+
+def white_channels(readings: Readings, deviation: float, resolution: float) -> tuple[Channel, ...]:
+    return tuple(Channel(probe.values, Noise(absolute=deviation), resolution) for probe in readings.probes)
+
+
+def with_readings(fit: Calibration, readings: Readings) -> Calibration:
+    """The same sensors, after another past or between other temperatures."""
+    return replace(fit, model=replace(fit.model, readings=readings))
 
 
 def stretches(seconds: Array, measured: Mask) -> list[Indices]:

@@ -30,7 +30,7 @@ def measured(wall, mean=4.0, noise=1.0, seed=0):
 def test_the_dynamic_estimate_beats_the_average_and_covers_the_truth():
     results = [kanphys.uvalue(measured(wall, seed=seed), **COLUMNS) for seed, wall in enumerate(WALLS)]
     errors = [
-        [abs(each.resistance / wall.resistance - 1) for each in (result.dynamic, result.average)]
+        [abs(found.resistance / wall.resistance - 1) for found in (result.dynamic, result.average)]
         for wall, result in zip(WALLS, results, strict=True)
     ]
     dynamic, average = np.median(errors, axis=0)
@@ -44,7 +44,7 @@ def test_the_dynamic_estimate_beats_the_average_and_covers_the_truth():
 def test_sign_and_units_change_nothing():
     frame = measured(CAVITY)
     other = {"t [s]": frame["t [s]"], "q [Btu/(h ft2)]": -frame.q / 3.15459, "Te [°F]": 1.8 * frame.Te + 32}
-    plain, turned = (kanphys.uvalue(each, **COLUMNS) for each in (frame, {**other, "Ti [K]": frame.Ti + 273.15}))
+    plain, turned = (kanphys.uvalue(table, **COLUMNS) for table in (frame, {**other, "Ti [K]": frame.Ti + 273.15}))
     assert (plain.plates[0].positive, turned.plates[0].positive) == ("into the room", "out of the room")
     assert turned.dynamic.model_dump() == pytest.approx(plain.dynamic.model_dump(), rel=1e-3)
     assert turned.average.resistance == pytest.approx((frame.Te - frame.Ti).sum() / frame.q.sum(), rel=1e-5)
@@ -131,3 +131,38 @@ def test_a_long_fault_of_a_coarse_thermometer_is_found_and_a_real_step_is_not():
     faulty = (rows >= 100) & (rows < 160)
     assert np.array_equal(sensor_faults(np.where(faulty, -127, coarse)), faulty)
     assert not sensor_faults(np.where(faulty, coarse - 8, coarse)).any()
+
+
+ROWS = np.arange(432)
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda frame: frame.assign(Ti=frame.Ti + (ROWS > 250)), "a sensor jumps after 41."),
+        (lambda frame: frame.assign(q=frame.q * np.where(ROWS > 260, 0.8, 1)), "a sensor jumps after 43."),
+        (lambda frame: frame.assign(q=frame.q.shift(6)), "another clock"),
+        (lambda frame: frame.assign(q=frame.q + 4 * (abs(ROWS - 206) < 6)), "lie far from the fitted wall's"),
+        (lambda frame: frame.assign(Te=np.where(ROWS > 280, frame.Te.iloc[280], frame.Te)), "are stuck"),
+        (lambda frame: frame.assign(q=frame.q.clip(lower=frame.q.quantile(0.35))), "are stuck"),
+    ],
+)
+def test_a_failing_sensor_is_named_and_the_resistance_is_right(change, warning):
+    result = kanphys.uvalue(change(measured(CAVITY)), **COLUMNS)
+    assert result.dynamic.resistance == pytest.approx(CAVITY.resistance, rel=0.01)
+    assert result.dynamic.low < CAVITY.resistance < result.dynamic.high
+    assert any(warning in text for text in result.warnings)
+
+
+@pytest.mark.parametrize("mean", [4, 16])
+def test_the_interval_with_calibration_holds_an_offset_that_no_record_shows(mean):
+    frame = measured(CAVITY, mean)
+    result = kanphys.uvalue(frame.assign(Ti=frame.Ti + 0.45), **COLUMNS)
+    assert CAVITY.resistance < result.dynamic.resistance
+    assert result.with_calibration.low < CAVITY.resistance
+    expected = np.hypot(0.05, 0.5 / result.mean_difference)
+    assert np.log(result.dynamic.resistance / result.with_calibration.low) == pytest.approx(expected, rel=0.2)
+
+
+def test_a_simulated_thermostat_is_no_stuck_sensor():
+    assert not sensor_faults(np.minimum(20 + 2 * np.sin(ROWS / 23), 21)).any()

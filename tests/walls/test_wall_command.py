@@ -105,6 +105,14 @@ def test_a_drifting_sensor_is_named_and_the_error_covers_the_truth(tmp_path, col
     assert any("a sensor drifts" in warning for warning in result.warnings)
 
 
+def test_a_constant_offset_of_a_sensor_is_named_and_corrected(tmp_path):
+    frame, depths = sensed(50)
+    wall = changed(tmp_path, ("0.84", "{ guess = 2 }"))
+    result = kanphys.wall(wall, frame.assign(Te=frame.Te + 1), sensors=depths, **SIDES)
+    assert result.parameters["brick.conductivity"].value == pytest.approx(0.84, rel=0.01)
+    assert any("off by a constant" in warning for warning in result.warnings)
+
+
 def test_density_and_specific_heat_show_only_as_a_product(tmp_path):
     frame, depths = sensed()
     wall = changed(tmp_path, ("1700", "{ guess = 1000 }"), ("= 800", "= { guess = 900 }"), ("0.18", "{ guess = 0.1 }"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kanphys.report.document import Table, fact_table
-from kanphys.tasks.uvalue.result import Resistance, UValueResult
+from kanphys.tasks.uvalue.result import PLATE_TOLERANCE, THERMOMETER_TOLERANCE, Resistance, UValueResult
 
 if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel
@@ -13,14 +13,20 @@ if TYPE_CHECKING:
 
 def headline(result: UValueResult) -> str:
     resistance, interval, u_value = _cells(result.dynamic)
+    if result.with_calibration:
+        interval += f"; with the sensors' calibration {_cells(result.with_calibration)[1]}"
     return f"R = {resistance} m²K/W ({interval}), U = {u_value} W/(m²K)"
 
 
 def tables(result: UValueResult) -> list[Table]:
     methods = [("dynamic", *_cells(result.dynamic)), ("average (ISO 9869-1)", *_cells(result.average))]
     notes = ["The intervals leave out the sensors' calibration."]
-    if result.offset_effect is not None:
-        notes[0] += f" Each 0.1 K between the thermometers moves R by {result.offset_effect / 10:.1%}."
+    if result.with_calibration:
+        methods.insert(1, ("dynamic, with calibration", *_cells(result.with_calibration)))
+        notes = [
+            f"With calibration, the plate may be {PLATE_TOLERANCE:.0%} off and the thermometers "
+            f"{THERMOMETER_TOLERANCE:g} K apart. The other intervals take the sensors as exact."
+        ]
     if result.options.surface:
         notes.insert(0, "R is from surface to surface, and U adds 0.13 + 0.04 m²K/W.")
     checks = [(check.name, "passed" if check.passed else "failed", check.detail) for check in result.checks]

@@ -1,17 +1,26 @@
 """From in-situ measurements to a wall's resistance, by the average method and by a fitted wall."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.clock import Clock
 from kanphys.errors import InputError
+from kanphys.estimate.candidate import Interval
 from kanphys.tables.load import Data, load_table
 from kanphys.tables.time.timeline import HOUR
-from kanphys.tasks.uvalue.average_method import TOLERANCE, checks, daily_sums, durations
-from kanphys.tasks.uvalue.result import Plate, Resistance, UValueOptions, UValueResult
+from kanphys.tasks.uvalue.average_method import checks, daily_sums, durations
+from kanphys.tasks.uvalue.result import (
+    PLATE_TOLERANCE,
+    THERMOMETER_TOLERANCE,
+    Plate,
+    Resistance,
+    UValueOptions,
+    UValueResult,
+)
 from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_sides
-from kanphys.walls.calibration import outlier_notes
 from kanphys.walls.in_situ import Dynamic, dynamic_resistance
 from kanphys.walls.readings import check_readings
 from kanphys.walls.traces import rmse, trace
@@ -21,8 +30,6 @@ SURFACE_RESISTANCES = 0.13 + 0.04
 MAX_FLUX = 5000.0
 
 _WIDE_INTERVAL = 1.5
-# Two thermometers that nobody has calibrated disagree by about this much [K].
-_USUAL_OFFSET = 0.3
 # A fit that leaves this share of the flux unexplained is not of this wall.
 _POOR_FIT = 0.25
 
@@ -36,7 +43,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     boundary, fluxes = boundary.without_faults(fluxes)
     notes = check_readings(boundary, dict(zip(names, fluxes, strict=True)))
     dynamic = dynamic_resistance(boundary, fluxes, options.surface)
-    found = dynamic.resistance
+    found, wider = dynamic.resistance, _with_calibration(dynamic)
     fluxes *= np.array(dynamic.signs)[:, None]
     read = boundary.measured & np.isfinite(fluxes[0])
     seconds, difference, flow = boundary.seconds[read], (boundary.outside - boundary.inside)[read], fluxes[0, read]
@@ -52,7 +59,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
         name=name,
         average=_resistance(average, *sums.interval(), options.surface),
         dynamic=_resistance(found.value, found.low, found.high, options.surface),
-        offset_effect=dynamic.offset_effect,
+        with_calibration=_resistance(wider.value, wider.low, wider.high, options.surface),
         checks=checks(sums, weights.sum() / HOUR, stored),
         plates=plates,
         rows=len(seconds),
@@ -63,7 +70,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
         inside=trace(boundary.seconds, boundary.inside),
         running=trace(seconds[along], driving[along] / passed[along]),
         options=options,
-        warnings=[*boundary.series.warnings, *notes, *outlier_notes(dynamic.fit), *_doubts(dynamic, plates[0])],
+        warnings=[*boundary.series.warnings, *notes, *dynamic.diagnosis.notes, *_doubts(dynamic, wider, plates[0])],
         versions=versions(),
         stopped="converged",
         seconds=clock.elapsed(),
@@ -84,13 +91,21 @@ def _fluxes(boundary: Boundary, names: list[str]) -> Array:
     return fluxes
 
 
+def _with_calibration(dynamic: Dynamic) -> Interval:
+    """The sensors' tolerances, added in quadrature to either side of the logarithm's interval."""
+    found, sensors = dynamic.resistance, np.hypot(PLATE_TOLERANCE, THERMOMETER_TOLERANCE * dynamic.offset_effect)
+    below, above = np.exp(np.hypot(np.log([found.value / found.low, found.high / found.value]), sensors))
+    return replace(found, low=found.value / below, high=found.value * above)
+
+
 def _resistance(resistance: float | None, low: float | None, high: float | None, surface: bool) -> Resistance:
     u_value = None if resistance is None else 1 / (resistance + surface * SURFACE_RESISTANCES)
     return Resistance(resistance=resistance, u_value=u_value, low=low, high=high)
 
 
 def _plates(names: list[str], dynamic: Dynamic) -> list[Plate]:
-    fitted = zip(names, dynamic.signs, dynamic.fit.model.readings.probes, dynamic.fit.predicted, strict=True)
+    fit = dynamic.diagnosis.fit
+    fitted = zip(names, dynamic.signs, fit.model.readings.probes, fit.predicted, strict=True)
     return [
         Plate(
             column=name,
@@ -103,22 +118,17 @@ def _plates(names: list[str], dynamic: Dynamic) -> list[Plate]:
     ]
 
 
-def _doubts(dynamic: Dynamic, plate: Plate) -> list[str]:
+def _doubts(dynamic: Dynamic, wider: Interval, plate: Plate) -> list[str]:
     doubts, remedy = [], "Check which column is which, or measure longer under a larger temperature difference"
     if dynamic.doubtful:
         doubts.append(f"the data do not tell which way a plate faces. {remedy}")
-    if dynamic.fault:
+    if fault := dynamic.diagnosis.fault:
         doubts.append(
-            f"{dynamic.fault.text}. The resistance is not to be trusted, and is {dynamic.uncorrected:.3g} m²K/W "
-            "without a correction. Check the sensors against each other"
+            f"{fault.text}. The resistance is not to be trusted, and is {dynamic.uncorrected:.3g} m²K/W "
+            "without a correction. Check the sensors against each other, and which column is which"
         )
-    if (effect := _USUAL_OFFSET * dynamic.offset_effect) > TOLERANCE:
-        doubts.append(
-            f"thermometers that disagree by {_USUAL_OFFSET:g} K would move the resistance by {effect:.0%}, which the "
-            "interval leaves out. Calibrate them side by side, or measure under a larger temperature difference"
-        )
-    if dynamic.resistance.high > _WIDE_INTERVAL * dynamic.resistance.low:
+    if wider.high > _WIDE_INTERVAL * wider.low:
         doubts.append(f"the data barely determine the resistance. {remedy}")
     if plate.rmse > _POOR_FIT * np.sqrt(np.mean(np.square(plate.trace.values))):
-        doubts.append(f"no wall explains the flux: the best misses by {plate.rmse:.2g} W/m². Check the plate")
+        doubts.append(f"no wall explains the flux: the best is off by {plate.rmse:.2g} W/m². Check the plate")
     return doubts

@@ -10,6 +10,9 @@ from kanphys.result import Result
 from kanphys.walls.boundary_options import SideOptions
 from kanphys.walls.traces import Trace
 
+# No record shows these errors of sound sensors, as 95 % bounds: a share of the flux, and kelvin between both sides.
+PLATE_TOLERANCE, THERMOMETER_TOLERANCE = 0.05, 0.5
+
 
 class UValueOptions(SideOptions):
     flux: Annotated[str | None, Option("The heat flux at the inner face, of either sign.", "COL")] = None
@@ -47,13 +50,13 @@ class Plate(BaseModel):
 class UValueResult(Result):
     """`running` is the average method's resistance from the start up to each time.
 
-    `offset_effect` is the share by which the dynamic resistance moves for each kelvin that a thermometer is off.
+    `with_calibration` is `dynamic` with the usual errors of sound sensors in its interval.
     """
 
     kind: Literal["uvalue"] = "uvalue"
     average: Resistance
     dynamic: Resistance
-    offset_effect: Figure = None
+    with_calibration: Resistance | None = None
     checks: list[Check]
     plates: list[Plate]
     rows: int

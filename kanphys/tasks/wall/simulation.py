@@ -1,10 +1,8 @@
 """A wall under a table's temperatures, beside its sensors, and with the properties that they show."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,14 +15,12 @@ from kanphys.tables.table import Table
 from kanphys.tables.time.timeline import HOUR
 from kanphys.tasks.wall.result import MAX_GUESSES, Sensor, Simulation, WallOptions
 from kanphys.walls.boundary import Boundary, read_boundary
+from kanphys.walls.properties import Estimates, estimate_properties
 from kanphys.walls.readings import check_readings
 from kanphys.walls.traces import rmse, trace
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import SAME_DEPTH, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec
-
-if TYPE_CHECKING:
-    from kanphys.walls.properties import Estimates
 
 # Thermometers in walls are better than this [K].
 _POOR_FIT = 0.5
@@ -149,12 +145,9 @@ def _estimated(
     spec: WallSpec, boundary: Boundary, sensors: Array, options: WallOptions, warnings: list[str]
 ) -> tuple[Wall, list[float], dict[str, Any]]:
     """The wall with estimates for its guesses, the sensors' depths in it, and the result's fields."""
-    # Estimating takes scipy, which a simulation does without.
-    from kanphys.walls.calibration import outlier_notes
-    from kanphys.walls.properties import estimate_properties
-
     found = estimate_properties(spec, boundary, sensors, list(options.sensors.values()))
-    fitted = zip(options.sensors.items(), found.fit.model.readings.probes, found.fit.predicted, strict=True)
+    fit = found.diagnosis.fit
+    fitted = zip(options.sensors.items(), fit.model.readings.probes, fit.predicted, strict=True)
     seen = {name: _sensor(depth, probe.seconds, probe.values, expected) for (name, depth), probe, expected in fitted}
     parameters = _parameters(found)
     if loose := [name for name, estimate in parameters.items() if estimate.stderr is None]:
@@ -162,13 +155,14 @@ def _estimated(
             f"the sensors do not determine {', '.join(loose)}: other values fit as well, and the figures that depend "
             "on them are not to be trusted. Give one a value, or add a sensor"
         )
-    if poor := [f"{name} by {sensor.rmse:.2g} K" for name, sensor in seen.items() if sensor.rmse > _POOR_FIT]:
-        warnings.append(f"the wall misses {', '.join(poor)}. Check the depths, the layers and which side is which")
-    if found.fault:
+    if poor := [f"{name} (off by {sensor.rmse:.2g} K)" for name, sensor in seen.items() if sensor.rmse > _POOR_FIT]:
         warnings.append(
-            f"{found.fault.text}. The estimates are not to be trusted: check the sensors against each other"
+            f"no such wall explains {', '.join(poor)}, so the estimates are not to be trusted. Check the depths, the "
+            "layers and which side is which"
         )
-    warnings += outlier_notes(found.fit)
+    if fault := found.diagnosis.fault:
+        warnings.append(f"{fault.text}. The estimates are not to be trusted: check the sensors against each other")
+    warnings += found.diagnosis.notes
     if not found.steady_start and not options.periodic:
         warnings.append(
             "the wall was not steady at the start. The estimates allow for that; the simulated flow does not"
