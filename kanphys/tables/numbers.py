@@ -78,7 +78,7 @@ def marks_in(rows: list[list[str]], separator: str | None, stated: Decimal | Non
     if separator == ";" and any("," in cell and is_twofold(cell) for cell in marked):
         shown.add(",")  # Semicolons are the custom where the comma is taken.
     for at in {at for row in rows for at, cell in enumerate(row) if cell.endswith("0") and is_twofold(cell)}:
-        if (mark := _thousands_mark([row[at] for row in rows if at < len(row)])) and shown <= {mark}:
+        if (group := _thousands_mark([row[at] for row in rows if at < len(row)])) and shown <= {group}:
             return Marks(may_group_by_dots=True)
     if len(shown) == 1:
         return Marks(shown.pop())

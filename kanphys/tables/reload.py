@@ -8,22 +8,20 @@ import numpy as np
 
 from kanphys.errors import InputError
 from kanphys.formula.units import is_energy, seconds_in
+from kanphys.tables import revision_1
 from kanphys.tables.load import Data, combine, find_owners, read_tables
 from kanphys.tables.names import listed
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.recipe import Recipe
 from kanphys.tables.resampling.natures import is_amount
 from kanphys.tables.resampling.resample import DAYS, place, with_days
-from kanphys.tables.resampling.series import LONG_ROW, STAMPS, UNQUESTIONED, time_column
+from kanphys.tables.resampling.series import LONG_ROW, STAMPS, time_column
 from kanphys.tables.selection import column_units, old_name
 from kanphys.tables.stack import parse_pattern
 from kanphys.tables.table import Table
-from kanphys.tables.time.clocks import in_one_year
-from kanphys.tables.time.date_parts import with_hours_apart, with_whole_dates
-from kanphys.tables.time.timeline import DAY, HOUR, MONTH, STEP_TOLERANCE, duration_seconds, step_text, usual_step
-from kanphys.tables.time.timing import add_time
-from kanphys.tables.variables import Variables
-from kanphys.tables.where import kept_rows
+from kanphys.tables.time.date_parts import with_whole_dates
+from kanphys.tables.time.timeline import DAY, MONTH, STEP_TOLERANCE, duration_seconds, step_text
+from kanphys.tables.where import kept
 
 # Steps that differ by less are the same, as 30 days and a month are.
 _SAME_STEP = 0.03
@@ -43,18 +41,19 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
         options = options.model_copy(update=spelling)
         tables = read_tables(data, options, source)
     if recipe.revision == 1:
-        tables = [_uncorrected(table, recipe, is_alone=len(tables) == 1 and not fitted.with_) for table in tables]
+        is_alone = len(tables) == 1 and not fitted.with_
+        tables = [revision_1.uncorrected(table, recipe, is_alone=is_alone) for table in tables]
     step, notes = _step_of(fitted, recipe), list[str]()
     if step or given.with_ or given.resample:
         tables = [with_whole_dates(table) for table in tables]
     elif recipe.revision == 1:
-        tables = [with_hours_apart(table) for table in tables]
+        tables = [revision_1.with_hours_apart(table) for table in tables]
     fitted = fitted.model_copy(update={"stack": given.stack or _patterns_for(fitted, tables)})
     options = options.model_copy(update={"stack": fitted.stack, "treat": _natures_for(fitted, given, tables)})
     if step:
         options = options.model_copy(update=_resampling(step, fitted, recipe, tables, given, notes))
     if recipe.revision == 1:
-        tables = [_as_of_revision_1(table) for table in tables]
+        tables = [revision_1.placed_as_then(table) for table in tables]
     table = combine(tables, options)
     if _has_days(fitted, recipe) and not table.find(DAYS) and (time := time_column(table, given.time)):
         table = with_days(place(table, time, (), fitted.group))
@@ -64,15 +63,6 @@ def load_for(fitted: DataOptions, recipe: Recipe, data: Data, given: TableOption
     if given.step and not options.resample:
         _check_step(given.step, recipe, table)
     return kept(replace(table, notes=(*table.notes, *notes)), options)
-
-
-def kept(table: Table, options: TableOptions) -> Table:
-    """The rows of `table` that --where keeps."""
-    if not options.where:
-        return table
-    variables = Variables(table)
-    add_time(variables, options.time, options.final_step)
-    return table.take(kept_rows(options.where, variables))
 
 
 def _spelling_of(fitted: TableOptions, given: TableOptions, tables: list[Table]) -> dict[str, Any]:
@@ -99,38 +89,6 @@ def _natures_for(fitted: TableOptions, given: TableOptions, tables: list[Table])
 def _has_days(fitted: TableOptions, recipe: Recipe) -> bool:
     """Whether the fit took the length of its rows from their dates."""
     return DAYS in recipe.columns and recipe.columns[DAYS].unit == "day" and bool(fitted.with_ or fitted.resample)
-
-
-def _uncorrected(table: Table, recipe: Recipe, *, is_alone: bool) -> Table:
-    """`table` with the tenths, shares and years that a law of revision 1 was fitted to, as its file writes them."""
-    fitted = {source.header: source for source in recipe.columns.values()}
-    for column in table.columns:
-        values, source = column.cells.uncorrected, fitted.get(column.header)
-        if values is None:
-            continue
-        is_share = source and source.unit == column.unit == "%"  # Those were read as percentages then too.
-        if column.cells.kind == "date":
-            if is_alone and recipe.calendar and recipe.calendar.column == column.header:
-                table = table.replacing(column.with_cells(values=values, yearless=False))
-        elif source and (source.unit is None or column.header != column.name) and not is_share:
-            note = "is taken as the file writes it, as it was for the fit"
-            table = table.replacing(replace(column.with_cells(values=values, note=note), unit=source.unit))
-    return table
-
-
-def _as_of_revision_1(table: Table) -> Table:
-    """`table` placed in time as a law of revision 1 knows it, whose constants make up for any other placing.
-
-    All columns cover their row's span, and the stamps of an EPW file open theirs, in a year that is none.
-    """
-    is_epw, columns = table.site is not None and table.facts[0].startswith("EPW"), []
-    for column in table.columns:
-        cells = replace(column.cells, covers="after" if is_epw and column.is_numeric else None, shift=0.0)
-        if is_epw and column is table.dates:
-            starts = in_one_year(cells.values - (usual_step(cells.values) or HOUR))
-            cells = replace(cells, values=starts, ends_interval=False, yearless=True)
-        columns.append(replace(column, cells=cells, nature=UNQUESTIONED if column is table.dates else None))
-    return replace(table, columns=tuple(columns))
 
 
 def _step_seconds(recipe: Recipe) -> float | None:

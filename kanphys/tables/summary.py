@@ -83,10 +83,9 @@ def summarize(table: Table, time: str | None = None, step: str | None = None) ->
 def in_a_line(table: Table) -> str:
     """The size of `table`, its dates, and how it was read."""
     size = f"{table.rows:,} rows of {len(table.columns)} columns"
-    if dates := next(
-        (column.cells for column in table.columns if column.cells.kind == "date" and not column.cells.problem), None
-    ):
-        size += f", {date_text(np.nanmin(dates.written))[:10]} to {date_text(np.nanmax(dates.written))[:10]}"
+    if (dates := table.dates) and not dates.cells.problem:
+        first, last = (date_text(end(dates.cells.written))[:10] for end in (np.nanmin, np.nanmax))
+        size += f", {first} to {last}"
     return "; ".join([size, *table.facts])
 
 

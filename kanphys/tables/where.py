@@ -18,9 +18,11 @@ from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import symbols
 from kanphys.formula.units import describe
+from kanphys.tables.options import TableOptions
 from kanphys.tables.table import Table
 from kanphys.tables.time.dates import parse_times
 from kanphys.tables.time.stamps import looks_like_time
+from kanphys.tables.time.timing import add_time
 from kanphys.tables.variables import Variables
 
 MAX_LENGTH = 1000
@@ -37,6 +39,15 @@ _WORDS = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "=": "==", "<>
 _WORDS |= {"≤": "<=", "≥": ">=", "AND": "and", "OR": "or", "NOT": "not", "and": "and", "or": "or", "not": "not"}
 _NAME = r"(?<![\w.])[^\W\d]\w*(?!\w|\s*\()"
 _TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|`[^`]*`|\b(?:AND|OR|NOT)\b|{_NAME}|[<>!=]=|<>|&&?|\|\|?|[=^≤≥]""")
+
+
+def kept(table: Table, options: TableOptions) -> Table:
+    """The rows of `table` that --where keeps."""
+    if not options.where:
+        return table
+    variables = Variables(table)
+    add_time(variables, options.time, options.final_step)
+    return table.take(kept_rows(options.where, variables))
 
 
 def kept_rows(condition: str | None, variables: Variables) -> Indices:

@@ -17,7 +17,6 @@ from kanphys.tables.names import unique
 from kanphys.tables.table import Column, Table, as_text
 from kanphys.tables.time.dates import moments_of
 
-TABLE_SUFFIXES = (".csv", ".xlsx")
 SHEET_ROWS = 1_048_575
 BLOCK_ROWS = 50_000  # Enough to outweigh the calls into Arrow, and few enough to take little memory.
 

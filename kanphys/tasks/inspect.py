@@ -30,8 +30,8 @@ def run(
     options: InspectOptions,
     session: Session,
 ) -> "Summary":
-    from kanphys.tables.reload import kept
     from kanphys.tables.summary import summarize
+    from kanphys.tables.where import kept
     from kanphys.tables.write import as_read
     from kanphys.tasks.cases.source import load_source
 

@@ -50,7 +50,7 @@ def test_means_and_sums_are_those_of_pandas(step, rule, periods):
     table, expected = load(frame, resample=step, sum="E"), frame.resample(rule, label="left", closed="left")
     np.testing.assert_allclose(column(table, "T"), expected.mean()["T [degC]"])
     np.testing.assert_allclose(column(table, "E"), expected.sum()["E [kWh]"])
-    assert [date_text(each) for each in column(table, "time")] == [str(each) for each in expected.sum().index]
+    assert [date_text(moment) for moment in column(table, "time")] == [str(moment) for moment in expected.sum().index]
 
 
 @settings(derandomize=True, deadline=None, max_examples=20)
@@ -67,7 +67,7 @@ def test_partial_days_give_no_sum_and_short_gaps_are_made_up():
     frame = meter("2023-01-01 12:00", 96 * 5).assign(**{"E [kWh]": 1.0})
     frame = frame.drop(frame.loc["2023-01-03"].index).drop(frame.loc["2023-01-04 03:00":"2023-01-04 03:45"].index)
     table = load(frame, resample="1d", sum="E")
-    assert [date_text(each)[8:10] for each in column(table, "time")] == ["01", "02", "04", "05", "06"]
+    assert [date_text(moment)[8:10] for moment in column(table, "time")] == ["01", "02", "04", "05", "06"]
     np.testing.assert_allclose(column(table, "E"), [np.nan, 96, 96, 96, np.nan])
     assert "2 of 5 periods" in table.notes[0]
     assert "short gaps in 1 " in table.column("E").warnings[0]
@@ -162,7 +162,7 @@ def test_a_coarser_table_is_interpolated_but_not_across_gaps(tmp_path):
 
 def test_a_finer_table_is_averaged_or_summed_and_its_names_are_kept_apart(tmp_path):
     table = load(meter(periods=10, freq="D"), with_=saved(meter(), tmp_path / "w.csv"), sum="E_2")
-    assert [each.header for each in table.columns] == ["time", "T_2 [degC]", "E_2 [kWh]", "T [degC]", "E [kWh]"]
+    assert [column.header for column in table.columns] == ["time", "T_2 [degC]", "E_2 [kWh]", "T [degC]", "E [kWh]"]
     np.testing.assert_allclose(column(table, "T_2"), meter()["T [degC]"].resample("D").mean())
     np.testing.assert_allclose(column(table, "E_2"), meter()["E [kWh]"].resample("D").sum())
 
@@ -217,7 +217,7 @@ LAW = {"model": "H*(Tb - temp_air)", "start": {"H": 1, "Tb": 10}}
 def test_an_energy_signature_predicts_on_raw_tables_at_its_own_step(house):
     power, daily = house
     law = kanphys.fit("meter.csv", "P", with_="w.epw", resample="1d", sum="P", units={"P": "kW"}, **LAW)
-    assert [round(each.value, 6) for each in law.constants] == [6, 18]
+    assert [round(constant.value, 6) for constant in law.constants] == [6, 18]
     assert (law.units["P"], "resampled to 1 day; joined with w.epw" in law.data.read) == ("kWh", True)
     predicted = law.predict(power, with_="w.epw")["predicted"]
     np.testing.assert_allclose(predicted, daily[:40])

@@ -24,7 +24,7 @@ def table_of(stamps, header="when", **options):
 def dates_of(stamps, **options):
     table = table_of(stamps, **options)
     table.checked(table.columns[0])
-    return [date_text(each) for each in table.columns[0].cells.written]
+    return [date_text(moment) for moment in table.columns[0].cells.written]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_spellings_of_one_moment(stamp):
 @pytest.mark.parametrize("spelling", ["%b-%y", "%B %Y", "%Y-%m", "%m/%Y"])
 def test_months(spelling):
     months = pd.date_range("2023-11-01", periods=5, freq="MS")
-    assert dates_of(months.strftime(spelling)) == [str(each) for each in months]
+    assert dates_of(months.strftime(spelling)) == [str(column) for column in months]
 
 
 @pytest.mark.parametrize("stamps", [["01/02/2024", "01/03/2024", "01/04/2024"], ["01/02/24 0:00", "01/02/24 1:00"]])
@@ -72,7 +72,7 @@ def test_unclear_dates_need_an_option(stamps):
 def test_an_even_step_settles_the_order(spelling):
     moments = pd.date_range("2024-01-02", periods=12, freq="6h")
     header = "day;clock" if ";" in spelling else "when"
-    assert dates_of(moments.strftime(spelling), header=header) == [str(each) for each in moments]
+    assert dates_of(moments.strftime(spelling), header=header) == [str(moment) for moment in moments]
 
 
 def test_pairs_of_temperatures_are_no_dates():
@@ -120,7 +120,7 @@ def test_a_law_in_time_predicts_on_a_table_that_shows_no_change():
 
 
 def energyplus(moments):
-    return [f" {each:%m/%d}  {each.hour + 1:02}:00:00" for each in moments]
+    return [f" {moment:%m/%d}  {moment.hour + 1:02}:00:00" for moment in moments]
 
 
 @pytest.mark.parametrize("start", ["2001-12-30", "2004-02-27"])

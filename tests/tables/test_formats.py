@@ -90,7 +90,7 @@ def test_days_and_times_in_cells_of_their_own(load):
         sheet.write_row(0, 0, ["day", "hour", "y"])
         for row, hour in enumerate([time(22), time(23), timedelta(hours=24)], 1):
             sheet.write(row, 0, datetime(2024, 1, 2), day), sheet.write(row, 1, hour, clock), sheet.write(row, 2, row)
-    stamps = [date_text(each)[8:13] for each in load(content.getvalue()).columns[0].values]
+    stamps = [date_text(moment)[8:13] for moment in load(content.getvalue()).columns[0].values]
     assert stamps == ["02 22", "02 23", "03 00"]
 
 
@@ -115,7 +115,7 @@ def test_a_loggers_code_is_missing_even_among_numbers_of_its_size(load, code):
     power = np.round(np.random.default_rng(0).uniform(-12000, 12000, 9000), 1)
     power[[5, 50]] = code
     table = load(pd.DataFrame({"t [s]": np.arange(9000), "P": power}).to_csv(index=False))
-    assert [np.flatnonzero(np.isnan(each.values)).tolist() for each in table.columns] == [[], [5, 50]]
+    assert [np.flatnonzero(np.isnan(column.values)).tolist() for column in table.columns] == [[], [5, 50]]
 
 
 def test_more_codes_for_missing(load):
@@ -271,7 +271,7 @@ def test_a_long_fault_at_the_start_does_not_cost_the_header(load):
 
 def test_a_nameless_column_of_times_may_stand_last(load):
     table = load("q,T,\nW/m2,Deg C,\nAvg,Avg,\n1.5,2,2024-01-31 10:00\n2.5,3,2024-01-31 11:00\n")
-    assert [(each.name, each.unit) for each in table.columns] == [("q", "W/m2"), ("T", "Deg C"), ("time", None)]
+    assert [(column.name, column.unit) for column in table.columns] == [("q", "W/m2"), ("T", "Deg C"), ("time", None)]
 
 
 @pytest.mark.parametrize(
@@ -316,6 +316,6 @@ def test_a_gzipped_table_is_the_table(load):
 
 def test_a_frame_is_data_as_given():
     frame = pd.DataFrame({"p": [999.9, 1, -9999, 2], "count": [20240101, 20240102, 20240103, 20240104]})
-    assert [each.values.tolist() for each in from_frame(frame).columns] == frame.to_numpy().T.tolist()
+    assert [column.values.tolist() for column in from_frame(frame).columns] == frame.to_numpy().T.tolist()
     stated = from_frame(frame, options=TableOptions(missing="-9999"))
     np.testing.assert_array_equal(stated.column("p").values, [999.9, 1, np.nan, 2])

@@ -191,10 +191,12 @@ def test_knmi(read, legend):
 
 
 @pytest.mark.parametrize("legend", ["", "# STN  LON(east)  ALT(m)\nTG = Etmaal (in 0.1 graden Celsius)\n\n"])
-def test_the_codes_of_knmi(read, legend):
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+def test_the_codes_of_knmi(read, legend, case):
+    header = case("# STN,YYYYMMDD,DDVEC,   TG,   SQ,   RH")
     rows = "260,20200101,  990,  -99,   -1,   -1\n260,20200102,  350,   20,   12,   35\n260,20200103,0,25,0,0\n"
     np.testing.assert_equal(
-        readings(read(f"{legend}# STN,YYYYMMDD,DDVEC,   TG,   SQ,   RH\n{rows}")),
+        {name.upper(): found for name, found in readings(read(f"{legend}{header}\n{rows}")).items()},
         {
             "STN": (None, 260, 260, 260),
             "DDVEC": ("deg", np.nan, 350, np.nan),

@@ -12,8 +12,8 @@ from kanphys.errors import InputError
 from kanphys.tables.load import load_table
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.prepare import prepare
-from kanphys.tables.reload import kept
 from kanphys.tables.summary import summarize
+from kanphys.tables.where import kept
 from kanphys.tasks.predict.table import table_for
 
 USE = np.round(0.5 + np.random.default_rng(0).random(24 * 10 + 1), 2)

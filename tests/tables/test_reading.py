@@ -56,8 +56,8 @@ SAME_TABLE = {
 
 
 def assert_is_the_table(table):
-    assert [(each.symbol, table.unit_of(each)) for each in table.columns] == [("x", "m"), ("T", "degC")]
-    assert [table.checked(each).tolist() for each in table.columns] == [[0.5, 1.5, 2.5], [1200.25, -3, 7]]
+    assert [(column.symbol, table.unit_of(column)) for column in table.columns] == [("x", "m"), ("T", "degC")]
+    assert [table.checked(column).tolist() for column in table.columns] == [[0.5, 1.5, 2.5], [1200.25, -3, 7]]
 
 
 @pytest.mark.parametrize("name", SAME_TABLE)
@@ -153,9 +153,9 @@ def test_missing_and_broken_files(tmp_path):
 def test_date_spellings(spelling):
     moments = pd.date_range("2024-03-02", periods=20, freq="6h")
     header = "day,clock,y\n" if ",%H" in spelling else "when,y\n"
-    dates = read(header + "".join(f"{each:{spelling}},1.5\n" for each in moments)).columns[0]
+    dates = read(header + "".join(f"{moment:{spelling}},1.5\n" for moment in moments)).columns[0]
     assert (dates.cells.kind, dates.cells.problem) == ("date", None)
-    assert [date_text(each) for each in dates.values] == [str(each) for each in moments]
+    assert [date_text(moment) for moment in dates.values] == [str(moment) for moment in moments]
 
 
 def test_summer_time_and_hour_24_keep_the_step():
@@ -164,7 +164,7 @@ def test_summer_time_and_hour_24_keep_the_step():
         ["01/31  23:00:00", "01/31  24:00:00", "02/01  01:00:00"],
     ):
         assert (
-            np.diff(read("when,y\n" + "".join(f"{each},1\n" for each in cells)).columns[0].values).tolist()
+            np.diff(read("when,y\n" + "".join(f"{cell},1\n" for cell in cells)).columns[0].values).tolist()
             == [3600] * 2
         )
 
@@ -175,7 +175,10 @@ def test_summer_time_and_hour_24_keep_the_step():
 )
 def test_headers_that_look_like_data_or_units(above, names):
     table = read(above + "1,2\n2,3\n")
-    assert ([(each.name, each.cells.kind) for each in table.columns], table.rows) == ([(n, "number") for n in names], 2)
+    assert ([(column.name, column.cells.kind) for column in table.columns], table.rows) == (
+        [(n, "number") for n in names],
+        2,
+    )
 
 
 def test_labels_that_start_with_a_hash_are_no_comments():
@@ -197,7 +200,7 @@ def test_ordinary_names_keep_their_symbols():
 def test_any_header_gives_a_distinct_symbol(names):
     found = symbols_for(names)
     assert len(set(found)) == len(names)
-    assert all(parse(each) == symbol(each) for each in found)
+    assert all(parse(name) == symbol(name) for name in found)
 
 
 def test_symbols_read_back_in_sympy():
@@ -214,7 +217,7 @@ def test_symbols_read_back_in_sympy():
 def test_numbers_read_back_exactly(rows, style):
     frame = pd.DataFrame(rows, columns=["a", "b"])
     table = read(frame.to_csv(index=False, sep=style[0], decimal=style[1]))
-    assert [each.values.tolist() for each in table.columns] == frame.to_numpy().T.tolist()
+    assert [column.values.tolist() for column in table.columns] == frame.to_numpy().T.tolist()
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
@@ -263,12 +266,15 @@ def test_real_files(name, rows, column, unit, first):
 
 
 def test_one_row_under_a_row_of_units():
-    assert [(each.unit, *each.values) for each in read("x,t\nm,s\n0.1,100\n").columns] == [("m", 0.1), ("s", 100)]
+    assert [(column.unit, *column.values) for column in read("x,t\nm,s\n0.1,100\n").columns] == [("m", 0.1), ("s", 100)]
 
 
 @pytest.mark.parametrize("title", ["Site,Oslo", "# wall 3, north face"])
 def test_short_names_under_a_title_are_no_units(title):
-    assert [(each.name, each.unit) for each in read(f"{title}\nt,T\n{ROWS}").columns] == [("t", None), ("T", None)]
+    assert [(column.name, column.unit) for column in read(f"{title}\nt,T\n{ROWS}").columns] == [
+        ("t", None),
+        ("T", None),
+    ]
 
 
 def test_codes_keep_their_leading_zeros():
@@ -285,7 +291,7 @@ def test_other_code_pages_give_the_right_numbers(name, encoding):
 @pytest.mark.parametrize("early", ["0.1,", "0.1,NaN", "-9999,n/a"])
 def test_a_sensor_that_starts_late_does_not_cost_the_header(early):
     table = read("x [m],T [°C]\n" + f"{early}\n" * 6 + ROWS * 3)
-    assert ([each.symbol for each in table.columns], table.rows) == (["x", "T"], 15)
+    assert ([column.symbol for column in table.columns], table.rows) == (["x", "T"], 15)
 
 
 def test_a_column_of_markers_says_why_it_is_empty():

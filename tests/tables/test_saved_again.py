@@ -70,8 +70,12 @@ def load(tmp_path):
 
 
 def assert_alike(table, clean):
-    assert [(each.symbol, each.unit) for each in table.columns] == [(each.symbol, each.unit) for each in clean.columns]
-    np.testing.assert_array_equal([each.values for each in table.columns], [each.values for each in clean.columns])
+    assert [(column.symbol, column.unit) for column in table.columns] == [
+        (column.symbol, column.unit) for column in clean.columns
+    ]
+    np.testing.assert_array_equal(
+        [column.values for column in table.columns], [column.values for column in clean.columns]
+    )
     assert table.site == clean.site
 
 
@@ -80,7 +84,7 @@ def assert_alike(table, clean):
 def test_a_loggers_file_keeps_its_names_and_units(load, logger, way):
     table = load((WAYS | SPACED)[way](LOGGERS[logger]))
     assert_alike(table, load(delimited([NAMES, UNITS, *READINGS])))
-    assert [(each.symbol, each.unit) for each in table.columns[1:]] == [("Q_in", "W/m2"), ("T_int", "Deg C")]
+    assert [(column.symbol, column.unit) for column in table.columns[1:]] == [("Q_in", "W/m2"), ("T_int", "Deg C")]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -97,12 +101,12 @@ def test_text_in_a_weather_file_is_refused_with_its_row(load):
 
 def test_a_short_row_of_units_is_read_by_place(load):
     table = load(aligned([["n", "T", "q"], ["", "degC", "W/m2"], *[["1", "2.5", "3.5"]] * 3], str.ljust))
-    assert [each.unit for each in table.columns] == [None, "degC", "W/m2"]
+    assert [column.unit for column in table.columns] == [None, "degC", "W/m2"]
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d_%H-%M-%S", "{0.year}年{0.month}月{0.day}日 {0.hour}时{0.minute:02}分"])
 def test_more_spellings_of_a_time(load, spelling):
-    cells = [each.strftime(spelling) if "%" in spelling else spelling.format(each) for each in STAMPS]
+    cells = [moment.strftime(spelling) if "%" in spelling else spelling.format(moment) for moment in STAMPS]
     table = load(delimited([["time", "T"], *([cell, "1.5"] for cell in cells)]))
     np.testing.assert_array_equal(table.column("time").values, STAMPS.as_unit("s").astype("int64"))
 

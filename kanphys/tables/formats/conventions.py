@@ -66,7 +66,7 @@ _ALIASES = {
 }
 # The columns that sum up or average the step before their stamp. The others are read at the stamp.
 _TMY3_SUMS = re.compile(r"(?:ETRN?|[GD][HN]I|[GD][HN] illum|Zenith lum|Lprecip depth)$")
-_KNMI_SUMS = re.compile(r"(?:FH|FX|SQ|Q|DR|RH)$")
+_KNMI_SUMS = re.compile(r"(?:FH|FX|SQ|Q|DR|RH)$", re.IGNORECASE)
 # The units of KNMI's hourly and daily columns. Its legend gives them in Dutch, and is often cut off.
 _KNMI_UNITS = {
     "0.1 degC": "T TD T10 T10N TG TN TX",
@@ -219,13 +219,14 @@ def _knmi(grid: Grid, source: str, options: TableOptions) -> Table:
     -1 is a trace of rain or sun. A wind from 0 is a calm, and one from 990 is variable. -99 is a reading.
     """
     names, cells = ["HH" if name == "H" else name for name in grid.layout.names], grid.cells.copy()
-    for at, name in enumerate(names[: cells.shape[1]]):
+    for at, name in enumerate(map(str.upper, names[: cells.shape[1]])):
         if name in ("SQ", "RH", "RHX"):
             cells[at] = cells[at].mask(cells[at].isin([-1]), 0)
         elif name in ("DD", "DDVEC"):
             cells[at] = cells[at].mask(cells[at].isin([0, 990]))
-    legend = [[f"{name} = (in {unit})"] for unit, named in _KNMI_UNITS.items() for name in named.split()]
-    layout = replace(grid.layout, names=names, titles=[*grid.layout.titles, *legend, ["STN = the station"]])
+    units = {name: unit for unit, named in _KNMI_UNITS.items() for name in named.split()} | {"STN": "no unit"}
+    legend = [[f"{name} = (in {units[name.upper()]})"] for name in names if name.upper() in units]
+    layout = replace(grid.layout, names=names, titles=[*grid.layout.titles, *legend])
     grid = replace(grid, layout=layout, cells=cells, as_given=True)
     is_hourly = "HH" in map(str.upper, names)
     table = to_table(replace(grid, zone=_UTC, ends_interval=True) if is_hourly else grid, source, options)

@@ -69,7 +69,8 @@ class Legend:
 
     def unit_of(self, name: str) -> tuple[str | None, int]:
         """The unit of the column `name`, and how many steps of the column make one: 10 where it counts tenths."""
-        for match in _BRACKETED.finditer(self.entries.get(name, "")):
+        recased = (words for key, words in self.entries.items() if key.lower() == name.lower() and len(name) > 1)
+        for match in _BRACKETED.finditer(self.entries.get(name) or next(recased, "")):
             if reads_as_unit(match[2]):
                 return match[2], 1 if match[1] is None else 10 ** (len(match[1]) + 1)
         return None, 1

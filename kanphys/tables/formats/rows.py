@@ -39,14 +39,15 @@ def data_rows(
 
 def design_days(table: Table) -> Cut | None:
     """The rows of EnergyPlus's output before its run period: single days in no order, or the months of those."""
-    dates, first = table.dates, table.columns[0]
-    if dates and dates.cells.yearless and (dates.cells.ends_interval or dates.header.lower() == "date/time"):
+    dates = table.dates
+    named = next((column for column in table.columns if column.header.lower() == "date/time"), None)
+    if dates and dates.cells.yearless and (dates.cells.ends_interval or dates is named):
         days, steps = dates.values / DAY, np.diff(dates.values) / DAY
         starts = np.flatnonzero((steps > 1) | (steps <= 0)) + 1
         design = starts[np.cumprod(days[starts - 1] - days[np.r_[0, starts[:-1]][: len(starts)]] < 1) > 0]
         count = design[-1] if len(design) and np.ptp(days[design[-1] :]) > 1 else 0
-    elif first.cells.kind == "text" and first.header.lower() == "date/time":
-        months = pd.Index(_MONTHS.split()).get_indexer(pd.Index(table.text(first)))
+    elif named and named.cells.kind == "text":
+        months = pd.Index(_MONTHS.split()).get_indexer(pd.Index(table.text(named)))
         starts = np.flatnonzero(np.diff(months, prepend=months[0]) % 12 != 1)
         count = next(iter(starts[np.diff(starts, append=table.rows) > 2]), 0) if months.min() >= 0 else 0
         count += months[count] == months[-1] == 11 and table.rows - count > 12  # A day in December before January.
@@ -126,8 +127,8 @@ def _subtotalled(table: Table, rows: Indices) -> int:
 
 
 def _peaks_at_an_end(values: Array) -> bool:
-    inner = values[1:-_CLOSING_ROWS]
-    return len(inner) == 0 or not _largest(np.r_[values[0], values[-_CLOSING_ROWS:]]) <= _largest(inner)
+    inner, ends = values[1:-_CLOSING_ROWS], np.r_[values[0], values[-_CLOSING_ROWS:]]
+    return len(inner) == 0 or not _largest(ends) <= (1 + _SUM_TOLERANCE) * _largest(inner)
 
 
 def _largest(values: Array) -> float:

@@ -28,7 +28,7 @@ _PARTS = {
 
 def with_whole_dates(table: Table, zone: StatedZone | None = None) -> Table:
     """`table` with its parts of a date in one column of dates. Hours from 1 to 24 close their interval."""
-    parts = {} if table.dates else _parts(table.columns)
+    parts = {} if table.dates else date_parts(table.columns)
     if {"year", "month", "day"} <= set(parts):
         days = pd.to_datetime(
             pd.DataFrame({part: parts[part].values for part in ("year", "month", "day")}), errors="coerce"
@@ -38,7 +38,7 @@ def with_whole_dates(table: Table, zone: StatedZone | None = None) -> Table:
         days += pd.to_timedelta(parts["day of the year"].values - 1, unit="D")
     else:
         return table
-    clock = _seconds_into_day(parts)
+    clock = seconds_into_day(parts)
     cells = steady(Cells("date", seconds_of(days) + clock, ends_interval=bool(np.any(clock == DAY))), zone)
     rest = table.without({column.symbol for column in parts.values()})
     name = unique("time", [column.symbol for column in rest.columns])
@@ -51,11 +51,11 @@ def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
         if days.cells.kind != "date" or np.nansum(days.cells.written % DAY):
             continue
         beside = [clock for clock in columns[max(at - 1, 0) : at + 2] if clock.cells.kind == "clock"]
-        parts = {part: column for part, column in _parts(columns).items() if part in ("hour", "minute")}
+        parts = {part: column for part, column in date_parts(columns).items() if part in ("hour", "minute")}
         if beside:
             used, clock = beside[-1:], np.round(beside[-1].values * HOUR, 6)
         elif "hour" in parts and sum(column.cells.kind == "date" for column in columns) == 1:
-            used, clock = list(parts.values()), _seconds_into_day(parts)
+            used, clock = list(parts.values()), seconds_into_day(parts)
         else:
             continue
         moments = replace(
@@ -69,16 +69,6 @@ def with_times_of_day(columns: Sequence[Column]) -> list[Column]:
     return list(columns)
 
 
-def with_hours_apart(table: Table) -> Table:
-    """`table` with whole days beside its Hour and Minute, as the results of revision 1 know it."""
-    numbers = [column.with_cells(kind="number") for column in table.columns if column.cells.kind == "index"]
-    parts, dates = _parts(numbers), table.dates
-    if dates is None or "hour" not in parts or "year" in parts:
-        return table
-    days = replace(dates, cells=Cells("date", dates.cells.written - _seconds_into_day(parts)))
-    return table.replacing(days, *parts.values())
-
-
 def with_dates_beside(table: Table, zone: StatedZone | None = None) -> tuple[Table, set[str]]:
     """`table` with the dates that only its Year, Month, Day and Hour give, and the symbols of those, which stay."""
     if table.dates or (whole := with_whole_dates(table, zone)) is table:
@@ -87,7 +77,7 @@ def with_dates_beside(table: Table, zone: StatedZone | None = None) -> tuple[Tab
     return table.with_columns(whole.columns[:1], [whole.frame.iloc[:, 0].array], at=len(table.columns)), parts
 
 
-def _parts(columns: Sequence[Column]) -> dict[str, Column]:
+def date_parts(columns: Sequence[Column]) -> dict[str, Column]:
     """The columns that are parts of a date by their name and their values."""
     parts = {}
     for part, (names, low, high) in _PARTS.items():
@@ -99,6 +89,6 @@ def _parts(columns: Sequence[Column]) -> dict[str, Column]:
     return parts
 
 
-def _seconds_into_day(parts: dict[str, Column]) -> Array:
+def seconds_into_day(parts: dict[str, Column]) -> Array:
     sizes = {"hour": HOUR, "minute": 60}
     return np.asarray(sum(parts[part].values * size for part, size in sizes.items() if part in parts))

@@ -3,8 +3,9 @@
 from kanphys.result import Result
 from kanphys.tables.load import Data, load_table
 from kanphys.tables.options import DataOptions, TableOptions
-from kanphys.tables.reload import kept, load_for
+from kanphys.tables.reload import load_for
 from kanphys.tables.table import Table
+from kanphys.tables.where import kept
 
 
 def table_for(result: Result, data: Data, options: TableOptions) -> Table:

@@ -17,8 +17,8 @@ from kanphys.predictor.training import Predictor, train_kan, update_kan
 from kanphys.tables.load import Data
 from kanphys.tables.metrics import score
 from kanphys.tables.options import TableOptions
-from kanphys.tables.reload import kept
 from kanphys.tables.table import Table
+from kanphys.tables.where import kept
 from kanphys.tasks.cases.source import load_source
 from kanphys.tasks.compare.subject import Subject, names_case, refuse_two_tables
 from kanphys.tasks.fit.result import Scores, Split
