@@ -10,7 +10,7 @@ from kanphys.tables.formats.delimited import read_delimited
 from kanphys.tables.formats.grid import to_table
 from kanphys.tables.options import DataOptions, TableOptions
 from kanphys.tables.prepare import prepare
-from kanphys.tables.time.date_parts import with_hours_apart
+from kanphys.tables.revision_1 import with_hours_apart
 from kanphys.tables.time.series import time_series
 from kanphys.tables.time.timeline import date_text
 
@@ -204,3 +204,9 @@ def test_months_of_different_years_are_one_only_if_they_join():
     assert [stamp[:13] for stamp in dates_of(joined)[1:3]] == ["2001-01-31 23", "2001-02-01 00"]
     campaigns = ["2022-01-31 22:00", "2022-01-31 23:00", "2023-02-05 00:00", "2023-02-05 01:00"]
     assert [stamp[:16] for stamp in dates_of(campaigns)] == campaigns
+
+
+@pytest.mark.parametrize("stamps", [["24/01/05 10:00", "24/01/05 11:00"], ["24.01.01", "24.02.01", "24.03.01"]])
+def test_dates_that_would_be_long_ago_may_have_the_year_first(stamps):
+    assert "--year-first" in table_of(stamps).columns[0].cells.problem
+    assert table_of(["31.01.24 10:00", "31.01.24 11:00"]).columns[0].cells.problem is None

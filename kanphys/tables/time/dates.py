@@ -29,6 +29,8 @@ _STATED_ORDERS: dict[First, str] = {
     "month": r"m\Wdd?\Wyy",
 }
 _SERIAL_1970, _SERIAL_2100 = 25569, 73050
+# The start of 2015. 24/01/05 is as likely of 2024 as of 2005, while 31/01/24 is hardly of 2031.
+_LONG_AGO = 1420070400
 _DATE_NAME = re.compile(r"(?<![a-z])date|datum|time.?stamp", re.IGNORECASE)
 TIME_NAME = re.compile(r"(?<![a-z])date|datum|time|epoch|unix|yymmdd", re.IGNORECASE)
 
@@ -156,11 +158,17 @@ def _chosen(readings: dict[str, Array], first: First | None, custom: First | Non
         return Cells("date", left[order], note=f"has dates that can only be read with the {order} first")
     if not custom and {"day", "month"} <= set(left) and not np.array_equal(left["day"], left["month"], equal_nan=True):
         choice = "the day or the month first. Give --day-first or --month-first"
-    elif "year" in left and _is_yearly(left[order]) and not _is_yearly(left["year"]):
+    elif "year" in left and _is_less_likely(left[order], left["year"]):
         choice = f"the year or the {order} first. Give --year-first or --{order}-first"
     else:
         return Cells("date", left[order])
     return Cells("date", left[order], problem=f'has dates like "{example}" that may give {choice}')
+
+
+def _is_less_likely(usual: Array, year_first: Array) -> bool:
+    """Whether dates would be a year apart in their `usual` order, or long ago, and would not with the `year_first`."""
+    is_older = np.isfinite(usual).any() and np.nanmax(usual) < _LONG_AGO <= np.nanmin(year_first)
+    return bool(is_older or (_is_yearly(usual) and not _is_yearly(year_first)))
 
 
 def _is_yearly(seconds: Array) -> bool:
