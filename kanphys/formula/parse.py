@@ -1,4 +1,7 @@
-"""Users' formulas, read through Python's `ast` with an allow-list, so that no text is ever run."""
+"""Users' formulas, read through Python's `ast` with an allow-list, so that no text is ever run.
+
+Their size is limited, as operators, features and definitions that use each other can double it with every line.
+"""
 
 import ast
 import keyword
@@ -11,9 +14,9 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kanphys.errors import InputError, suggestion
-from kanphys.formula.limits import MAX_DEPTH, MAX_NODES, check_size, check_written, too_large
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import FUNCTIONS, OPERATORS, function_named
-from kanphys.formula.tree import PI, Node, call, complexity, lag, number, substitute, symbol, symbols
+from kanphys.formula.tree import PI, Node, call, complexity, lag, number, rewrite, substitute, symbol, symbols
 
 MAX_LENGTH = 20_000
 MAX_LAG = 100_000
@@ -22,6 +25,10 @@ PYTHONS_BRACKETS = 200
 
 _BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+
+MAX_DEPTH = 300
+MAX_NODES = 10_000
+MAX_EXPONENT = 1000
 
 
 @dataclass(frozen=True)
@@ -154,3 +161,32 @@ class _Reader:
     def check_arity(self, name: str, args: list[Node], arity: int) -> None:
         if len(args) != arity:
             raise self.error(f"gives {name} {len(args)} arguments, but it takes {arity}")
+
+
+def too_large(place: str) -> InputError:
+    return InputError(f"{place} expands to more than {MAX_NODES:,} operations or {MAX_DEPTH} levels. Simplify it")
+
+
+def check_size(node: Node, place: str) -> None:
+    """Refuse a formula with too many nodes or levels, without visiting more than are allowed."""
+    level, nodes = [node], 0
+    for _ in range(MAX_DEPTH + 1):
+        nodes += len(level)
+        if nodes > MAX_NODES:
+            break
+        if not (level := [arg for part in level for arg in part.args]):
+            return
+    raise too_large(place)
+
+
+def check_written(node: Node, place: str) -> None:
+    """The limits of what a user writes, once its names are filled in. Only a fitted exponent may have any size."""
+
+    def folded(part: Node) -> Node:
+        if part.op == "pow" and part.args[1].is_numeric and abs(exponent := part.args[1].value) > MAX_EXPONENT:
+            raise InputError(f"{place} has the exponent {exponent:g}. Keep exponents within ±{MAX_EXPONENT:,}")
+        is_known = part.op != "lag" and part.args and all(arg.is_numeric for arg in part.args)
+        return number(float(evaluate(part, {}))) if is_known else part
+
+    check_size(node, place)
+    rewrite(node, folded)

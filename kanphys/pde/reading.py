@@ -8,8 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from kanphys.errors import InputError, suggestion
-from kanphys.formula.limits import check_size, check_written
-from kanphys.formula.parse import Macro, parse
+from kanphys.formula.parse import Macro, check_size, check_written, parse
 from kanphys.formula.tree import Node, number, substitute, symbol, symbols, walk
 from kanphys.pde.calculus import Curve, Program, fold, names_in, nodes_of, rebuilt, replaced, summed
 from kanphys.pde.problem import REGION, SIDE, TIME_NAMES, Axis, Equation, Problem, Region, Symbols

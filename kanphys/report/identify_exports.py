@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from kanphys.errors import InputError
 from kanphys.formula.export import modelica, python
-from kanphys.formula.export.names import Names
 from kanphys.formula.export.subject import one_line
+from kanphys.formula.export.syntax import Names
 from kanphys.formula.latex import equation, escape, left_side, symbol_latex, uncertain_latex, unit_latex
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import Node, walk

@@ -10,8 +10,7 @@ from kanphys.arrays import Array
 from kanphys.errors import InputError
 from kanphys.formula.constant_units import convert_derived, formula_unit
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.limits import check_written
-from kanphys.formula.parse import Macro, parse
+from kanphys.formula.parse import Macro, check_written, parse
 from kanphys.formula.temperatures import Units
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, number, substitute, symbol, symbols, terms, walk

@@ -15,8 +15,8 @@ from kanphys.tables.table import Table
 from kanphys.tables.time.series import TimeSeries, time_series
 from kanphys.tables.time.timeline import HOUR, duration_text
 from kanphys.tables.write import with_columns
-from kanphys.walls.boundary_options import BoundaryOptions, SideOptions
 from kanphys.walls.faults import sensor_faults
+from kanphys.walls.records import BoundaryOptions, SideOptions
 from kanphys.walls.sun import Weather, long_wave_loss, wall_irradiance
 
 MAX_ROWS = 2_000_000

@@ -11,8 +11,7 @@ from kanphys import InputError
 from kanphys.formula.constant_units import formula_unit
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.latex import to_latex
-from kanphys.formula.limits import check_written
-from kanphys.formula.parse import parse, parse_macros
+from kanphys.formula.parse import check_written, parse, parse_macros
 from kanphys.formula.symbolic import to_sympy
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import symbols

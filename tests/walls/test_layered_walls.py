@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from scipy.signal import lfilter
 from wall_samples import CAVITY, CONCRETE, DAY, FLOW, HARD_WALLS, HOUR, SOL_AIR, WALLS, between, finite_volumes
 
+from kanphys.walls.transfer_functions import decay_rates, discretised
 from kanphys.walls.transient import response_factors, simulate
 from kanphys.walls.wall import Layer, characteristics, periodic_flow
-from kanphys.walls.wall_factors import decay_rates, discretised
 
 SEEDED = settings(max_examples=30, deadline=None, derandomize=True)
 

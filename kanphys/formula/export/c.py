@@ -4,9 +4,8 @@ import re
 import zlib
 from collections.abc import Sequence
 
-from kanphys.formula.export.names import Names
-from kanphys.formula.export.printer import Syntax, function_names
 from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.syntax import Names, Syntax, function_names
 from kanphys.formula.tree import walk
 
 _SYNTAX = Syntax(function_names(Max="greater_of", Min="lesser_of", Abs="fabs", pow="pow"), power=None)

@@ -13,9 +13,8 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from kanphys.errors import InputError
-from kanphys.formula.export.names import Names
-from kanphys.formula.export.printer import Syntax, function_names
 from kanphys.formula.export.subject import Subject, one_line
+from kanphys.formula.export.syntax import Names, Syntax, function_names
 from kanphys.formula.text import number_text, to_text
 
 if TYPE_CHECKING:

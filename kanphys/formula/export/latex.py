@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kanphys.formula.export.names import Names
 from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.syntax import Names
 from kanphys.formula.latex import equation, escape, symbol_latex, uncertain_latex, unit_latex
 from kanphys.formula.tree import Node
 from kanphys.formula.typeset import in_steps

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from kanphys.errors import InputError
-from kanphys.formula.export.names import Names
-from kanphys.formula.export.printer import Syntax, function_names
 from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.syntax import Names, Syntax, function_names
 from kanphys.formula.tree import walk
 
 # A negative number has a power only if the exponent is an Integer.

@@ -3,9 +3,8 @@
 import keyword
 from collections.abc import Sequence
 
-from kanphys.formula.export.names import Names
-from kanphys.formula.export.printer import Syntax, function_names
 from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.syntax import Names, Syntax, function_names
 from kanphys.formula.tree import Node, walk
 
 _SPECIAL = ("erf", "erfc")

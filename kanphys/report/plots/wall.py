@@ -10,7 +10,7 @@ from kanphys.report.plots.panels import BLUE, GREY, ORANGE, Panel, literal
 from kanphys.tables.time.timeline import HOUR
 from kanphys.tasks.uvalue.result import UValueResult
 from kanphys.tasks.wall.result import WallResult
-from kanphys.walls.traces import Trace
+from kanphys.walls.records import Trace
 from kanphys.walls.wall import Wall
 
 TEMPERATURE, FLOW = "temperature [°C]", "flow into the room [W/m²]"

@@ -13,8 +13,7 @@ from kanphys.estimate.candidate import Interval
 from kanphys.estimate.model import by_differences
 from kanphys.formula.constant_units import convert_derived
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.limits import check_written
-from kanphys.formula.parse import parse, parse_macros
+from kanphys.formula.parse import check_written, parse, parse_macros
 from kanphys.formula.tree import Node, longest_lag, substitute, symbols
 from kanphys.search.options import FitOptions
 from kanphys.tables.known import Known

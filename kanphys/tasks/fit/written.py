@@ -13,8 +13,7 @@ from kanphys.dynamics.series import SeriesLaw
 from kanphys.errors import InputError, suggestion
 from kanphys.estimate.candidate import estimate_like
 from kanphys.formula.constant_units import convert_model, parameter_units
-from kanphys.formula.limits import check_written
-from kanphys.formula.parse import parse, parse_macros
+from kanphys.formula.parse import check_written, parse, parse_macros
 from kanphys.formula.tree import Node, longest_lag, number, substitute, symbol, symbols, walk
 from kanphys.search.constants import Constants
 from kanphys.search.model import bounds_of, fit_model

@@ -17,7 +17,7 @@ from kanphys.errors import InputError
 from kanphys.files import write_atomic
 from kanphys.options import Argument, Option
 from kanphys.pde.solution import SolveOptions, SolveResult
-from kanphys.walls.boundary_options import BoundaryOptions
+from kanphys.walls.records import BoundaryOptions
 
 if TYPE_CHECKING:
     from pandas import DataFrame

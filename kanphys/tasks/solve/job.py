@@ -16,8 +16,8 @@ from kanphys.pde.reading import read_problem
 from kanphys.pde.solution import Readings, SolveOptions, SolveResult
 from kanphys.tables.options import TableOptions
 from kanphys.tasks.cases.files import Case, case_path, read_case, read_toml, refuse_unknown
-from kanphys.walls.boundary_options import BoundaryOptions
 from kanphys.walls.layered.solution import WallSolution
+from kanphys.walls.records import BoundaryOptions
 from kanphys.walls.wall_file import WallSpec, wall_in
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_sides
 from kanphys.walls.in_situ import Dynamic, dynamic_resistance
 from kanphys.walls.readings import check_readings
-from kanphys.walls.traces import rmse, trace
+from kanphys.walls.records import rmse, trace
 
 SURFACE_RESISTANCES = 0.13 + 0.04
 # No plate on a building reads this much [W/m²].

@@ -7,8 +7,7 @@ from pydantic import BaseModel, FiniteFloat
 from kanphys.options import Option
 from kanphys.records import Figure
 from kanphys.result import Result
-from kanphys.walls.boundary_options import SideOptions
-from kanphys.walls.traces import Trace
+from kanphys.walls.records import SideOptions, Trace
 
 # No record shows these errors of sound sensors, as 95 % bounds: a share of the flux, and kelvin between both sides.
 PLATE_TOLERANCE, THERMOMETER_TOLERANCE = 0.05, 0.5

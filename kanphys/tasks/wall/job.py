@@ -12,8 +12,8 @@ from kanphys.tables.time.timeline import DAY, duration_seconds
 from kanphys.tasks.cases.files import case_path, read_toml
 from kanphys.tasks.wall.result import Coefficients, ResponseFactors, WallOptions, WallResult
 from kanphys.versions import versions
+from kanphys.walls.transfer_functions import MAX_FACTORS, decay_rates, discretised
 from kanphys.walls.wall import Wall, build_wall, characteristics
-from kanphys.walls.wall_factors import MAX_FACTORS, decay_rates, discretised
 from kanphys.walls.wall_file import WallSpec, wall_in
 
 SHORTEST, LONGEST = 1.0, 3660 * DAY

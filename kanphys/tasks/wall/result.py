@@ -9,8 +9,7 @@ from kanphys.errors import InputError
 from kanphys.options import Option, pairs
 from kanphys.pde.solution import Estimate
 from kanphys.result import Result
-from kanphys.walls.boundary_options import BoundaryOptions
-from kanphys.walls.traces import Trace
+from kanphys.walls.records import BoundaryOptions, Trace
 from kanphys.walls.wall_file import WallSpec
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from kanphys.tasks.wall.result import MAX_GUESSES, Sensor, Simulation, WallOptio
 from kanphys.walls.boundary import Boundary, read_boundary
 from kanphys.walls.properties import Estimates, estimate_properties
 from kanphys.walls.readings import check_readings
-from kanphys.walls.traces import rmse, trace
+from kanphys.walls.records import rmse, trace
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import SAME_DEPTH, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec

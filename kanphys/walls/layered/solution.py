@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from kanphys.pde.solution import Checkpoint, Course, SavedWeights, Solved
-from kanphys.walls.boundary_options import BoundaryOptions
+from kanphys.walls.records import BoundaryOptions
 from kanphys.walls.wall_file import WallSpec
 
 Side = Literal["outside", "inside"]

@@ -13,7 +13,7 @@ NAME = r"[A-Z][A-Z0-9_]*"
 def read_objects(text):
     """Each object of an input file as a list of fields. Case does not matter to EnergyPlus."""
     bare = re.sub(r"!.*", "", text).upper()
-    return [[field.strip() for field in each.split(",")] for each in bare.split(";") if each.strip()]
+    return [[field.strip() for field in text.split(",")] for text in bare.split(";") if text.strip()]
 
 
 class Interpreter:
@@ -61,7 +61,7 @@ class Interpreter:
     def value(self, expression, local):
         if expression.startswith("@"):
             function, *arguments = expression.split()
-            return FUNCTIONS[function](*[self.word(each, local) for each in arguments])
+            return FUNCTIONS[function](*[self.word(argument, local) for argument in arguments])
         levels = [[]]
         for token in re.findall(r"[()]|[^\s()]+", f"({expression})"):
             if token == "(":

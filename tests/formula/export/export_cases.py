@@ -74,7 +74,7 @@ def _case(name, formula, inputs, target="T"):
     labels = {each: HEADERS[index % len(HEADERS)] for index, each in enumerate([*inputs, target], start=len(name))}
     law = Subject(name, target, formula, labels, dict.fromkeys(inputs, (-2, 2)), STEP)
     expected = _run_after_a_long_rest(formula, inputs, target) if law.memory else evaluate(formula, inputs)
-    return Case(law, {each: inputs[each] for each in law.inputs}, expected)
+    return Case(law, {column: inputs[column] for column in law.inputs}, expected)
 
 
 def random_formula(chance, depth, op=None):

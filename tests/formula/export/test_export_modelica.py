@@ -16,9 +16,9 @@ from kanphys.formula.parse import parse
 def test_pymoca_parses_a_block_with_a_connector_for_each_column():
     chosen = [law for law in laws() if not law.name.startswith("law") or law.memory or law.name.endswith("0")]
     classes = pymoca.parser.parse(to_modelica(chosen), bypass_cache=True).classes.values()
-    packages = [each for each in classes if each.type == "package"]
+    packages = [node for node in classes if node.type == "package"]
     for law, package in zip(chosen, packages, strict=True):
-        kinds = [str(each.type) for each in package.classes["Law"].symbols.values()]
+        kinds = [str(symbol.type) for symbol in package.classes["Law"].symbols.values()]
         assert (kinds.count("RealInput"), kinds.count("RealOutput")) == (len(law.inputs), 1)
 
 

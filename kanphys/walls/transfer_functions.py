@@ -1,4 +1,4 @@
-"""A wall in steps of time: all its response factors, and its transfer-function coefficients."""
+"""A wall in steps of time: response factors, and conduction transfer functions (Stephenson and Mitalas, 1971)."""
 
 from dataclasses import dataclass
 
