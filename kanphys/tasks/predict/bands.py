@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,8 +29,8 @@ class Band:
     low: Array
     high: Array
     settled: Mask
-    summed: float
-    scale: Array
+    summed: float = math.nan
+    scale: Array = field(default_factory=lambda: np.zeros(0))
 
 
 def band_of(law: Law, series: Series, counted: Mask) -> Band:

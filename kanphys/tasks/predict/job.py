@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -152,7 +151,7 @@ def _band_on(result: FitResult, law: Law, table: Table, derived: Derived, counte
         )
         predicted[at], low[at], high[at], settled[at] = band.predicted, band.low, band.high, band.settled
         bands.append(band)
-    return Band(predicted, low, high, settled, math.nan, np.zeros(0)), bands
+    return Band(predicted, low, high, settled), bands
 
 
 def _totals(law: Law, bands: list[Band], measured: Array, predicted: Array, table: Table) -> Totals | None:
