@@ -2,7 +2,7 @@
 
     python benchmarks/recovery.py FOLDER [--only REGEX] [--peer-python PYTHON] [--logs FOLDER]
 
-FOLDER holds the public suites building.csv and feynman.csv, their scorer score.py, and peers.py.
+FOLDER holds the public suites (building, feynman, handbook and srsd), their scorer score.py, and peers.py.
 """
 
 import argparse
@@ -25,6 +25,14 @@ RUNS = {
     "building, 50 rows": ("building", "--rows", "50"),
     "building, outliers": ("building", "--outliers", "0.02"),
     "tuning": ("tuning",),
+    "building, relative": ("building", "--relative", "0.05"),
+    "srsd": ("srsd", "--seconds", "15"),
+    "srsd, relative": ("srsd", "--relative", "0.02", "--seconds", "10"),
+    "handbook": ("handbook",),
+    "handbook, relative": ("handbook", "--relative", "0.02"),
+    "fresh": ("fresh",),
+    "fresh, relative": ("fresh", "--relative", "0.02"),
+    "handbook, gp": ("handbook", "--extra", "--engine gp"),
     "building, gp": ("building", "--extra", "--engine gp"),
     "unseen, gp": ("unseen", "--extra", "--engine gp"),
     "feynman, gp": ("feynman", "--seconds", "30", "--extra", "--engine gp"),

@@ -61,12 +61,14 @@ def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, int]:
     windows = sliding_window_view(residuals, window)
     medians = np.median(windows, axis=1)
     scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
-    heights = np.abs(medians[window:] - medians[:-window])
+    rises = medians[window:] - medians[:-window]
+    heights = np.abs(rises - np.median(rises))
     local = np.hypot(scatter[window:], scatter[:-window]) * math.sqrt(math.pi / 2 / window)
     usual = max(MAD_TO_SIGMA * float(np.median(heights)), RESOLUTION)
     # Where the rows thin out, a smooth slope makes a greater height.
     runs = levels[window + window // 2 :][: len(heights)] - levels[window // 2 :][: len(heights)]
-    beside = np.maximum(_beside(heights, window), runs * _beside(heights / runs, window))
+    changes = np.maximum(heights, np.abs(rises))
+    beside = np.maximum(_beside(changes, window), runs * _beside(changes / runs, window))
     heights /= np.maximum(CLIFF_SIGMAS * np.maximum(local, usual), CLIFF_RATIO * beside)
     first = int(heights.argmax())
     near = residuals[first : first + 2 * window]

@@ -43,7 +43,7 @@ class Jump:
     def is_near(self, other: "Jump", inputs: Mapping[str, Array]) -> bool:
         """Whether hardly any rows lie between the two."""
         column = inputs[self.name]
-        between = np.count_nonzero((column > self.threshold) != (column > other.threshold))
+        between = int(np.sum((column > self.threshold) != (column > other.threshold)))
         return self.name == other.name and between <= max(NEAR_SHARE * len(column), 1)
 
     def atoms(self) -> "tuple[Atom, Atom]":

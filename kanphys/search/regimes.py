@@ -60,31 +60,41 @@ class Regimes:
         return not archive.is_solved or bool(archive.left_out.any()) or has_ramp
 
     def seek(self, smooth: Sequence[Array], is_stuck: bool = False) -> bool:
-        """Try the highest cliffs, one after another. Whether a jump was kept.
+        """Try the highest cliffs, one after another. Whether any new jump is used; if none is, all are dropped.
 
-        `smooth` are other models' predictions. A search that `is_stuck` also tries one split that shows no cliff.
+        One stair of several may not pay until the others are there. `smooth` are other models' predictions. A search
+        that `is_stuck` also tries one split that shows no cliff.
         """
-        archive, is_kept = self.archive, False
+        archive = self.archive
         archive.collect()
+        known, models, plainest = len(jumps_of(archive.space.language)), list(smooth), []
         while (
             archive.space.language.jumps
             and len(jumps_of(archive.space.language)) < MAX_JUMPS
             and len(self._tried) < MAX_TRIALS
             and self.may_jump()
             and not self.stop()
-            and (jump := self._highest_cliff(smooth) or (self._best_split() if is_stuck else None))
+            and (jump := self._highest_cliff(models) or (self._best_split() if is_stuck else None))
         ):
             self._tried.append(jump)
-            is_stuck, is_kept = False, self._try(jump) or is_kept
+            is_stuck = False
+            if piecewise := self._try(jump):
+                plainest.append(piecewise)
+                models = [evaluate(to_node(piecewise, archive.space.language), archive.space.samples.inputs)]
         self._relocate()
-        return is_kept
+        language, jumps = archive.space.language, jumps_of(archive.space.language)
+        leaders = [archive.terms(member) for member in (archive.best(), archive.closest())]
+        used = [place + 1 for place, jump in enumerate(jumps) if any(uses(terms, jump, language) for terms in leaders)]
+        if (count := max([known, *used])) < len(jumps):
+            self._reopen(with_jumps(language, jumps[:count]))
+        self.textbook += plainest[: count - known]
+        return count > known
 
-    def _highest_cliff(self, smooth: Sequence[Array]) -> Jump | None:
-        """A good formula may imitate a jump and hide it, so the residuals of cruder models are scanned too."""
+    def _highest_cliff(self, models: Sequence[Array]) -> Jump | None:
+        """A good formula may imitate a jump and hide it, so the residuals of cruder `models` are scanned too."""
         archive, space, front = self.archive, self.archive.space, self.archive.population.front()
-        predictions = [evaluate(archive.formula(archive.best()), space.samples.inputs)]
-        if not jumps_of(space.language):
-            predictions += [evaluate(archive.formula(front[len(front) // 3]), space.samples.inputs), *smooth]
+        members = [archive.best(), *([] if jumps_of(space.language) else [front[len(front) // 3]])]
+        predictions = [*(evaluate(archive.formula(member), space.samples.inputs) for member in members), *models]
         found = [cliff for predicted in predictions for cliff in cliffs(space.columns, archive.residuals(predicted))]
         highest = (jump for _, jump in sorted(found, key=lambda cliff: -cliff[0]))
         closest = archive.formula(archive.closest())
@@ -103,13 +113,13 @@ class Regimes:
         known = [*self._tried, *jumps_of(self.archive.space.language)]
         return not any(jump.is_near(other, self.archive.space.samples.inputs) for other in known)
 
-    def _try(self, jump: Jump) -> bool:
-        """Admit the formulas that `jump` leads to. It is kept if the best or the closest formula then uses it."""
+    def _try(self, jump: Jump) -> Sum | None:
+        """Add `jump` to the language, and admit the formulas that it leads to. Returns the plainest of them."""
         archive, space = self.archive, self.archive.space
         language = with_jumps(space.language, [*jumps_of(space.language), jump])
         formulas = self._piecewise(jump.name, language)
         if not any(formulas):
-            return False
+            return None
         # The laws on either side place the jump better than the scan did.
         language = relocated(formulas[0], language, space.samples, archive.knee)
         if not (moved := jumps_of(language)[-1]).is_near(jump, space.samples.inputs):
@@ -126,13 +136,8 @@ class Regimes:
         archive.collect()
         archive.rewrite(archive.ranking()[:2])
         archive.collect()
-        is_used = any(uses(archive.terms(member), moved, language) for member in (archive.best(), archive.closest()))
-        if is_used:
-            self.textbook.append(plainest)
-            self._relocate()
-        else:
-            self._reopen(with_jumps(language, jumps_of(language)[:-1]))
-        return is_used
+        self._relocate()
+        return plainest or best
 
     def _piecewise(self, name: str, language: Language) -> list[Sum]:
         """Formulas with a law of its own between any two jumps of the input `name`."""

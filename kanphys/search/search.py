@@ -15,7 +15,7 @@ from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
 from kanphys.search.gp.population import Breeding, Workers
-from kanphys.search.jumps import relocated
+from kanphys.search.jumps import jumps_of, relocated
 from kanphys.search.kan.stage import KanStage
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
@@ -167,7 +167,7 @@ class _Search:
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation in JUMP_GENERATIONS:
             is_stuck = generation > KAN_END or len(archive.space.columns) <= FEW_INPUTS
-            if self.regimes.seek(self.kan.predictions(), is_stuck):
+            if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck):
                 evolution.restart()
 
     def _narrow(self, evolution: Evolution, variables: Sequence[Sum]) -> None:

@@ -149,3 +149,15 @@ def test_a_resonance_keeps_its_pole():
 def test_a_handful_of_rows_get_few_constants(rows, engine):
     samples = over_decades("3*a/b", {"a": (1, 100), "b": (1, 10)}, rows, relative=0.03)
     assert len(constants(best(samples, engine=engine, generations=4))) <= rows - 2
+
+
+@pytest.mark.parametrize(
+    ("law", "places"),
+    [
+        ("1 + Heaviside(x - 2) + Heaviside(x - 3) + Heaviside(x - 4)", [2, 3, 4]),
+        ("1 + 3*Heaviside(x - 2) + 2*Heaviside(z - 3)", [2, 3]),
+    ],
+)
+def test_several_jumps_are_found(law, places):
+    formula = best(over_decades(law, {"x": (1, 5), "z": (1, 5)}, absolute=0.02), generations=1)
+    assert sorted(thresholds(formula)) == pytest.approx(places, rel=0.02)

@@ -145,12 +145,11 @@ class Archive:
         first, *others = [*sorted(exact, key=costs.__getitem__), *ranking[len(exact) :].tolist()]
         is_plausible = members["implausible"] == 0
         weighings = np.geomspace(0.3, 4 * len(self.left_out), 16)
-        orders = np.array([np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings])
-        winners, *runners_up = np.array([order[is_plausible[order]][:RUNNERS_UP] for order in orders]).T.tolist() or [
-            []
-        ]
+        orders = [np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings]
+        podiums = [order[is_plausible[order]][:RUNNERS_UP].tolist() for order in orders]
+        winners, runners_up = [at for podium in podiums for at in podium[:1]], chain(*zip(*podiums, strict=True))
         cheaper = [member for member in self.population.front()[:CHEAPEST].tolist() if costs[member] < costs[first]]
-        others = [at for at in chain(others[: BEST - 1], winners, cheaper, *runners_up) if is_plausible[at]]
+        others = [at for at in chain(others[: BEST - 1], winners, cheaper, runners_up) if is_plausible[at]]
         listed = [(self.terms(member), costs[member]) for member in list(dict.fromkeys([first, *others]))[:SHORTLIST]]
         listed = [(terms, cost * (TEXTBOOK_SHARE if is_power_law(terms) else 1)) for terms, cost in listed]
         return listed + [

@@ -77,8 +77,8 @@ def choose(
     # The search knew less of the noise, so a term that it kept may not earn its place.
     while selection.choice.relative_error > EXACT:
         leader = Proposed(law_of(selection.choice).formula, selection.choice.proposal.cost)
-        others = [Proposed(law_of(one).formula, one.proposal.cost) for one, _ in selection.ranking[1:]]
-        selection = _select([leader, *_without_a_term(leader), *others], regression, rows)
+        rest = [Proposed(law_of(one).formula, one.proposal.cost) for one, _ in selection.ranking[1:]]
+        selection = _select([leader, *_without_a_term(leader), *rest], regression, rows)
         if selection.choice.proposal.size >= complexity(leader.formula):
             break
 
