@@ -109,7 +109,7 @@ SHAPES: dict[str, _Shapes] = {
 
 # The families of `dynamics` are lists of terms, which is shorter than spelling them node by node.
 # One more term of a linear law: a sum, a product, a constant and a symbol.
-TERM_COST = OPERATORS["add"].cost + OPERATORS["mul"].cost + CONSTANT_COST + SYMBOL_COST
+LINEAR_TERM_COST = OPERATORS["add"].cost + OPERATORS["mul"].cost + CONSTANT_COST + SYMBOL_COST
 # To say that a law is a list of hinges, and which shape a term has. With less, one hinge would beat an exponential.
 FAMILY_COST, KIND_COST = 6.0, 1.0
 # A whole change-point model where one expects it: of a meter's days or bills, or of any valley. A meter's 3P model must
