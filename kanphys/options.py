@@ -62,6 +62,10 @@ def checked(model: type[Model], given: Mapping[str, Any], typed: bool = False) -
     """The options that a user has `given`, in Python or `typed` on the command line. None stands for the default."""
     refuse_unknown(given, declared(model), "there is no option")
     values = {name: value for name, value in given.items() if value is not None}
+    for name, value in values.items():
+        # Only a file's name may hold such bytes. No result could be saved with them.
+        if declared(model)[name].metavar != "FILE" and _has_stray_bytes(value):
+            raise InputError(f"{flag_of(model, name) if typed else name} is not valid UTF-8. Type it again")
     try:
         return model.model_validate(values, context={"typed": typed})
     except ValidationError as error:
@@ -74,6 +78,13 @@ def checked(model: type[Model], given: Mapping[str, Any], typed: bool = False) -
         message = first_problem(error).removeprefix(".".join(map(str, problem["loc"])))
         flag = flag_of(model, str(name))
         raise InputError(" ".join([flag, *item]) + message.replace("Write it as", f"Write it as {flag}")) from None
+
+
+def _has_stray_bytes(value: Any) -> bool:
+    """Whether a text in `value` has a lone surrogate, which is how Python passes on a byte of another encoding."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_stray_bytes, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(re.search("[\ud800-\udfff]", value))
 
 
 def refuse_unknown(given: Mapping[str, Any], known: type[BaseModel] | Collection[str], complaint: str) -> None:

@@ -11,42 +11,66 @@ import shutil
 import sys
 import tempfile
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from kanphys.cli.main import run
-from kanphys.pde.pinn.plan import PLANS
 
 SAVED = Path(__file__).resolve().parent.parent / "tests" / "tasks" / "saved"
-WALL = "cavity-wall --data log.csv --outside Te --inside Ti"
+BRIEFLY = "--engine gp --generations 5 --threads 1"
+# Each result's command, and the table whose first rows it predicts.
 COMMANDS = {
-    "wall": f"wall {WALL}",
-    "uvalue": "uvalue flux.csv --flux q --outside Te --inside Ti",
-    "solve-wall": f"solve {WALL} --steps 3 --threads 1",
-    "train": 'train panel.csv --target Q --inputs dT --where "v > 4" --threads 1',
-    "compare": "compare panel.csv --target Q --models kan,linear --fractions 1 --split random --seeds 1 --jobs 1",
-    "advise": "advise --goal prediction --scarce",
+    "fit-groups": (
+        'fit doors.csv --target Q --per house --model "C*dp^n" --sigma Q=2% --known "V=300+-5 m^3"'
+        ' --derive "n50=C*50^n/V"',
+        "doors.csv",
+    ),
+    "fit-rivals": (f'fit panel.csv --target h --derive "twice=2*c1" {BRIEFLY}', "panel.csv"),
+    "fit-jump": ('fit pipe.csv --target f --model "a/Re + b*Heaviside(Re - c)" --start c=2300', "pipe.csv"),
+    "identify": ("identify room.csv --states Ti --inputs Te,P --threads 1", "room.csv"),
+    "identify-rc": ("identify room.csv --states Ti --rc --outside Te --heat P --threads 1", "room.csv"),
+    "solve-regions": ("solve stud.toml --threads 1", "points.csv"),
 }
-PREDICTED_ON = {"train": "panels.csv", "solve-wall": "depths.csv"}
+PREDICTED_ROWS = 24
+STUD = """
+unknown = "T"
+equation = "div(k*grad(T)) = 0"
+regions = [{ x = [0, 0.3], y = [0, 0.1], k = 0.04 }, { x = [0, 0.03], y = [0, 0.1], k = "stud" }]
+parameters = { stud = { range = [0.1, 0.2] } }
+conditions = [
+    { name = "inside", at = "y = 0", equation = "k*T_n = (20 - T)/0.13" },
+    { at = "y = 0.1", equation = "k*T_n = -T/0.04" },
+]
+"""
 
 
 def write_tables() -> None:
-    generator, hours = np.random.default_rng(0), np.arange(96)
-    outside = 5 + 4 * np.sin(hours * np.pi / 12) + np.cumsum(generator.normal(0, 0.5, len(hours)))
-    log = pd.DataFrame({"t [h]": hours, "Te [degC]": outside, "Ti [degC]": 20 + np.cos(hours / 5)}).round(2)
-    log.to_csv("log.csv", index=False)
-    command(f"wall {WALL} -o flow.csv")
-    pd.DataFrame({"x [m]": [0, 0.05, 0.2], "t [h]": [3, 40, 90]}).to_csv("depths.csv", index=False)
-    flow = pd.read_csv("flow.csv")["q [W/m^2]"] + generator.normal(0, 0.1, len(hours))
-    log.assign(**{"q [W/m^2]": flow.round(2)}).to_csv("flux.csv", index=False)
+    random = np.random.default_rng(0)
 
-    panel = pd.DataFrame(generator.uniform([5, 0.2], [30, 8], (60, 2)), columns=["dT [K]", "v [m/s]"]).round(2)
-    (1.2 * panel.head(6)).round(2).to_csv("panels.csv", index=False)
-    loss = panel["dT [K]"] * (2.8 + 3.1 * np.sqrt(panel["v [m/s]"])) + generator.normal(0, 1, len(panel))
-    panel.assign(**{"Q [W]": loss.round(1)}).to_csv("panel.csv", index=False)
+    def write(name: str, columns: dict[str, object]) -> None:
+        pd.DataFrame(columns).to_csv(name, index=False, float_format="%.5g")
+
+    def noisy(values: np.ndarray, share: float) -> np.ndarray:
+        return values * (1 + share * random.standard_normal(len(values)))
+
+    pressure = np.tile(np.linspace(10, 70, 7), 3)
+    flow = noisy(np.repeat([90, 120, 200], 7) * pressure**0.65, 0.02)
+    write("doors.csv", {"house": np.repeat([*"ABC"], 7), "dp [Pa]": pressure, "Q [m^3/h]": flow})
+    wind, reynolds = np.linspace(2, 6, 14), np.geomspace(300, 2e4, 45)
+    write("panel.csv", {"v [m/s]": wind, "h [W/(m^2*K)]": noisy(7.2 * wind**0.72, 0.03)})
+    write("pipe.csv", {"Re": reynolds, "f": noisy(64 / reynolds + 0.02 * (reynolds > 2300), 0.03)})
+
+    hours = np.arange(120)
+    outside, power, inside = 5 + 4 * np.sin(hours * np.pi / 12), 2000.0 * (hours % 30 < 14), [15.0]
+    for air, heat in zip(outside[:-1], power[:-1], strict=True):
+        inside.append(inside[-1] + (air + heat / 100 - inside[-1]) * (1 - np.exp(-1 / 20)))
+    room = {"t [h]": hours, "Te [degC]": outside, "P [W]": power, "Ti [degC]": noisy(np.array(inside), 0.002)}
+    write("room.csv", room)
+
+    Path("stud.toml").write_text(STUD, encoding="utf-8")
+    write("points.csv", {"x": [0.0, 0.02, 0.2], "y": [0.0, 0.05, 0.1], "stud": [0.1, 0.13, 0.2]})
 
 
 def command(line: str) -> None:
@@ -55,15 +79,15 @@ def command(line: str) -> None:
 
 
 def main() -> None:
-    PLANS["cpu"] = replace(PLANS["cpu"], width=5, hidden=3)  # Small networks make small files.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_tables()
         for name in sys.argv[1:] or [name for name in COMMANDS if not (SAVED / f"{name}.json").exists()]:
-            command(f"{COMMANDS[name]} -o {name}.json")
-            shutil.copy(f"{name}.json", SAVED)
-            if name in PREDICTED_ON:
-                command(f"predict {name}.json {PREDICTED_ON[name]} -o {name}.csv")
-                shutil.copy(f"{name}.csv", SAVED)
+            line, table = COMMANDS[name]
+            pd.read_csv(table).head(PREDICTED_ROWS).to_csv("rows.csv", index=False)
+            command(f"{line} -o {name}.json")
+            command(f"predict {name}.json rows.csv -o {name}.csv")
+            for suffix in (".json", ".csv"):
+                shutil.copy(name + suffix, SAVED)
 
 
 if __name__ == "__main__":

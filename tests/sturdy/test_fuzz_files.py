@@ -17,6 +17,7 @@ from kanphys import InputError
 from kanphys.pde.checks import check_problem
 from kanphys.pde.reading import read_problem
 from kanphys.report.exports import export_text
+from kanphys.report.identify_exports import equations_text
 from kanphys.report.render import render
 from kanphys.search.options import FitOptions
 from kanphys.tables.prepare import prepare
@@ -26,7 +27,6 @@ from kanphys.tasks.batch.plan import plan
 from kanphys.tasks.cases.files import builtin_cases
 from kanphys.tasks.cases.source import load_source
 from kanphys.tasks.export import SUFFIXES
-from kanphys.tasks.predict.job import predict
 from kanphys.tasks.solve.job import load_problem
 
 SAVED = Path(__file__).parents[1] / "tasks" / "saved"
@@ -48,6 +48,22 @@ OWN_CASE = {
         "bounds": {"a": [0, 2]},
     },
 }
+BRIDGE = {
+    "unknown": "T",
+    "equation": "c*T_t = div(k*grad(T))",
+    "domain": {"t": [0, 2]},
+    "regions": [{"x": [0, 0.1], "k": 0.5, "c": 1}, {"name": "wool", "x": [0.1, 0.2], "k": "wool", "c": 2}],
+    "parameters": {"wool": {"range": [0.1, 0.2]}},
+    "tables": {
+        "air": {"of": "t", "points": [0, 1, 2], "values": [0, 5, 3]},
+        "room": {"file": "room.csv", "of": "t", "column": "Ti"},
+    },
+    "conditions": [
+        {"at": "t = 0", "equation": "T = 0"},
+        {"at": "x = 0", "equation": "T = air(t)"},
+        {"name": "inside", "at": "x = 0.2", "equation": "k*T_n = 8*(room(t) - T)"},
+    ],
+}
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
 
 
@@ -57,7 +73,9 @@ def builtin(name):
 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
-    return tmp_path_factory.mktemp("fuzz") / "changed.toml"
+    folder = tmp_path_factory.mktemp("fuzz")
+    (folder / "room.csv").write_text("t,Ti\n0,0\n1,2\n2,1\n")
+    return folder / "changed.toml"
 
 
 def read_as_case(file, document):
@@ -76,6 +94,7 @@ def read_as_problem(file, document):
 def test_the_files_are_good_before_they_are_changed(file):
     assert [read_as_case(file, each).rows for each in (builtin("case1"), OWN_CASE)] == [100, 30]
     assert [len(read_as_problem(file, builtin(name)).axes) for name in ("burgers", "case2")] == [2, 2]
+    assert len(read_as_problem(file, BRIDGE).axes) == 2
 
 
 @seeded
@@ -86,8 +105,8 @@ def test_a_changed_case_gives_finite_data_or_a_message(file, document):
         assert np.isfinite(dataset.values[dataset.target]).all()
 
 
-@seeded
-@given(document=mutants(builtin("burgers")) | mutants(builtin("case2")))
+@settings(seeded, max_examples=120)
+@given(document=st.one_of(*map(mutants, (builtin("burgers"), builtin("case2"), builtin("iso10211-2"), BRIDGE))))
 def test_a_changed_problem_has_a_domain_or_gives_a_message(file, document):
     with suppress(InputError):
         assert all(axis.low < axis.high for axis in read_as_problem(file, document).axes)
@@ -101,23 +120,29 @@ def test_a_changed_wall_has_a_u_value_or_gives_a_message(file, document):
         assert 0 < kanphys.wall(file).u_value < np.inf
 
 
+def use_result(document, path):
+    result = store.from_json(json.dumps(document), path.name)
+    assert render([result], ".md").encode().startswith(b"#")
+    assert b"\\end{document}" in render([result], ".tex").encode()
+    if (rows := path.with_suffix(".csv")).exists():
+        table = from_frame(pd.read_csv(rows).iloc[:, :-4])
+        assert len(result.prediction(table).columns()["predicted"]) == table.rows
+    if export := {"fit": export_text, "identify": equations_text}.get(result.kind):
+        for language in SUFFIXES:
+            with suppress(InputError):
+                assert export([result], language, None, "equation").encode()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
 def test_a_changed_result_is_used_or_refused(path):
-    rows = path.with_suffix(".csv")
-    table = from_frame(pd.read_csv(rows).iloc[:, :-4]) if rows.exists() else None
+    use_result(json.loads(path.read_bytes()), path)
 
-    @settings(seeded, max_examples=40)
+    @settings(seeded, max_examples=30)
     @given(mutants(json.loads(path.read_bytes())))
     def check(document):
         with suppress(InputError):
-            result = store.from_json(json.dumps(document), path.name)
-            assert render([result], ".md").encode().startswith(b"#")
-            assert b"\\end{document}" in render([result], ".tex").encode()
-            if table:
-                assert len(predict(result, table).columns()["predicted"]) == table.rows
-            for language in SUFFIXES if result.kind == "fit" else ():
-                assert export_text([result], language, None, "equation").encode()
+            use_result(document, path)
 
     check()
 
