@@ -90,7 +90,9 @@ def _grid(table: Table, width: float) -> tuple[str, list[str], list[str]]:
 
 
 def _settings(width: float) -> str:
-    return rf"\small\setlength{{\tabcolsep}}{{{GAP / 2 / width:.4f}\linewidth}}\renewcommand{{\arraystretch}}{{1.3}}"
+    spacing = rf"\setlength{{\tabcolsep}}{{{GAP / 2 / width:.4f}\linewidth}}\renewcommand{{\arraystretch}}{{1.3}}"
+    # Within a cell, a fraction would touch the exponents of the next line.
+    return rf"\small{spacing}\normallineskip=3pt\normallineskiplimit=2pt\relax"
 
 
 def _notes(table: Table) -> list[str]:
