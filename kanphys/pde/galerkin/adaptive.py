@@ -31,6 +31,8 @@ INTERVALS = {0: 0, 1: 12, 2: 4, 3: 3}
 TOLERANCES = {0: 1e-7, 1: 1e-6, 2: 2e-4, 3: 4e-3}
 TOLERANCES_IN_TIME = {0: 1e-7, 1: 1e-4, 2: 1e-3, 3: 4e-3}
 """Of the range: far below what materials are known to, and reached in about a second."""
+LONG_LOG, LOG_TOLERANCE = 500, 1e-3
+"""Each row of a log starts a boundary layer, so for this many the tolerance is about that of a sensor."""
 BAND_FLOATS = 8e7
 """The largest matrix: 640 MB."""
 MOST_PRODUCTS = 3e6
@@ -70,7 +72,9 @@ class Outcome:
 
 
 def default_tolerance(form: WeakForm) -> float:
-    return (TOLERANCES if form.time is None else TOLERANCES_IN_TIME)[len(form.space)]
+    if form.time is None:
+        return TOLERANCES[len(form.space)]
+    return max(TOLERANCES_IN_TIME[len(form.space)], LOG_TOLERANCE * (len(form.features[form.time].kinks) > LONG_LOG))
 
 
 def seeds(features: Features, low: float, high: float) -> Array:

@@ -19,6 +19,7 @@ from kanphys.pde.galerkin.weak_form import Integral, WeakForm
 from kanphys.pde.problem import REGION
 
 Solve = Callable[[np.ndarray], np.ndarray]
+CACHED_RULES = 200
 gauss_rule = cache(np.polynomial.legendre.leggauss)
 
 
@@ -56,7 +57,7 @@ class Space:
     def __init__(self, form: WeakForm, meshes: Sequence[Mesh]) -> None:
         self.form, self.meshes = form, meshes
         self.shape = (len(form.symbols.unknowns), *(mesh.size for mesh in meshes))
-        self._rules: dict[tuple[int, tuple[int, int] | None], Rule] = {}
+        self._rules: dict[tuple[int, tuple[int, int] | None, bytes], Rule] = {}
         alive = (form.regions >= 0).astype(float)
         keys = np.arange(self.shape[0]).reshape(-1, *[1] * len(meshes))
         stride = self.shape[0]
@@ -88,8 +89,10 @@ class Space:
     def rule(self, axis: int, at: tuple[int, int] | None, cuts: Array) -> Rule:
         """Gauss points along a coordinate, or the one point `at` a cut. The faces have moved to `cuts`."""
         moved = cuts is not self.form.cuts[axis]
-        if not moved and (axis, at) in self._rules:
-            return self._rules[axis, at]
+        if (key := (axis, at, cuts.tobytes())) in self._rules:
+            return self._rules[key]
+        if len(self._rules) > CACHED_RULES:
+            self._rules.clear()
         mesh = self.meshes[axis]
         knots = np.interp(mesh.knots, self.form.cuts[axis], cuts) if moved else mesh.knots
         if at:
@@ -101,7 +104,7 @@ class Space:
             points = (edges[:-1, None] + half * (1 + nodes)).ravel()
             cells = (np.searchsorted(cuts, points) - 1).clip(0, len(cuts) - 2)
             rule = Rule(knots, mesh.degree, points, (half * weights).ravel(), cells, "right")
-        return rule if moved else self._rules.setdefault((axis, at), rule)
+        return self._rules.setdefault(key, rule)
 
     @cached_property
     def pattern(self) -> tuple[np.ndarray, Indices, Indices]:

@@ -20,9 +20,10 @@ from kanphys.pde.galerkin.stepping import Discrete, solve_on
 FAMILY_TOLERANCE = 2e-3
 """The default: a design formula is no better than this."""
 MOST_DEGREE, MOST_FLOATS = 24, 3e7
-TERM_SHARE = 0.25
+TERM_SHARE = 0.15
 """A term below this share of the tolerance gets no successors."""
-CHECKS = 6
+CHECKS, RETRY = 6, 2.4
+"""Fresh solutions check the family. They are coarse, so only this many tolerances between them call for more work."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def solve_family(refinement: Refinement, tolerance: float) -> Family:
             [generator.choice([-1.0, 1.0], (CHECKS // 2, count)), generator.uniform(-1, 1, (CHECKS, count))]
         )
         checked, worst = interpolant.checked(trials)
-        if checked.relative < 2 * tolerance or refinement.budget.stopped or checked.solution.failure:
+        if checked.relative < RETRY * tolerance or refinement.budget.stopped or checked.solution.failure:
             break
         outcome, extremes, tolerance = outcomes[-1], worst[None], tolerance / 2
     flows = {name: np.array([term[name] for term in interpolant.flows]) for name in interpolant.flows[0]}
