@@ -183,7 +183,8 @@ class Problem:
             low, high = np.clip(equation.within.get(index, axis.span), *axis.span)
             coordinates[index] = generator.uniform(low, high, count)
             if index in equation.at:
-                coordinates[index][:] = np.nan_to_num(equation.at[index], posinf=1e9 * high, neginf=-1e9 * abs(low))
+                reach = 1e9 * axis.length
+                coordinates[index][:] = np.clip(equation.at[index], axis.span[0] - reach, axis.span[1] + reach)
         region = self.region_at(coordinates)
         kept = region >= 0
         values: dict[str, Array | float] = {**self.reference, REGION: region[kept], SIDE: 1.0}

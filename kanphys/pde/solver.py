@@ -251,12 +251,12 @@ def _judged(result: SolveResult, estimates: Array, share: float, reason: str) ->
 def _largest_difference(field: SolutionField, refinement: Refinement, family: Family) -> float:
     """Between a network and the splines, at points that crowd where the splines' knots do."""
     form, outcome, generator = refinement.form, family.outcome, np.random.default_rng(0)
-    lines, times = refinement.samples(outcome.solution)
+    lines, times = refinement.comparison.samples(outcome.solution)
     columns = [generator.choice(line, CHECK_POINTS) for line in lines]
-    importance = refinement.importance(columns) ** 4 * np.ones(CHECK_POINTS)
+    importance = refinement.comparison.importance(columns) ** 4 * np.ones(CHECK_POINTS)
     if form.time is not None:
         columns.insert(form.time, generator.choice(times, CHECK_POINTS))
-        importance *= refinement.importance_in_time(columns[form.time], outcome.control)
+        importance *= refinement.comparison.importance_in_time(columns[form.time], outcome.control)
     points = np.unique(np.column_stack([*columns, importance])[importance > 1e-3], axis=0)
     differences = np.abs(field(points[:, :-1]) - values_at(outcome.solution, {}, points[:, :-1])[:, 0])
     return float(np.nan_to_num(differences * points[:, -1], nan=np.inf).max())

@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 from scipy.optimize import rosen
 
 from kanphys.nets import kan
-from kanphys.nets.levenberg import LevenbergMarquardt, gram
+from kanphys.nets.optimizers import LevenbergMarquardt, gram
 from kanphys.nets.splines import basis
 
 

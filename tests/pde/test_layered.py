@@ -19,9 +19,8 @@ from kanphys.clock import Clock
 from kanphys.pde.pinn.plan import WALL_PLANS
 from kanphys.pde.solution import SolveOptions
 from kanphys.walls.layered import solver
-from kanphys.walls.layered.field import History
-from kanphys.walls.layered.stack import SETTLED, stack_of
-from kanphys.walls.layered.superposition import superposed
+from kanphys.walls.layered.field import History, superposed
+from kanphys.walls.layered.ramp import SETTLED, stack_of
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import Layer, Wall, build_wall
 

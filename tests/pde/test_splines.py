@@ -121,7 +121,7 @@ def test_iso_10211_case_4():
 
 
 def test_en_15026():
-    solution = SolutionField.of(solved(load_problem("en15026")[1], tolerance=5e-3))
+    solution = SolutionField.of(solved(load_problem("en15026")[1], tolerance=0.02))
     days = 86400 * np.repeat([7, 30, 365], 3)
     moisture = solution.columns(np.column_stack([np.tile([0.01, 0.02, 0.05], 3), days]))["w"]
     np.testing.assert_allclose(moisture, [52.4, 43.4, 42.9, 83.1, 53.3, 43.0, 119.7, 106.6, 64.9], atol=0.2)
@@ -203,7 +203,7 @@ def test_a_wave_that_runs_backwards_in_time():
     ids=["beyond the fold", "resonance", "blow-up"],
 )
 def test_a_problem_without_a_solution_is_not_solved(spec):
-    result = solved(spec)
+    result = solved(spec, tolerance=1e-3)
     assert not result.solved
     assert result.warnings[0].startswith("not solved")
     assert np.isfinite(at(result, [0.5]))

@@ -145,7 +145,7 @@ class _Interpolant:
 
     def _flow_share(self, differences: dict[str, Array], flows: dict[str, Array]) -> float:
         """Of steady flows. One that passes through zero is judged by its usual size."""
-        names = flows.keys() - self.refinement.unbounded if not len(self.times) else ()
+        names = flows.keys() - self.refinement.comparison.unbounded if not len(self.times) else ()
         floor = 1e-2 * max((abs(term[name][0]) for name in names for term in self.flows), default=0.0) + 1e-300
         return max((abs(differences[name][0]) / max(abs(flows[name][0]), floor) for name in names), default=0.0)
 
@@ -174,7 +174,9 @@ class _Interpolant:
         shares = [max(outcome.relative for outcome in self.outcomes)]
         for trial in trials if not self.failure else ():
             rough, (weights, flows) = self._solved(trial, coarse), self._at(trial)
-            differences, ranges, _ = refinement.compare(replace(self.frame, weights=weights), rough, self.last.control)
+            differences, ranges, _ = refinement.comparison.compare(
+                replace(self.frame, weights=weights), rough, self.last.control
+            )
             gaps = {name: flow - flows[name] for name, flow in named_flows(rough, self.times).items()}
             errors = np.maximum(errors, differences)
             shares.append(

@@ -15,8 +15,9 @@ from kanphys.errors import InputError, WorkError
 from kanphys.estimate.candidate import Candidate, estimate
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.pde.calculus import names_in
-from kanphys.pde.galerkin.adaptive import Outcome, Refinement, chunks, default_tolerance
+from kanphys.pde.galerkin.adaptive import Outcome, Refinement, default_tolerance
 from kanphys.pde.galerkin.assembly import moved_cuts
+from kanphys.pde.galerkin.comparison import chunks
 from kanphys.pde.galerkin.knots import basis
 from kanphys.pde.galerkin.solver import weak_form
 from kanphys.pde.galerkin.stepping import Budget, Discrete, solve_on

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.pde.galerkin.adaptive import chunks
+from kanphys.pde.galerkin.comparison import chunks
 from kanphys.pde.galerkin.knots import along, design
 from kanphys.pde.galerkin.stepping import BEZIER, Discrete
 from kanphys.pde.galerkin.weak_form import WeakForm

@@ -59,7 +59,7 @@ def saved_kan(family: Family) -> SplineKan:
 
 def result_fields(refinement: Refinement, family: Family, kan: SplineKan) -> dict[str, Any]:
     """The splines' fields of a `SolveResult`."""
-    outcome, unbounded = family.outcome, refinement.unbounded
+    outcome, unbounded = family.outcome, refinement.comparison.unbounded
     flows = {name: _finite(flow[0] if len(family.times) else flow[0, 0]) for name, flow in family.flows.items()}
     warnings = [
         f'the flow through "{name}" is infinite: it touches a face that is held at another value'
@@ -68,7 +68,7 @@ def result_fields(refinement: Refinement, family: Family, kan: SplineKan) -> dic
     history = [
         Checkpoint(step=step, residual=None, error=error, sigma=[]) for step, error in enumerate(outcome.history, 1)
     ]
-    solved = not outcome.solution.failure and not refinement.corners
+    solved = not outcome.solution.failure and not refinement.comparison.corners
     return {
         "residual": None,
         "device": "cpu",

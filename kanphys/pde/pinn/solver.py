@@ -11,7 +11,7 @@ from kanphys.arrays import Array
 from kanphys.clock import Clock, Progress
 from kanphys.errors import InputError
 from kanphys.nets.device import device_named, using_threads
-from kanphys.nets.levenberg import gram, solve_factored
+from kanphys.nets.optimizers import gram, solve_factored
 from kanphys.pde.pinn.embedding import embed
 from kanphys.pde.pinn.network import Model, first_design, saved_design, saved_fields
 from kanphys.pde.pinn.objective import Objective, Sampler, measured_term

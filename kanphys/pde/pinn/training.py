@@ -14,8 +14,7 @@ from torch import Tensor
 
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.errors import WorkError
-from kanphys.nets.adam import Adam
-from kanphys.nets.levenberg import LevenbergMarquardt
+from kanphys.nets.optimizers import Adam, LevenbergMarquardt
 from kanphys.pde.pinn.lagrangian import FIRST_SIGMA, Multipliers
 from kanphys.pde.pinn.network import N, widened
 from kanphys.pde.pinn.objective import Objective, Term, carried_over

@@ -31,7 +31,7 @@ def wall_solution_panels(result: WallSolution) -> list[Panel]:
     if field.wall.thickness:
         panels.append(Panel("temperature in the wall", partial(_temperatures, field)))
     for side, response in result.responses.items():
-        panels += [Panel(f"{each.title}, {side}", each.draw) for each in course_panels(response, CONDITIONS)]
+        panels += [Panel(f"{panel.title}, {side}", panel.draw) for panel in course_panels(response, CONDITIONS)]
     return panels
 
 

@@ -9,8 +9,8 @@ from kanphys.pde.solution import Measurements, SolveOptions
 from kanphys.tables.table import Table
 from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_boundary
+from kanphys.walls.layered.ramp import stack_of
 from kanphys.walls.layered.solution import Temperatures, WallSolution
-from kanphys.walls.layered.stack import stack_of
 from kanphys.walls.records import BoundaryOptions
 from kanphys.walls.wall import Wall, build_wall
 from kanphys.walls.wall_file import WallSpec

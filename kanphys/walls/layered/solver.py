@@ -18,9 +18,8 @@ from kanphys.pde.pinn.training import Method, Training
 from kanphys.pde.reference import errors
 from kanphys.pde.solution import SolveOptions
 from kanphys.walls.layered.field import History, WallField
-from kanphys.walls.layered.ramp import OUTPUTS, Ramp
+from kanphys.walls.layered.ramp import OUTPUTS, Ramp, stack_of
 from kanphys.walls.layered.solution import SavedResponse, Side, Temperatures, WallSolution
-from kanphys.walls.layered.stack import stack_of
 from kanphys.walls.layered.terms import CONDITIONS, RampSampler
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import Wall, build_wall
