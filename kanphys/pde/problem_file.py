@@ -78,19 +78,19 @@ class ProblemSpec(_Table):
 
     description: str = ""
     unknown: str = "u"
-    unknowns: tuple[str, ...] = Field((), max_length=6)
+    unknowns: tuple[str, ...] = Field(default=(), max_length=6)
     equation: str = ""
     equations: tuple[str, ...] = ()
     exact: str | GaussianMean | None = None
     periodic: tuple[str, ...] = ()
     domain: dict[str, tuple[Bound, Bound]] = {}
-    regions: tuple[dict[str, Bound | tuple[Bound, Bound]], ...] = Field((), max_length=100)
+    regions: tuple[dict[str, Bound | tuple[Bound, Bound]], ...] = Field(default=(), max_length=100)
     view: dict[str, tuple[Bound, Bound]] = {}
     units: dict[str, str] = {}
-    parameters: dict[str, float | Guess | Range] = Field({}, max_length=200)
-    tables: dict[str, TableSpec] = Field({}, max_length=50)
-    definitions: dict[str, str] = Field({}, max_length=200)
-    conditions: tuple[ConditionSpec, ...] = Field((), max_length=100)
+    parameters: dict[str, float | Guess | Range] = Field(default={}, max_length=200)
+    tables: dict[str, TableSpec] = Field(default={}, max_length=50)
+    definitions: dict[str, str] = Field(default={}, max_length=200)
+    conditions: tuple[ConditionSpec, ...] = Field(default=(), max_length=100)
     show: tuple[str, ...] = ()
 
     @property

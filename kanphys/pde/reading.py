@@ -221,6 +221,7 @@ class Reader:
     def _properties(self) -> dict[str, Node]:
         """Each material property as a choice among its values in the regions. One may use another."""
         names, found = self.spec.properties, {}
+        self._check_spelling()
         for name in names:
             values = []
             for index, region in enumerate(self.spec.regions):
@@ -232,7 +233,6 @@ class Reader:
                 else:
                     raise InputError(f"{label} has no {name}. Give it one, or give {name} a value under [parameters]")
             found[name] = rebuilt(Node("select"), [symbol(REGION), *values])
-        self._check_spelling()
         for _ in names:
             found = {name: replaced(node, found) for name, node in found.items()}
             for name, node in found.items():

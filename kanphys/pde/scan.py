@@ -167,7 +167,7 @@ class _Lines:
         """Add the features of `node` to `features`, and return the places where its argument vanishes or turns."""
         zeros, turns = self.roots(argument), self.roots(derivative(argument, self.name))
         ends = (np.repeat(np.arange(self.count), 2), np.tile([self.low, self.high], self.count))
-        lines, places = (np.concatenate(parts) for parts in zip(zeros, turns, ends, strict=True))
+        lines, places = np.concatenate([zeros[0], turns[0], ends[0]]), np.concatenate([zeros[1], turns[1], ends[1]])
         _, same, counts = np.unique(np.round(places / (1e3 * self.nearest)), return_inverse=True, return_counts=True)
         fixed, zero = counts[same] >= self.count, np.arange(len(places)) < len(zeros[0])
         jump, width = self._probe(Program([node], self.tables), lines, places)

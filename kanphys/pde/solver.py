@@ -7,7 +7,7 @@ share neither its points nor its loss, so the two do not err alike.
 import hashlib
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from kanphys.pde.problem_file import ProblemSpec
 from kanphys.pde.reading import read_problem
 from kanphys.pde.reference import errors, exact_field, scoring_grid
 from kanphys.pde.scan import features_of, scan
-from kanphys.pde.solution import LARGE_ERROR, Measurements, Readings, SavedNetwork, SolveOptions, SolveResult
+from kanphys.pde.solution import LARGE_ERROR, Estimate, Measurements, Readings, SavedNetwork, SolveOptions, SolveResult
 from kanphys.versions import versions
 
 WORK, CHECK_WORK = 90.0, 5.0
@@ -99,6 +99,7 @@ def _beyond_network(problem: Problem) -> str | None:
         "a system": len(problem.unknowns) > 1,
         "tables": bool(problem.tables),
         "ranges": bool(problem.ranges),
+        "a steady start": _starts_steady(problem),
         "four coordinates": len(problem.axes) > 3,
         "parts of faces": any(condition.within for condition in problem.conditions),
         "named flows": any(condition.name for condition in problem.conditions),
@@ -106,6 +107,11 @@ def _beyond_network(problem: Problem) -> str | None:
         "normal derivatives": any(node.name.startswith("#") for node in written),
     }
     return next((feature for feature, present in features.items() if present), None)
+
+
+def _starts_steady(problem: Problem) -> bool:
+    time = problem.time
+    return time is not None and [problem.used(start) for start in problem.faces(time)] == [{(time,)}]
 
 
 def is_rough(problem: Problem) -> bool:
@@ -139,7 +145,7 @@ class _Job:
 
     def by_splines(self, form: WeakForm) -> SolveResult:
         budget = Budget(self.clock, WORK if self.clock.limit is None else math.inf, reserve=RESERVE)
-        parameters, warnings, settled = {}, [], True
+        parameters, warnings, settled = dict[str, Estimate](), list[str](), True
         if self.readings and self.problem.guesses:
             # The last solution needs its share, however long the fit would like to go on.
             fitting = replace(budget, limit=2 * budget.limit, clock=self.clock.within(0.8 * self.clock.remaining()))
@@ -164,17 +170,15 @@ class _Job:
             check = self._check(
                 weak_form(read_problem(self.spec.with_values({n: e.value for n, e in result.parameters.items()})))
             )
+        scale = cast(SavedNetwork, result.network).embedding.scale
         field, advice = SolutionField.of(result), "Go on with --resume and a longer --time-limit"
         if check is None or check[1].outcome.solution.failure:
-            assert isinstance(result.network, SavedNetwork)
             share = math.inf if is_rough(self.problem) else AMPLIFICATION * (result.residual or 0.0)
             reason = f"the network did not converge, or nothing could check it: its residual is {result.residual:.1e}. "
             reason += f"Check that the conditions agree with each other. {advice}"
-            return _judged(result, np.array([2 * share * result.network.embedding.scale]), share, reason)
+            return _judged(result, np.array([2 * share * scale]), share, reason)
         outcome, difference = check[1].outcome, _largest_difference(field, *check[:2])
-        extent = max(
-            outcome.ranges[0], 1e-3 * np.abs(outcome.solution.weights).max(), 1e-3 * result.network.embedding.scale
-        )  # type: ignore[union-attr]
+        extent = max(outcome.ranges[0], 1e-3 * np.abs(outcome.solution.weights).max(), 1e-3 * scale)
         allowed = max(OUTDONE, 10 * (self.options.tolerance or 0), 3 * outcome.relative)
         if may_yield and difference / extent > allowed and result.stopped != "interrupted":
             if outcome.relative > LARGE_ERROR and self.clock.limit is None:

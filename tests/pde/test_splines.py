@@ -186,6 +186,16 @@ def test_a_narrow_peak_of_heat_capacity_is_not_stepped_over():
     assert at(solved(spec), [3]) == pytest.approx(2, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("start", "faces", "expected"), [("u_t = 0", ["x = 0: u = 11", "x = 0.3: u = 0"], 10), ("u = k", [], 0.164 / 0.3)]
+)
+def test_layers_start_steady_or_each_at_its_own_value(start, faces, expected):
+    spec = spec_of("u_t = div(k*grad(u))", LAYERS, f"t = 0: {start}", *faces)
+    result = solved(spec.model_copy(update={"domain": {"t": (0.0, 5.0)}}), tolerance=1e-3)
+    assert result.solved
+    assert at(result, (0.2, 5)) == pytest.approx(expected, abs=1e-3)
+
+
 def test_a_wave_that_runs_backwards_in_time():
     spec = spec_of(
         "u_tt = u_xx", {"x": (0, 1), "t": (0, 1)}, "t = 1: u = 0", "t = 1: u_t = sin(2*pi*x)", periodic=["x"]

@@ -107,7 +107,7 @@ class Space:
         return self._rules.setdefault(key, rule)
 
     @cached_property
-    def pattern(self) -> tuple[np.ndarray, Indices, Indices]:
+    def pattern(self) -> tuple[Mask, np.ndarray, np.ndarray]:
         """Which entries of a stencil `[fields, fields, splines × neighbours, ...]` exist, with their places."""
         rows, columns = self.index[:, None].astype(np.int32), self.index[None].astype(np.int32)
         for axis, mesh in enumerate(self.meshes, start=2):
@@ -175,7 +175,8 @@ class Quadrature:
         form, self.integral = space.form, integral
         self.rules = [space.rule(axis, integral.at.get(axis), places) for axis, places in enumerate(cuts)]
         self.cells, points = np.ix_(*[rule.cells for rule in self.rules]), np.ix_(*[rule.points for rule in self.rules])
-        self.grid, self.splines = [len(rule.points) for rule in self.rules], [rule.splines for rule in self.rules]
+        self.grid = [len(rule.points) for rule in self.rules]
+        self.window = (slice(None), *(rule.splines for rule in self.rules))
         self.time = "" if form.time is None else form.problem.axes[form.time].name
         fixed = {form.problem.axes[index].name: values for index, values in zip(form.space, points, strict=True)}
         self.bound = cache(
@@ -190,7 +191,7 @@ class Quadrature:
         """Add the integral with each test function to `total`. Without `weights` the fields are zero."""
         name, tests = ("loads", self.integral.loads) if weights is None else ("terms", self.integral.terms)
         for (equation, axis), values in zip(tests, self._values(name, times, weights, rates), strict=True):
-            total[:, equation, *self.splines] += self.tested(values, axis)
+            total[:, equation][self.window] += self.tested(values, axis)
 
     def tested(self, values: Array, derivative: int | None = None) -> Array:
         for axis, rule in enumerate(self.rules):
@@ -199,7 +200,9 @@ class Quadrature:
 
     def add_jacobian(self, stencils: Array, time: Array, weights: Array | None, rates: Array | None) -> None:
         """Add to `stencils` the derivatives by the weights and, second, by their rates."""
-        places = [slice(r.splines.start * (2 * r.degree + 1), r.splines.stop * (2 * r.degree + 1)) for r in self.rules]
+        places: list[Any] = [
+            slice(r.splines.start * (2 * r.degree + 1), r.splines.stop * (2 * r.degree + 1)) for r in self.rules
+        ]
         partials = zip(self.integral.partials, self._values("partials", time, weights, rates), strict=True)
         for ((equation, test), jet), values in partials:
             values = values[0]
@@ -215,7 +218,7 @@ class Quadrature:
     def _values(self, name: str, times: Array, weights: Array | None, rates: Array | None) -> list[Array]:
         known = {self.time: times.reshape(-1, *[1] * len(self.rules))}
         for symbol, jet in self.integral.inputs.items() if weights is not None and rates is not None else ():
-            values = (rates if jet.rate else weights)[:, jet.field, *self.splines]  # type: ignore[index]
+            values = (rates if jet.rate else weights)[:, jet.field][self.window]  # type: ignore[index]
             for axis, rule in enumerate(self.rules):
                 values = along(rule.trial[axis == jet.axis], values, axis + 1)
             known[symbol] = values
@@ -263,7 +266,7 @@ class System:
         for part in self.parts:
             areas.append(area := np.zeros(self.space.shape))
             for equation in part.integral.names if part.integral.fix else ():
-                area[equation, *part.splines] = part.tested(part.on_grid(1.0, 1))[0]
+                area[equation : equation + 1][part.window] = part.tested(part.on_grid(1.0, 1))
         return areas
 
     @np.errstate(all="ignore")

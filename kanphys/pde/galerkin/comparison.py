@@ -80,7 +80,7 @@ class Comparison:
             ]
             factors.append(np.minimum(sum(gap**2 for gap in gaps) / CORNER_RADIUS**2, 1) ** 2)
         solid = self.problem.region_at(dict(zip(form.space, coordinates, strict=True))) >= 0
-        return reduce(np.multiply, factors, solid * 1.0)
+        return reduce(np.multiply, factors, solid.astype(np.float64))
 
     @staticmethod
     def importance_in_time(times: Array, control: Control) -> Array:

@@ -52,7 +52,7 @@ def decomposed(weights: Array, allowed: float) -> Products:
         unfolded = core.swapaxes(0, axis).reshape(core.shape[axis], -1)
         wide = unfolded.shape[1] > 2 * len(unfolded)
         left, strengths, _ = np.linalg.svd(
-            np.linalg.qr(unfolded.T, mode="r").T if wide else unfolded, full_matrices=False
+            np.asarray(np.linalg.qr(unfolded.T, mode="r")).T if wide else unfolded, full_matrices=False
         )
         allowed = max(allowed, 1e-14 * strengths[0], 1e-300)
         count = 1 + np.flatnonzero(strengths * np.abs(left).max(axis=0) > allowed).max(initial=0)
@@ -73,7 +73,7 @@ def flow_times(solution: Discrete) -> Array:
     if form.time is not None:
         return np.sort(solution.nodes)
     axis = period_axis(form)
-    return np.zeros(0) if axis is None else np.linspace(*form.cuts[axis][[0, -1]], PERIOD_SAMPLES)
+    return np.zeros(0) if axis is None else np.linspace(form.cuts[axis][0], form.cuts[axis][-1], PERIOD_SAMPLES)
 
 
 def named_flows(solution: Discrete, times: Array) -> dict[str, Array]:
@@ -109,7 +109,7 @@ def named_flows(solution: Discrete, times: Array) -> dict[str, Array]:
 def scaled(ends: tuple[float, float], values: Array) -> Array:
     """A parameter on [-1, 1]. A positive one varies by factors."""
     with np.errstate(all="ignore"):
-        low, high, values = map(np.log, (*ends, values)) if ends[0] > 0 else (*ends, values)
+        (low, high), values = (np.log(ends), np.log(values)) if ends[0] > 0 else (np.array(ends), values)
         return 2 * (values - low) / (high - low) - 1
 
 

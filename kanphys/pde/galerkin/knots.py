@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from kanphys.arrays import Array, Indices, Mask
 
-Matrix = Array | sparse.csr_array
+Matrix: TypeAlias = Array | sparse.csr_array
 DENSE = 40_000
 """Up to this many entries a dense product is quicker than a sparse one."""
 

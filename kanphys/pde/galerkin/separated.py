@@ -61,7 +61,7 @@ def solve_separated(
         for other in {0, 1, 2} - {axis}:
             weights = along(edges[other].T, weights, other)
         allowed = tolerance * np.ptp(weights[solid])
-        edges[axis] = _leading(*(tensor.swapaxes(0, axis) for tensor in (core, weights, solid)), allowed)
+        edges[axis] = _leading(core.swapaxes(0, axis), weights.swapaxes(0, axis), solid.swapaxes(0, axis), allowed)
         changes.append(np.abs(weights - before)[solid].max())
         if max(changes[-2:]) <= AT_REST * allowed:
             break

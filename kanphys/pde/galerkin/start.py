@@ -14,6 +14,7 @@ from kanphys.pde.galerkin.assembly import Space
 from kanphys.pde.galerkin.knots import Mesh
 from kanphys.pde.galerkin.stepping import Budget, Control, Discrete, solve_on
 from kanphys.pde.galerkin.weak_form import WeakForm, merged
+from kanphys.pde.problem import REGION
 from kanphys.pde.scan import Features, features_of, scan
 
 DEGREES = {0: 3, 1: 3, 2: 3, 3: 2}
@@ -87,14 +88,14 @@ def first_control(
     jumps = _joined(ends, [*features.jumps], gap)[1:-1].tolist()
     stops = _joined(_joined(ends, jumps, gap), [*features.breaks], gap)
     stops = _joined(stops, seeds(features, *ends), gap)
-    stops = _joined(stops, np.linspace(*ends, 17), (ends[1] - ends[0]) / 64)
+    stops = _joined(stops, np.linspace(ends[0], ends[1], 17), (ends[1] - ends[0]) / 64)
     order = slice(None, None, 1 if start == ends[0] else -1)
     control = Control(stops[order], scales, 1e-3, fixed=True)
     pilot = solve_on(Space(form, meshes), parameters, control, budget)
     fixing = [condition for condition in form.problem.conditions if form.problem.used(condition) == {()}]
     fixed = features_of(form.problem, fixing, parameters)
     starts_rough = pilot.mismatch > 3 * tolerance or pilot.failure or any(fixed[index].jumps for index in form.space)
-    starts_rough = starts_rough or any(condition.within for condition in form.problem.faces(form.time))
+    starts_rough = starts_rough or any(c.within or REGION in c.names for c in form.problem.faces(form.time))
     instants = [start, *jumps[order], control.stops[-1]] if fixed[form.time].jumps else [start, control.stops[-1]]
     shocks = dict(zip(instants, SHOCK_TIMES[len(form.space)] * np.abs(np.diff(instants)), strict=False))
     # Whatever happens soon after a shock is not to be forgiven with it.

@@ -135,7 +135,9 @@ class WeakForm:
             conductivities = [
                 self.by_cell(node, volume) for (test, _), node in volume.partials.items() if test[1] is not None
             ]
-            self.penalty = SOFT_PENALTY * float(np.max(conductivities)) / min(axis.length for axis in problem.axes)
+            self.penalty = (
+                SOFT_PENALTY * float(np.max(np.array(conductivities))) / min(axis.length for axis in problem.axes)
+            )
             self.faces = list(self._faces(problem.conditions))
             self.integrals = [volume, *self.faces]
         self.initial = self._initial(starts, terms) if starts else []
@@ -214,7 +216,7 @@ class WeakForm:
 
     def _balance(self, pde: Equation) -> tuple[Node, list[Node]]:
         """The source S and the flux Q along each space coordinate."""
-        symbols, inner = self.problem.symbols, {}
+        symbols, inner = self.problem.symbols, dict[str, tuple[Node, int]]()
 
         def outermost(node: Node, args: list[tuple[Node, Node]]) -> tuple[Node, Node]:
             """`node` multiplied out, and with a symbol in the place of each derivative of a flux."""
@@ -423,6 +425,8 @@ class WeakForm:
         states: dict[Test, Node] = {}
         for condition in starts:
             residual = replaced(condition.residual, self.renamed)
+            if residual.op == "symbol" and self.jets.get(residual.name, (0, False))[1:] == (True, None):
+                continue  # T_t = 0 asks for the steady state.
             fields = [name for name in self.symbols.unknowns if name in names_in(residual)]
             free = [name for name in fields if (self.symbols.unknowns.index(name), None) not in states]
             if not (fields if condition.within else free) or names_in(residual) & self.jets.keys() - set(fields):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -132,7 +133,9 @@ def _map(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
     axes, values, solid = cut.frame(figure), np.ma.masked_invalid(values), _regions(cut) >= 0
     cells = np.ma.masked_where(~solid, (values[1:, 1:] + values[:-1, 1:] + values[1:, :-1] + values[:-1, :-1]) / 4)
     reach, bridge = float(np.abs(values).max()), cut.solution.result.bridge
-    colours = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if label.startswith("error of") else {"cmap": "viridis"}
+    colours: dict[str, Any] = (
+        {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if label.startswith("error of") else {"cmap": "viridis"}
+    )
     image = axes.pcolormesh(*cut.lines.values(), cells.T, rasterized=True, **colours)
     bar = figure.colorbar(image, ax=axes, label=label)
     if cut.solution.problem.regions and np.ptp(values.compressed()) and "vmin" not in colours:
@@ -153,7 +156,7 @@ def _materials(cut: _Cut, values: Array, figure: FigureBase) -> None:
     names = list(dict.fromkeys(labels))
     colours = [colormaps["Set3"](index % 12) for index in range(len(names))]
     materials = np.ma.masked_where(regions < 0, np.array([names.index(label) for label in labels])[regions.astype(int)])
-    scale = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(names) - 0.5}
+    scale: dict[str, Any] = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(names) - 0.5}
     axes.pcolormesh(*cut.lines.values(), materials.T, rasterized=True, **scale)
     if np.nanmax(values) > np.nanmin(values):
         axes.contour(*cut.lines.values(), np.ma.masked_invalid(values).T, LINES, colors=GREY, linewidths=0.4)
@@ -175,7 +178,8 @@ def _streamlines(cut: _Cut, axes: Axes) -> None:
     points = _Cut(cut.solution, lines, cut.fixed).points()
     values = cut.solution(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1])
     downhill = [-np.ma.masked_invalid(part).T for part in np.gradient(values, *lines.values())]
-    axes.streamplot(*lines.values(), *downhill, color=INK, linewidth=0.6, density=0.9, arrowsize=0.6)
+    (x, y), (along_x, along_y) = lines.values(), downhill
+    axes.streamplot(x, y, along_x, along_y, color=INK, linewidth=0.6, density=0.9, arrowsize=0.6)
 
 
 def _profiles(cut: _Cut, name: str, figure: FigureBase) -> None:

@@ -90,9 +90,9 @@ def _curve(spec: ProblemSpec, name: str, table: Table) -> TableSpec:
 def _calendar(spec: ProblemSpec, dated: TableSpec) -> Calendar:
     """How dates become the problem's time."""
     time = next((name for name in spec.coordinates if name in TIME_NAMES), dated.of)
-    if not seconds_in(unit := spec.units.get(time)):
+    if not seconds_in(unit := spec.units.get(time, "1")):
         raise InputError(f'{dated.file} has dates, so {time} needs a unit. Add [units] with {time} = "s" or "h"')
-    return Calendar(column="", origin=dated.origin, unit=unit, utc_offset=dated.utc_offset, t=time)
+    return Calendar(column="", origin=dated.origin or 0.0, unit=unit, utc_offset=dated.utc_offset, t=time)
 
 
 def _columns(spec: ProblemSpec, table: Table, names: Mapping[str, str]) -> tuple[list[Array], list[str]]:
