@@ -101,7 +101,7 @@ def peer():
         warmest = SolutionField.of(result)(np.array([[0.5, 0, 0.5]]))[0]
         label = f"kanphys, --tolerance {tolerance}" if tolerance else "kanphys"
         print(f"| {label} | {result.flows['inside']:.5f} | {warmest:.4f} | {seconds:.2f} |", flush=True)
-    for intervals, quadratic in ((8, False), (12, False), (16, False), (4, True), (6, True)):
+    for intervals, quadratic in ((8, False), (12, False), (16, False), (4, True), (6, True), (8, True)):
         (nodes, values, flows), seconds = timed(
             lambda n=intervals, q=quadratic: finite_elements(regions, surfaces, n, q), 1
         )

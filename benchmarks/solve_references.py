@@ -1,5 +1,6 @@
 """Solutions that share nothing with kanphys: finite volumes in one coordinate, and scikit-fem on boxes."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -31,18 +32,17 @@ def finite_volumes(x, stops, start, capacity, conductivity, left, right, source=
     return RegularGridInterpolator((x, times), np.transpose(states))
 
 
-def graded(faces, count, power=2.5):
+def graded(faces, count):
     """`count` intervals between each two faces, closing in on both."""
     shares = np.linspace(0, 1, count + 1)
-    shares = shares**power / (shares**power + (1 - shares) ** power)
+    shares = shares**2.5 / (shares**2.5 + (1 - shares) ** 2.5)
     return np.unique([low * (1 - shares) + high * shares for low, high in pairwise(sorted(set(faces)))])
 
 
 def finite_elements(regions, surfaces, count, quadratic=False):
     """The nodes, their temperatures and each surface's inflow. Regions are (box, k), surfaces (test, air, R)."""
     dimensions = len(regions[0][0])
-    power = 2.5 if dimensions == 2 else 2  # scikit-fem cannot find points on the faces of thinner hexahedra.
-    lines = [graded([end for box, _ in regions for end in box[axis]], count, power) for axis in range(dimensions)]
+    lines = [graded([end for box, _ in regions for end in box[axis]], count) for axis in range(dimensions)]
     mesh = (skfem.MeshTri if dimensions == 2 else skfem.MeshHex).init_tensor(*lines)
 
     def conductivity(x):
@@ -55,6 +55,9 @@ def finite_elements(regions, surfaces, count, quadratic=False):
         mesh = mesh.remove_elements(empty)
     element = (skfem.ElementTriP2 if dimensions == 2 else skfem.ElementHex2)() if quadratic else mesh.elem()
     basis = skfem.Basis(mesh, element, intorder=4 if quadratic else 2)
+    if dimensions == 3:
+        # Its default is below the rounding error of thin hexahedra, and it then finds no points on their faces.
+        basis.mapping.invF = partial(basis.mapping.invF, newton_tol=1e-6)
     k = conductivity(np.asarray(basis.global_coordinates()))
     matrix = skfem.BilinearForm(lambda u, v, _: k * dot(grad(u), grad(v))).assemble(basis)
     masses = [
