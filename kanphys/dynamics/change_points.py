@@ -17,7 +17,7 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.dynamics.record import Rows, family_cost, shared_constant, solve
 from kanphys.estimate.candidate import estimate
-from kanphys.estimate.costs import SYMBOL_COST
+from kanphys.estimate.costs import METER_COST, STEEPENING_COST, SYMBOL_COST, VALLEY_COST
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, symbols, terms, total, walk
@@ -31,11 +31,6 @@ SIDE_SHARE, SIDE_ROWS = 0.03, 2
 SLOPE_SIGMAS = 3.0
 # Among so few inputs, each positive one is tried as a factor on the whole law, as the days of a bill are.
 FEW_INPUTS = 4
-# Nats for a whole model where it is what one expects: of a meter's days or bills, or of any valley. A meter's 3P model
-# must still cost more than a straight line, and a valley elsewhere little less than a parabola.
-METER_COST, VALLEY_COST = 12.5, 15.5
-# And for a third slope.
-STEEPENING_COST = 3.0
 ZERO, ONE = number(0), number(1)
 
 

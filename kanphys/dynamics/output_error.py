@@ -14,7 +14,7 @@ import numpy as np
 
 from kanphys.arrays import Array, Mask
 from kanphys.dynamics.drivers import dead_times, trial_poles
-from kanphys.dynamics.record import OFFSET, TERM_COST, Fitted, Record, Term, linear_formula, rms, solve, term_price
+from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, rms, solve, term_price
 from kanphys.dynamics.run import (
     SETTLED_SHARE,
     held,
@@ -26,6 +26,7 @@ from kanphys.dynamics.run import (
 )
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import estimate
+from kanphys.estimate.costs import LAG_COST, LINEAR_TERM_COST
 from kanphys.estimate.least_squares import least_squares, triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.neighbours import effective_sample_size, shared_part
@@ -40,8 +41,6 @@ INTEGRATOR_RECORDS = 100
 DRIVEN_SHARE = 0.1
 # Terms stay if weights as large as theirs would arise by chance less often than this.
 CHANCE = 1e-3
-# Nats for each parameter beyond the first term of an input. The order says nearly all about where they stand.
-LAG_COST = 2.0
 
 
 @dataclass(frozen=True)
@@ -259,7 +258,7 @@ def _as_fitted(fitted: Transfer, drivers: list[str]) -> Fitted:
     law = SeriesLaw(
         formula, start, fitted.settled_share, drivers=tuple(drivers), admits=partial(_is_stable, record, order)
     )
-    cost = TERM_COST * len(symbols(formula)) + LAG_COST * (order + count + states - len(symbols(formula)))
+    cost = LINEAR_TERM_COST * len(symbols(formula)) + LAG_COST * (order + count + states - len(symbols(formula)))
     return Fitted(law, fitted.residuals, cost, float(fitted.rows.mean()))
 
 

@@ -11,20 +11,20 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.dynamics.run import held
 from kanphys.dynamics.series import Readings, SeriesLaw
-from kanphys.estimate.costs import CONSTANT_COST, NUMBER_COST, SYMBOL_COST, formula_cost
+from kanphys.estimate.costs import (
+    CONSTANT_COST,
+    FAMILY_COST,
+    KIND_COST,
+    LINEAR_TERM_COST,
+    NUMBER_COST,
+    SYMBOL_COST,
+    formula_cost,
+)
 from kanphys.estimate.least_squares import least_squares
-from kanphys.formula.operators import OPERATORS
 from kanphys.formula.tree import Node, constant, lag, symbols, total, walk
 from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import Steps
 from kanphys.tables.time.timeline import history
-
-# One more term of a linear law: a sum, a product, a constant and a symbol.
-TERM_COST = OPERATORS["add"].cost + OPERATORS["mul"].cost + CONSTANT_COST + SYMBOL_COST
-# Nats to say which kind of shape a term has.
-KIND_COST = 1.0
-# Nats to say that a law is a list of such terms. With fewer, one hinge would beat an exponential on a small table.
-FAMILY_COST = 6.0
 
 # An input and its lag. The empty name stands for the constant term.
 Term = tuple[str, int]
@@ -134,4 +134,4 @@ def solve(columns: Array, targets: Array) -> Array:
 
 def term_price(rows: float) -> float:
     """The share by which one more term must lower the error on `rows` independent rows to pay for itself."""
-    return float(np.expm1((TERM_COST + 0.5 * np.log(rows)) / rows))
+    return float(np.expm1((LINEAR_TERM_COST + 0.5 * np.log(rows)) / rows))
