@@ -234,7 +234,7 @@ def _rounding(measured: Array) -> float:
 
 def _student(scaled: Array, tails: float, floor: float | Array) -> tuple[Array, Array]:
     """The scale, by a few steps of EM, and the negative log-likelihood of each row of `scaled`."""
-    squares = np.minimum(scaled**2, 1e300)
+    squares = (scaled**2).clip(1e-300, 1e300)
     variance = np.maximum(2 * np.median(squares, axis=1), floor**2)
     for _ in range(5):
         weighed = (tails + 1) / (tails / squares + 1 / variance[:, None])

@@ -14,7 +14,7 @@ from kanphys.dynamics.propose import field_time
 from kanphys.errors import InputError
 from kanphys.estimate.select import FRONT_GAIN, select
 from kanphys.estimate.verdict import EXACT, has_pattern
-from kanphys.formula.tree import complexity, longest_lag, symbols
+from kanphys.formula.tree import complexity, longest_lag, symbols, walk
 from kanphys.search.engines.named import Engine
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Network, Samples
@@ -141,6 +141,9 @@ def _change_points(static: Entry, regression: Regression, options: FitOptions, c
         or len(names) > CHANGE_POINT_INPUTS
         or options.engine == "kan"
     ):
+        return None
+    # A ramp with no row on it would only imitate a jump.
+    if any(node.op == "Heaviside" for node in walk(static.law.formula)):
         return None
     found = search_dynamic(replace(dataset, inputs=names), options, clock)
     if found is None or found.best.error <= floor:
