@@ -18,6 +18,7 @@ from kanphys.formula.export.modelica import to_modelica
 from kanphys.formula.export.python import to_python
 from kanphys.formula.export.subject import Subject, one_line
 from kanphys.formula.parse import parse
+from kanphys.formula.units import standard
 from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
 from kanphys.report.latex import ARTICLE_WIDTH, latex_table, to_latex_document
@@ -99,7 +100,8 @@ def cell_directions(result: FitResult, pick: int | None = None) -> str:
 def _label(result: FitResult, name: str) -> str:
     """The column's header, with its unit if the header does not end in it."""
     header, unit = result.symbols[name], result.units.get(name)
-    return f"{header} in {unit}" if unit and not header.endswith(f"[{unit}]") else header
+    written = re.search(r"\[([^\[\]]+)\]$", header)
+    return header if not unit or (written and standard(written[1]) == standard(unit)) else f"{header} in {unit}"
 
 
 def _article(result: FitResult, pick: int | None) -> Article:

@@ -93,9 +93,9 @@ class Boundary:
         stated = {scale: other for other, scale in self.scales.items() if scale}
         above = (values - np.minimum(self.outside, self.inside))[np.isfinite(values)]
         if len(above) and abs(np.median(above) - 273.15) < _NEAR_KELVIN:
-            raise _needs_unit(table, name, "looks like kelvin", "K")
+            raise needs_unit(table, name, "looks like kelvin", "K")
         if foreign := next((scale for scale in stated if scale != "degC"), None):
-            raise _needs_unit(table, name, f'"{stated[foreign]}" is in {foreign}', foreign)
+            raise needs_unit(table, name, f'"{stated[foreign]}" is in {foreign}', foreign)
         if stated:
             self.series.warnings.append(f'column "{column.header}" has no unit, and is taken to be in degC')
 
@@ -149,7 +149,7 @@ def read_sides(table: Table, options: SideOptions) -> Boundary:
     boundary.check_scale(options.outside, outside)
     boundary.check_scale(options.inside, inside)
     if table.find(options.inside, loosely=True) and not scales[options.inside] and _is_room_in_fahrenheit(inside):
-        raise _needs_unit(table, options.inside, "looks like a room in °F", "degF")
+        raise needs_unit(table, options.inside, "looks like a room in °F", "degF")
     return boundary
 
 
@@ -193,7 +193,7 @@ def _is_room_in_fahrenheit(values: Array | float) -> bool:
     return bool(_ROOM_IN_FAHRENHEIT < np.median(values) < _HOT_ROOM_IN_FAHRENHEIT)
 
 
-def _needs_unit(table: Table, name: str, doubt: str, unit: str) -> InputError:
+def needs_unit(table: Table, name: str, doubt: str, unit: str) -> InputError:
     column = table.column(name)
     return InputError(
         f'{table.source}, column "{column.header}", has no unit, and {doubt}. Give each temperature '

@@ -37,6 +37,8 @@ _RESISTANCE = (1.2, 1.3)
 _SURFACES = {False: ((0.05, 0.8), (0.13, 0.6)), True: ((0.003, 1.5), (0.003, 1.5))}
 _SHARE = (1.0, 1.5)
 _CAPACITY = (6e4, 1.7)
+# Beyond so many of those deviations a wall is no building's: an inner surface of 0.02 or 0.8 m²K/W.
+_PLAUSIBLE_SIGMAS = 3.0
 
 # Starts for the fit, on the priors' scale: where the mass lies from outside to inside, and then the resistance.
 _BUILDS = [(0, 0, 0), (-1.5, -1.5, -1.5), (1, -1, -1), (-1, -1, 1), (1, -1, 1), (-1, 1, -1), (1, 1, 1)]
@@ -71,6 +73,11 @@ class Dynamic:
     doubtful: bool
     diagnosis: Diagnosis
     uncorrected: float
+
+    @property
+    def is_implausible(self) -> bool:
+        """Whether the resistance or that of a surface is far outside its prior, as under a wrong unit."""
+        return bool(np.abs(self.diagnosis.fit.parameters[:3]).max() > _PLAUSIBLE_SIGMAS)
 
 
 def dynamic_resistance(boundary: Boundary, fluxes: Array, surface: bool) -> Dynamic:

@@ -90,6 +90,8 @@ def test_the_average_method_takes_whole_days_and_checks_them():
         (lambda frame: frame.assign(q=0.0), "no wall's flux"),
         (lambda frame: frame.assign(Te=frame.Ti), "same temperature"),
         (lambda frame: frame.drop(columns="t [s]"), "no column of time"),
+        (lambda frame: frame.assign(Te=1.8 * frame.Te + 32), "looks like weather in °F"),
+        (lambda frame: frame.rename(columns={"Te": "Te [°F]", "Ti": "Ti [°F]"}), '"q", has no unit'),
     ],
 )
 def test_useless_measurements_are_refused(change, message):
@@ -162,6 +164,11 @@ def test_the_interval_with_calibration_holds_an_offset_that_no_record_shows(mean
     assert result.with_calibration.low < CAVITY.resistance
     expected = np.hypot(0.05, 0.5 / result.mean_difference)
     assert np.log(result.dynamic.resistance / result.with_calibration.low) == pytest.approx(expected, rel=0.2)
+
+
+def test_a_plate_read_in_millivolts_gives_no_building_s_wall():
+    frame = measured(CAVITY)
+    assert "no building has" in kanphys.uvalue(frame.assign(q=0.06 * frame.q), **COLUMNS).warnings[0]
 
 
 def test_a_simulated_thermostat_is_no_stuck_sensor():

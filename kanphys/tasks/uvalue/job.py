@@ -20,7 +20,7 @@ from kanphys.tasks.uvalue.result import (
     UValueResult,
 )
 from kanphys.versions import versions
-from kanphys.walls.boundary import Boundary, read_sides
+from kanphys.walls.boundary import Boundary, needs_unit, read_sides
 from kanphys.walls.in_situ import Dynamic, dynamic_resistance
 from kanphys.walls.readings import check_readings
 from kanphys.walls.records import rmse, trace
@@ -29,6 +29,9 @@ SURFACE_RESISTANCES = 0.13 + 0.04
 # No plate on a building reads this much [W/m²].
 MAX_FLUX = 5000.0
 
+# The median of days of weather is seldom above this in °C, and a winter's is in °F.
+_HOTTEST_WEATHER = 30.0
+# An interval whose ends differ by this factor says little.
 _WIDE_INTERVAL = 1.5
 # A fit that leaves this share of the flux unexplained is not of this wall.
 _POOR_FIT = 0.25
@@ -38,6 +41,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     if options.flux is None:
         raise InputError("--flux is missing. Name the column of the heat flux plate on the inner face")
     boundary = read_sides(load_table(data, options), options)
+    _check_outside(boundary, str(options.outside))
     names = [options.flux, *([options.outer_flux] if options.outer_flux else [])]
     fluxes = _fluxes(boundary, names)
     boundary, fluxes = boundary.without_faults(fluxes)
@@ -77,10 +81,24 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
     )
 
 
+def _check_outside(boundary: Boundary, name: str) -> None:
+    table = boundary.series.table
+    is_bare = table.find(name, loosely=True) and not boundary.scales[name]
+    if is_bare and np.median(boundary.inside) < _HOTTEST_WEATHER < np.median(boundary.outside):
+        raise needs_unit(table, name, "looks like weather in °F", "degF")
+
+
 def _fluxes(boundary: Boundary, names: list[str]) -> Array:
     series = boundary.series
     if np.allclose(boundary.outside, boundary.inside):
         raise InputError("--outside and --inside are the same temperature in every row. Name the two sides' columns")
+    for name in names:
+        column = series.table.column(name)
+        if "degF" in boundary.scales.values() and series.table.unit_of(column) is None:
+            raise InputError(
+                f'{series.table.source}, column "{column.header}", has no unit, and the temperatures are in °F. '
+                f'Give --unit "{column.name}=Btu/(h ft2)" or --unit "{column.name}=W/m2"'
+            )
     fluxes = np.array([series.values(name, "W/m^2") for name in names])
     if len(names) > 1 and np.array_equal(fluxes[0], fluxes[1], equal_nan=True):
         raise InputError("--flux and --outer-flux are the same in every row. Leave out --outer-flux")
@@ -122,6 +140,11 @@ def _doubts(dynamic: Dynamic, wider: Interval, plate: Plate) -> list[str]:
     doubts, remedy = [], "Check which column is which, or measure longer under a larger temperature difference"
     if dynamic.doubtful:
         doubts.append(f"the data do not tell which way a plate faces. {remedy}")
+    if dynamic.is_implausible:
+        doubts.append(
+            "no building has the wall that fits, so the resistance is not to be trusted. Check that the flux is in "
+            "W/m² and not in the plate's mV, and give --surface if the temperatures are the surfaces'"
+        )
     if fault := dynamic.diagnosis.fault:
         doubts.append(
             f"{fault.text}. The resistance is not to be trusted, and is {dynamic.uncorrected:.3g} m²K/W "
