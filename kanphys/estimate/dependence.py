@@ -6,7 +6,7 @@ spectra are weighed by their restricted likelihood (Patterson and Thompson, 1971
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -106,7 +106,7 @@ def dependence(residuals: Array, basis: Array, observations: Observations) -> De
     trials = [(_within_groups(columns, labels, name), EXPECTED) for name, labels in observations.groupings.items()]
     if observations.is_series or not observations.is_sorted:
         hurdle = ASSUMED if observations.assumes_drift else EXPECTED if observations.is_series else UNEXPECTED
-        trials.append((_along_rows(columns), hurdle))
+        trials.append((_along_rows(columns, 0.5, rows / 3), hurdle))
     for bands, hurdle in trials:
         found, evidence = _weighed(bands)
         if evidence - hurdle > lead:
@@ -120,7 +120,7 @@ def drift_under_prior(columns: Array, prior: Array, dof: float, least_variance: 
     `columns` are its [Jacobian, residuals], with `dof` degrees of freedom left. `prior` is the Gram matrix of the same
     for all else that is known, whitened. The marginal likelihood then takes the place of the restricted one.
     """
-    bands = replace(_along_rows(columns), memories=2.0 ** np.arange(np.log2(max(len(columns) / LEAST_MEMORIES, 2))))
+    bands = _along_rows(columns, 1.0, max(len(columns) / LEAST_MEMORIES, 2))
     log_ratios, memories = bands.grid()
     spectra = bands.spectra(log_ratios, memories)
     grams = bands.whitened(spectra)
@@ -202,13 +202,14 @@ def _peak(bands: _Bands, log_ratio: float, memory: float) -> tuple[float, float,
     return log_ratio, memory, float(likelihood.max())
 
 
-def _along_rows(columns: Array) -> _Bands:
-    """White noise plus a first-order autoregression."""
+def _along_rows(columns: Array, shortest: float, longest: float) -> _Bands:
+    """White noise plus a first-order autoregression, with memories from the `shortest` to below the `longest`."""
     rows = len(columns)
     edges = np.unique(np.r_[0, np.geomspace(1, rows, round(np.log(rows) / np.log(WIDENING))).round().astype(int)])
     grams = np.array([band.T @ band for band in np.split(cosines(columns), edges[1:-1])])
     spectrum = partial(_autoregressive, frequencies=(edges[:-1] + edges[1:] - 1) / 2 / rows)
-    return _Bands(grams, np.diff(edges).astype(float), spectrum, 2.0 ** np.arange(-1, np.log2(rows / 3)))
+    memories = np.exp2(np.arange(np.log2(shortest), np.log2(longest)), dtype=float)
+    return _Bands(grams, np.diff(edges).astype(float), spectrum, memories)
 
 
 def _autoregressive(memories: Array, frequencies: Array) -> Array:

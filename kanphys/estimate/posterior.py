@@ -8,7 +8,7 @@ approximation, and sets the noise and the coefficients' prior (MacKay, Bayesian 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -110,12 +110,12 @@ class Posterior(Generic[AnyModel]):
         """Whether neighbouring residuals resemble each other in some channel, so that the model is approximate."""
         return any(has_pattern(residuals, ()) for residuals in self._by_channel(self._columns[:, -1]))
 
-    def fitted(self, steps: int = 30, free: Mask | None = None) -> Self:
+    def fitted(self, steps: int = 30, free: Mask | None = None) -> "Posterior[AnyModel]":
         """At the nearest mode in the `free` parameters, or after so many `steps` towards it."""
         varied = np.ones(len(self.parameters), bool) if free is None else free
         visited = {self.parameters[varied].tobytes(): self}
 
-        def at(values: Array) -> Self:
+        def at(values: Array) -> Posterior[AnyModel]:
             if (key := values.tobytes()) not in visited:
                 parameters = self.parameters.copy()
                 parameters[varied] = values
@@ -128,13 +128,13 @@ class Posterior(Generic[AnyModel]):
 
         return at(levenberg_marquardt(linearize, self.parameters[varied], steps, TOLERANCE, RADIUS))
 
-    def settled(self, rounds: int) -> Self:
+    def settled(self, rounds: int) -> "Posterior[AnyModel]":
         """With the noise and the parameters estimated in turn."""
         for _ in range(rounds):
             self = replace(self, channels=self._revised_channels(), widening=self._revised_widening()).fitted()
         return self
 
-    def without_outliers(self) -> Self:
+    def without_outliers(self) -> "Posterior[AnyModel]":
         """Fitted again without any rows that are far from the prediction, and from their neighbours too."""
         found = []
         for channel, predicted in zip(self.channels, self.predicted, strict=True):

@@ -60,7 +60,7 @@ def _as_fitted(result: FitResult, law: Law) -> Subject:
     labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
     step, averaged = (law.dynamics.step_seconds, law.dynamics.averaged) if law.dynamics else (None, [])
     resampled = result.options.resample
-    return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, averaged)
+    return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, list(averaged))
 
 
 def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:

@@ -97,7 +97,7 @@ def diagnose(sound: Calibration, size: float, gain: float = 0.0) -> Diagnosis:
     for evidence, suspected, rival in tried:
         if suspected and evidence > best - _RIVAL:
             shifts = [rival.influence(doubt @ rival.bias_sizes[:, None])[:, 0] for doubt in suspected.doubts]
-            rivals += [rival.parameters + shift for shift in (0, *shifts)]
+            rivals += [rival.parameters, *(rival.parameters + shift for shift in shifts)]
     return Diagnosis(fit, chosen, np.reshape(rivals, (-1, len(fit.parameters))))
 
 
