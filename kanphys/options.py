@@ -62,10 +62,10 @@ def checked(model: type[Model], given: Mapping[str, Any], typed: bool = False) -
     """The options that a user has `given`, in Python or `typed` on the command line. None stands for the default."""
     refuse_unknown(given, declared(model), "there is no option")
     values = {name: value for name, value in given.items() if value is not None}
-    for name, value in values.items():
+    for option, value in values.items():
         # Only a file's name may hold such bytes. No result could be saved with them.
-        if declared(model)[name].metavar != "FILE" and _has_stray_bytes(value):
-            raise InputError(f"{flag_of(model, name) if typed else name} is not valid UTF-8. Type it again")
+        if declared(model)[option].metavar != "FILE" and _has_stray_bytes(value):
+            raise InputError(f"{flag_of(model, option) if typed else option} is not valid UTF-8. Type it again")
     try:
         return model.model_validate(values, context={"typed": typed})
     except ValidationError as error:

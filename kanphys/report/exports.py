@@ -58,7 +58,7 @@ def subjects_of(result: FitResult, pick: int | None = None) -> list[Subject]:
 
 def _as_fitted(result: FitResult, law: Law) -> Subject:
     labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
-    step, averaged = (law.dynamics.step_seconds, law.dynamics.averaged) if law.dynamics else (None, [])
+    step, averaged = (law.dynamics.step_seconds, list(law.dynamics.averaged)) if law.dynamics else (None, [])
     resampled = result.options.resample
     return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, list(averaged))
 

@@ -122,7 +122,7 @@ def fit_facts(result: FitResult) -> Facts:
         ("symbols", "; ".join(renamed)),
         ("read", result.data.read),
         ("rows", rows_text(result.split, result.data)),
-        ("baselines", ", ".join(f"{name} R² {r2_text(each.r2)}" for name, each in result.baselines.items())),
+        ("baselines", ", ".join(f"{name} R² {r2_text(baseline.r2)}" for name, baseline in result.baselines.items())),
         ("published", f"R² {published.r2}{_note(published.note)}" if published else None),
         ("time", f"{result.seconds:.1f} s, {STOPS[result.stopped]}"),
     ]
@@ -137,7 +137,7 @@ def dynamics_facts(dynamics: Dynamics) -> Facts:
     if dynamics.averaged:
         return [("holds for", f"each reading of {', '.join(dynamics.averaged)}; a row is the mean over its readings")]
     gains = [(f"steady-state gain from {name}", _gain_text(gain)) for name, gain in dynamics.gains.items()]
-    decays = dynamics.time_constants or [TimeConstant(value=each) for each in dynamics.time_constants_seconds]
+    decays = dynamics.time_constants or [TimeConstant(value=seconds) for seconds in dynamics.time_constants_seconds]
     constants = ", ".join(map(_decay_text, decays))
     return [("step", _duration(dynamics.step_seconds)), *gains, ("time constants", constants)]
 

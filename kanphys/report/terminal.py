@@ -65,8 +65,14 @@ def _facts(facts: Iterable[tuple[str, str | None]]) -> Table:
 def _constants(constants: Sequence[Constant]) -> Table:
     """The values have the digits that they have in the formula."""
     rows = [
-        (each.name, number_text(each.value), standard_error(each), each.unit or "", interval_text(each))
-        for each in constants
+        (
+            constant.name,
+            number_text(constant.value),
+            standard_error(constant),
+            constant.unit or "",
+            interval_text(constant),
+        )
+        for constant in constants
     ]
     return text_table(("name", "value", "standard error", "unit", "95 % interval"), rows, right=[1])
 
@@ -98,7 +104,9 @@ def _dynamics(dynamics: Dynamics) -> Group:
     factors |= {f"exact, to {name}": values for name, values in dynamics.exact_factors.items()}
     if factors:
         steps = range(min(max(map(len, factors.values())), SHOWN_FACTORS))
-        rows = [[str(j), *(rounded(each[j]) if j < len(each) else "" for each in factors.values())] for j in steps]
+        rows = [
+            [str(j), *(rounded(series[j]) if j < len(series) else "" for series in factors.values())] for j in steps
+        ]
         parts.append(text_table(("lag", *factors), rows, right=[0]))
     return Group(*parts)
 

@@ -246,7 +246,7 @@ def _scatter(axes: Axes, rows: Rows, family: _Family | None, x: Array, y: Array)
 
 
 def _legend(axes: Axes) -> None:
-    spacing = {"handletextpad": 0.4, "handlelength": 1.3, "columnspacing": 1.0, "labelspacing": 0.2}
+    spacing: dict[str, Any] = {"handletextpad": 0.4, "handlelength": 1.3, "columnspacing": 1.0, "labelspacing": 0.2}
     handles, labels = axes.get_legend_handles_labels()
     if handles:
         widths = [HANDLE_WIDTH + len(re.sub(r"\\\w+|[${}_^]", "", label)) for label in labels]
@@ -290,7 +290,7 @@ def _draw_curves(axes: Axes, result: FitResult, abscissa: _Abscissa, grid: Array
         own = abscissa.values[np.array(family.members) == group] if group and family else None
         known = abscissa.values if own is None or not len(own) else own
         inside = (grid >= np.nanmin(known)) & (grid <= np.nanmax(known))
-        style = {"color": family.colours[group] if group and family else INK, "linewidth": 0.9}
+        style: dict[str, Any] = {"color": family.colours[group] if group and family else INK, "linewidth": 0.9}
         axes.plot(x[inside], band.predicted[inside], label=None if group else "formula", **style)
         if group is None:
             axes.plot(x, np.where(inside, np.nan, band.predicted), linestyle=(0, (3, 2)), **style)

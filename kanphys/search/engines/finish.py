@@ -60,7 +60,7 @@ class Finisher:
     def fit(self, draft: Node) -> Fitted | None:
         """`draft` fitted, less the constants that it can do without. None if it has a pole among the rows."""
         drafts = dict.fromkeys([draft, rewrite(draft, self._on_bare_input)])
-        trials = [fitted for each in drafts if (fitted := self._fitted(each, 100) or self._fitted(each, 0))]
+        trials = [fitted for form in drafts if (fitted := self._fitted(form, 100) or self._fitted(form, 0))]
         fitted = self._best(trials) if trials else None
         while fitted and not self.clock.stopped() and (shorter := self._shorter(fitted)):
             fitted = shorter

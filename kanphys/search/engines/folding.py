@@ -114,7 +114,7 @@ def _power(terms: Sum, exponent: float, vocabulary: Vocabulary, free: bool = Fal
             pass
         case _:
             factors = (applied(PLAIN, inside),)
-    roots = tuple(Factor(each.base, each.exponent * exponent, each.free or free) for each in factors)
+    roots = tuple(Factor(factor.base, factor.exponent * exponent, factor.free or free) for factor in factors)
     return _joined(_term(scale**exponent, roots))
 
 

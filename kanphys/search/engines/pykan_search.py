@@ -63,10 +63,10 @@ def search(
     with using_threads(1), contained() as kan:
         attempts = list(_attempts(kan, finisher, scaled, rng))
     clock.report(Progress("choosing"))
-    found = [each.fitted for each in attempts if each.fitted]
+    found = [attempt.fitted for attempt in attempts if attempt.fitted]
     if not found:
         warnings.append("no network of pykan gave a formula that is defined on all rows. Try another --seed")
-    best = min(attempts, key=lambda each: each.fitted.rmse if each.fitted else np.inf, default=None)
+    best = min(attempts, key=lambda attempt: attempt.fitted.rmse if attempt.fitted else np.inf, default=None)
     stopped = "converged" if any(map(finisher.is_exact, found)) else clock.stopped(2 * RESERVE) or "budget"
     return Discovery(finisher.proposals(found), stopped, _network(best, scaled, finisher) if best else None)
 

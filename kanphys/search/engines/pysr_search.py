@@ -33,8 +33,8 @@ def search(
     few = some_rows(samples, ROWS, rng)
     values = vocabulary.columns(few.inputs)
     features = _drafts(first.network.variables if first.network else (), vocabulary)
-    usable = (each for each in (*map(symbol, values), *features) if np.isfinite(evaluate(each, values)).all())
-    columns = [each / constant(_scale(evaluate(each, values))) for each in dict.fromkeys(usable)]
+    usable = (draft for draft in (*map(symbol, values), *features) if np.isfinite(evaluate(draft, values)).all())
+    columns = [draft / constant(_scale(evaluate(draft, values))) for draft in dict.fromkeys(usable)]
     target = few.target / (size := _scale(few.target))
     inputs = np.array([evaluate(column, values) for column in columns]).T
     job = {
@@ -51,7 +51,7 @@ def search(
 
     clock.report(Progress("choosing"))
     finisher = Finisher.of(vocabulary, samples, rng, clock)
-    drafts = _read(texts, {f"x{index}": each for index, each in enumerate(columns)}, vocabulary)
+    drafts = _read(texts, {f"x{index}": column for index, column in enumerate(columns)}, vocabulary)
     found = [fitted for draft in drafts if (fitted := finisher.fit(constant(size) * draft))]
     if not found:
         raise WorkError("PySR gave no formula that is defined on all rows. Try another --seed or fewer --operators")
@@ -62,7 +62,7 @@ def search(
 def _drafts(formulas: Sequence[Node], vocabulary: Vocabulary) -> list[Node]:
     """Formulas of the inputs, under the inputs' neutral names."""
     neutral = {node.name: symbol(name) for name, node in vocabulary.variables.items() if not node.args}
-    return [substitute(each, neutral) for each in formulas if neutral.keys() >= set(symbols(each))]
+    return [substitute(formula, neutral) for formula in formulas if neutral.keys() >= set(symbols(formula))]
 
 
 def _scale(column: Array) -> float:
