@@ -109,7 +109,6 @@ def test_the_exact_flow_warns_and_chooses_nothing(monkeypatch):
 
     honest = fields()["flow"]
     monkeypatch.setattr(solver, "exact_flow", lambda wall, history: np.ones(len(history.seconds)))
-    monkeypatch.setattr(solver, "unconverged", lambda residual, advice: [])
     misled = fields()
     assert misled["flow"] == honest
     assert "off the exact one" in misled["warnings"][0]
@@ -120,7 +119,8 @@ def test_an_interrupted_run_keeps_both_sides_and_warns():
     interrupt.set()
     fields = solver.solve_history(SLAB, both_sides(), SolveOptions(threads=1), Clock(interrupt=interrupt), {})
     assert (fields["stopped"], list(fields["responses"])) == ("interrupted", ["outside", "inside"])
-    assert "did not converge" in fields["warnings"][0]
+    assert not fields["solved"]
+    assert fields["warnings"][0].startswith("not solved")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

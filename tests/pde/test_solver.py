@@ -67,11 +67,15 @@ def test_exact_solutions_are_met(name):
     result = solved(PROBLEMS[name], tolerance=3e-5, steps=100)
     assert result.stopped == "converged"
     assert result.relative_l2 < 2e-4
+    assert result.solved
 
 
 @pytest.mark.parametrize("name", ["case2", "black-scholes"])
 def test_a_step_and_a_kink_are_resolved(name):
-    assert solved(load_problem(name)[1], steps=40).relative_l2 < 5e-5
+    result = solved(load_problem(name)[1], steps=40)
+    assert result.relative_l2 < 5e-5
+    assert result.solved
+    assert result.error < 5 * result.max_error
 
 
 def test_an_estimate_and_its_error_match_a_fit_of_the_closed_form():

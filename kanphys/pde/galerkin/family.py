@@ -20,8 +20,8 @@ from kanphys.pde.galerkin.stepping import Discrete, solve_on
 FAMILY_TOLERANCE = 2e-3
 """The default: a design formula is no better than this."""
 MOST_DEGREE, MOST_FLOATS = 24, 3e7
-TERM_SHARE = 0.15
-"""A term below this share of the tolerance gets no successors."""
+TERM_SHARE = 0.07
+"""A term below this share of the tolerance gets no successors. At a corner, many such terms add up."""
 CHECKS, RETRY = 6, 2.4
 """Fresh solutions check the family. They are coarse, so only this many tolerances between them call for more work."""
 

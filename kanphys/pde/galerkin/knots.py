@@ -109,5 +109,6 @@ class Mesh:
         """From weights on another mesh to those of the spline on this one that agrees at Greville's points."""
         if source is self:
             return np.eye(self.size)
-        own, other = (sparse.csc_array(design(mesh.knots, mesh.degree, self.greville)) for mesh in (self, source))
-        return sparse.linalg.spsolve(own, other.toarray())
+        own, other = (design(mesh.knots, mesh.degree, self.greville) for mesh in (self, source))
+        other = other if isinstance(other, np.ndarray) else other.toarray()
+        return np.linalg.solve(own, other) if isinstance(own, np.ndarray) else sparse.linalg.spsolve(own, other)
