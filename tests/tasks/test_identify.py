@@ -113,6 +113,12 @@ def test_a_model_that_lacks_a_term_is_not_called_good():
     assert result.verdict != "good" and result.noise.whiteness < 0.001
 
 
+def test_two_inputs_that_move_as_one_are_named():
+    table = room(HOURS)
+    result = kanphys.identify(table.assign(**{"Tg [degC]": table["Te [degC]"] + 1e-3 * np.cos(HOURS)}), states="T")
+    assert any("Te and Tg rise and fall together" in warning for warning in result.warnings)
+
+
 def test_intervals_hold_under_unknown_disturbances():
     outside, heat, covered = *weather(HOURS), []
     for seed in range(12):
@@ -176,6 +182,15 @@ def test_the_measured_house_loses_about_fifty_watts_per_kelvin():
 def test_a_field_gives_diffusion_and_advection(soil):
     assert coefficients(soil, "T") == pytest.approx({"T_zz": 1000, "T_z": -20}, rel=0.02)
     assert [constant.unit for constant in soil.constants] == ["cm^2/h", "cm/h"] and soil.r2 > 0.999
+
+
+def test_a_field_with_holes_and_a_diffusivity_that_grows_with_it():
+    # Barenblatt's solution of u_t = (u·u_x)_x, within its front.
+    times, places = np.meshgrid(np.linspace(1, 4, 80), np.linspace(-1.2, 2.0, 12))
+    exact = times ** (-1 / 3) - places**2 / (6 * times)
+    table = pd.DataFrame({"t": times.ravel(), "x": places.ravel(), "u": noisy(exact.ravel(), 0.002)})
+    result = kanphys.identify(table.drop([100, 333, 334]), states="u", space="x", time="t")
+    assert coefficients(result, "u") == pytest.approx({"u*u_xx": 1, "u_x**2": 1}, rel=0.03)
 
 
 def test_a_written_field_is_fitted_and_predicted(soil_table):

@@ -59,6 +59,8 @@ START_DOUBT, SKIPPED_ROWS = 0.05, 2
 FOURIER_NUMBERS = np.geomspace(0.003, 3000, 7)
 # A fit ends when a further step would gain less than this share. The core takes that step on the linearised problem.
 FIT_STEPS, SETTLED = 12, 2e-3
+# Even past the time limit, as a linearised choice means nothing far from the optimum.
+HURRIED_STEPS = 3
 
 Terms = Mapping[str, float]
 
@@ -113,12 +115,14 @@ class _Problem:
             return seen[values.tobytes()]
 
         values = system.values
-        for _ in range(FIT_STEPS):
+        for step in range(FIT_STEPS):
             residuals, jacobian = linearize(values)
             if not math.isfinite(before := cost(linearize, values)):
                 return None
             scaled = jacobian / np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
-            if np.sum((scaled @ np.linalg.lstsq(scaled, residuals)[0]) ** 2) < SETTLED * before or clock.stopped():
+            if np.sum((scaled @ np.linalg.lstsq(scaled, residuals)[0]) ** 2) < SETTLED * before:
+                break
+            if step >= HURRIED_STEPS and clock.stopped():
                 break
             values = least_squares(linearize, values, 1)
             if cost(linearize, values) > (1 - SETTLED / 10) * before:

@@ -148,9 +148,8 @@ def _presented(
         term for term, value, error in coefficients if abs(value - 1) < ONE_SIGMAS * error + 1e-6 and error < ONE_ERROR
     ]
     system = arranged(rates, ones, levels, constant_names(taken))
-    if not is_choice:
-        return shoot(system, log, course, 1, tune=False)
-    return _finished(system, log, with_step_for(system, log, course))
+    finished = _finished(system, log, with_step_for(system, log, course)) if is_choice else None
+    return finished or shoot(system, log, course, 1, tune=False) or shoot(system, log, course, 0, tune=False)
 
 
 def _finished(system: System, log: Log, course: Course, passes: int = MAX_PASSES) -> Fit | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,10 @@ FINISH_SECONDS, FINISH_SECONDS_PER_ROW = 1.0, 2e-5
 VERDICT_ORDER: tuple[Verdict, ...] = ("exact", "good", "approximate", "fails-held-out", "no-law")
 # Residuals below this share of the readings' spread are the integrator's, and need not be white.
 NEGLIGIBLE = 1e-3
+# The noise of a field's boundary travels to the other sensors. It adds a pattern, and at most this factor.
+BOUNDARY_NOISE = 1.5
+# Inputs that correlate more than this cannot be told apart.
+ALIKE = 0.999
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ def identify_source(source: Source[IdentifyOptions], clock: Clock) -> IdentifyRe
     rivals = [Rival(**dict(other(rival)), weight=weight) for rival, weight in found.rivals if weight > LEAST_WEIGHT]
     # The front is by one-step errors. A member that a mean would beat in a free run is of no use.
     front = [system for system in map(other, found.front) if system is chosen or (system.r2_train or 0) > 0]
-    warnings += [*found.warnings, *_cautions(chosen, rivals, options)]
+    warnings += [*found.warnings, *_cautions(chosen, rivals, options), *_alike_inputs(chosen, few)]
     used, spike_rows = named.used, np.sort(source.table.frame.index.to_numpy()[readings.spikes])
     columns = {name: used[name].values[named.rows] for name in (*named.states, *named.inputs)}
     return IdentifyResult(
@@ -237,6 +242,8 @@ def _noise(choice: Estimated, named: Named) -> Noise:
 def _verdict(run: Run, choice: Estimated, expects_disturbances: bool, is_field: bool) -> Verdict:
     """The worst of the states' verdicts. A disturbance may be a missing term, so it counts as a pattern."""
     is_patterned = not is_white(choice.residuals) or (choice.course.disturbance.any() and not expects_disturbances)
+    if is_field:
+        is_patterned = is_patterned and choice.residuals.std() > BOUNDARY_NOISE * choice.course.sigma[0]
     verdicts = []
     for (measured, predicted), (held_measured, held_predicted) in run.pairs(is_field):
         with np.errstate(all="ignore"):
@@ -257,6 +264,15 @@ def _cautions(chosen: Equations, rivals: list[Rival], options: IdentifyOptions) 
     return cautions
 
 
+def _alike_inputs(chosen: Equations, log: Log) -> list[str]:
+    varying, used = {name: column for name, column in log.inputs.items() if np.ptp(column)}, chosen.variables()
+    return [
+        f"{one} and {other} rise and fall together, so the log cannot tell which of them acts"
+        for one, other in combinations(varying, 2)
+        if (one in used or other in used) and abs(np.corrcoef(varying[one], varying[other])[0, 1]) > ALIKE
+    ]
+
+
 def _sample(run: Run, named: Named, readings: Readings) -> Sample:
     log = run.log
     rows = np.unique(np.linspace(0, len(log.times) - 1, SAMPLE_ROWS).astype(np.int64))
@@ -266,7 +282,7 @@ def _sample(run: Run, named: Named, readings: Readings) -> Sample:
         columns = {sensor: f"{named.space} = {readings.places[sensor]:.4g}" for sensor in inner}
     measured, predicted = (
         {
-            name: values[rows, column].astype(np.float32).astype(str).astype(float).tolist()
+            name: values[rows, column].clip(-1e38, 1e38).astype(np.float32).astype(str).astype(float).tolist()
             for column, name in columns.items()
         }
         for values in (log.readings, run.predicted)

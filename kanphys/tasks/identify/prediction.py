@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.dynamics.differential.lines import Field, run_field
@@ -16,7 +17,7 @@ from kanphys.estimate.verdict import VERDICTS
 from kanphys.formula.parse import parse
 from kanphys.tables.recipe import apply
 from kanphys.tables.table import Table
-from kanphys.tasks.identify.reading import by_sensor, log_of, ordered
+from kanphys.tasks.identify.reading import bridged, by_sensor, log_of, ordered
 from kanphys.tasks.identify.result import Equations, IdentifyResult
 from kanphys.tasks.predict.job import Prediction
 
@@ -63,7 +64,7 @@ def predict(result: IdentifyResult, equations: Equations, table: Table) -> Predi
     system = _system(equations)
     predicted = simulate(equations, system)
     errors = [(equations.state_noise[state].rmse, result.metrics[state].test.rmse) for state in result.states]
-    variance = np.array([max(train or np.nan, test or 0) for train, test in errors]) ** 2 + np.zeros_like(predicted)
+    variance = np.fmax(*np.array(errors, dtype=float).T) ** 2 + np.zeros_like(predicted)
     strengths, axes = np.linalg.eigh(_correlations(covariance := np.array(equations.covariance, ndmin=2)))
     with np.errstate(all="ignore"):
         for direction in (axes * np.sqrt(np.abs(strengths))).T * np.sqrt(np.abs(np.diag(covariance))):
@@ -81,7 +82,7 @@ def predict(result: IdentifyResult, equations: Equations, table: Table) -> Predi
         beyond |= (column < low - slack) | (column > high + slack)
     findings = {
         "lack an input, and have no prediction": lacking,
-        "lie where the run has become undefined": undefined,
+        "lie where the run is undefined, or lacks its boundary": undefined,
         "lie beyond the fitted range, and are marked outside": beyond,
     }
     warnings += [f"{found.sum():,} of {table.rows:,} rows {text}" for text, found in findings.items() if found.any()]
@@ -162,6 +163,8 @@ def _field_runs(
     kept = {name: column[rows] for name, column in values.items()}
     columns, labels, places, (moment, place) = by_sensor(kept, result.time, space, state, inputs, groups[rows])
     sensors = [str(number) for number in range(len(places))]
+    for end in (sensors[0], sensors[-1]):
+        columns[end] = bridged(pd.DataFrame(columns[end]), labels)[0].to_numpy()
     bounded = np.flatnonzero(np.isfinite(columns[sensors[0]] + columns[sensors[-1]]))
     if len(places) < 3 or len(bounded) < 2:
         raise InputError(

@@ -325,15 +325,20 @@ def readings_of(named: Named, options: IdentifyOptions) -> Readings:
     return readings
 
 
+def bridged(frame: pd.DataFrame, groups: Array) -> pd.DataFrame:
+    """`frame` with a straight line across each short hole within a group."""
+    if not (holes := frame.isna()).any(axis=None):
+        return frame
+    ends_long = holes.rolling(BRIDGED_ROWS + 1).sum() > BRIDGED_ROWS
+    is_long = ends_long[::-1].rolling(BRIDGED_ROWS + 1, min_periods=1).max()[::-1] > 0
+    return frame.groupby(groups).transform(lambda part: part.interpolate(limit_area="inside")).mask(is_long)
+
+
 def _usable_sensors(
     columns: dict[str, Array], places: Array, groups: Array, named: Named
 ) -> tuple[dict[str, Array], list[str], Array]:
     """The `columns` with short holes bridged, and without the sensors that are mostly missing or too many."""
-    frame = pd.DataFrame({name: column for name, column in columns.items() if name.isdigit()})
-    holes = frame.isna()
-    is_long = holes.rolling(BRIDGED_ROWS + 1).sum().gt(BRIDGED_ROWS)[::-1].rolling(BRIDGED_ROWS + 1, 1).max()[::-1] > 0
-    if holes.any(axis=None):
-        frame = frame.groupby(groups).transform(lambda part: part.interpolate(limit_area="inside")).mask(is_long)
+    frame = bridged(pd.DataFrame({name: column for name, column in columns.items() if name.isdigit()}), groups)
     usable = np.flatnonzero(frame[frame.notna().any(axis=1)].isna().mean().to_numpy() <= MISSING_SHARE)
     if len(usable) < len(places):
         lost = listed(f"{place:g}" for place in np.delete(places, usable))

@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kanphys.dynamics.differential.choice import constant_names
-from kanphys.dynamics.differential.library import factors_for, factors_in, library_for
+from kanphys.dynamics.differential.library import factors_for, factors_in, library_for, simplifications
 from kanphys.dynamics.differential.printing import arranged
 from kanphys.dynamics.differential.subsets import best_subsets
 from kanphys.dynamics.differential.terms import as_sums
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
+from kanphys.formula.tree import call, constant, number, symbol
 
 RNG = np.random.default_rng(0)
 VARIABLES = {"T": RNG.uniform(15, 25, 50), "Te": RNG.uniform(0, 10, 50), "v": RNG.uniform(0, 9, 50)}
@@ -54,6 +55,12 @@ def test_printing_keeps_a_rate_and_the_library_has_its_values(coefficients):
 def test_a_formula_from_the_genetic_search_lends_its_factors():
     forms = [factor.form for factor in factors_in(parse("3*v**2*erf(T*v) - Te/(v*(1 + exp(T)))"))]
     assert forms == ["erf(T*v)", "1/v", "1/(1 + exp(T))"]
+
+
+def test_a_lent_factor_is_also_offered_without_each_doubtful_constant():
+    x = symbol("x")
+    formula = call("tanh", constant(1.02) * x * (number(1) - constant(1e-4) * x))
+    assert {"tanh(x*(1 - 0.0001*x))", "tanh(1.02*x)"} <= set(map(to_text, simplifications(formula)))
 
 
 def test_columns_that_only_work_together_are_found():
