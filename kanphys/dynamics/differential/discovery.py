@@ -50,6 +50,7 @@ LENDERS = 4
 # Drafts that are simulated for being nearly as good as the best, over all states.
 RIVALS = 6
 CONTEST_PASSES = 4
+STRAY_SIGMAS = 2.0
 # Of the integrator's step. A wrong rate is often a stiff one, and is not worth more.
 HALVINGS = 3
 
@@ -165,9 +166,21 @@ def _round(found: Discovery, units: Units, tests: sparse.csr_array, extra: Extra
     # The best rates may not be fit to integrate, as where one has a pole beside the course.
     for rank in range(3):
         leaders = {state: own[min(rank, len(own) - 1)] for state, own in drafts.items()}
-        if fitted := _simulated(leaders, log, course, 3, tune=False):
+        fitted = _simulated(leaders, log, course, 3, tune=False)
+        if found.may_disturb and (fitted is None or _strays(fitted)):
+            # A wrong system must not drag the course away from the readings, or the next round would be worse still.
+            free = model_free(log).disturbance
+            leaders = {state: replace(leaders[state], disturbance=q) for state, q in zip(leaders, free, strict=True)}
+            fitted = _simulated(leaders, log, course, 1, tune=False)
+        if fitted:
             return replace(found, drafts=drafts).led_by(fitted)
     return found
+
+
+def _strays(fitted: Fitted) -> bool:
+    course = fitted.fit.course
+    with np.errstate(all="ignore"):
+        return not np.all(np.std(course.states - fitted.log.readings, axis=0) < STRAY_SIGMAS * course.sigma)
 
 
 def _simulated(drafts: Mapping[str, Draft], log: Log, course: Course, passes: int, *, tune: bool) -> Fitted | None:

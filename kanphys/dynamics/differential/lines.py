@@ -14,7 +14,6 @@ from scipy.interpolate import Akima1DInterpolator, BarycentricInterpolator, Cubi
 from kanphys.arrays import Array
 from kanphys.dynamics.differential.log import Log
 from kanphys.dynamics.differential.system import System
-from kanphys.formula.tree import symbols
 
 # Nodes beyond the number of sensors, and their limits. The time grows with their cube.
 SPARE_NODES, FEWEST_NODES, MOST_NODES = 10, 18, 48
@@ -131,8 +130,9 @@ def march(system: System, field: Field, steps: Steps, past: Array, guess: Array,
     factors = jacobian[:1, :, :3] if np.all(jacobian[:, :, :3] == jacobian[:1, :, :3]) else jacobian[:, :, :3]
     matrices = BDF_NOW / steps.length * np.eye(size) - np.einsum("kni,inm->knm", factors, field.operators)
 
-    # Without diffusion, only the end at which the flow enters can be prescribed.
-    diffuses, inflow = field.symbols[2] in symbols(system.rates[field.name]), -jacobian[:, :, 1].mean()
+    # Unless diffusion reaches upstream as far as the first node, only the end where the flow enters can be prescribed.
+    inflow = -jacobian[:, :, 1].mean()
+    diffuses = jacobian[:, :, 2].mean() > abs(inflow) * (field.nodes[1] - field.nodes[0]) / 2
     inside = np.ones(size)
     for end, is_fixed in ((0, diffuses or inflow > 0), (-1, diffuses or inflow < 0)):
         if is_fixed:
