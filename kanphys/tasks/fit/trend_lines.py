@@ -1,4 +1,4 @@
-"""The trend lines that anyone tries first: planes, power laws, logarithms and exponentials.
+"""The trend lines that anyone tries first: planes, power laws, logarithms, exponentials and parabolas.
 
 They are few, so each costs little more than saying which inputs it holds. A searched formula has to beat them.
 """
@@ -20,6 +20,8 @@ from kanphys.tasks.fit.regression import Regression
 SUBSET_INPUTS = 4
 # What each kind costs beyond a plane [nats].
 POWER_COST, LOGARITHM_COST, EXPONENTIAL_COST = 1.0, 2.0, 4.0
+# A parabola imitates any gentle bend, so it comes after the forms that have a meaning, a valley of two lines included.
+PARABOLA_COST = 10.5
 # The rates that are tried for an exponential, per range of its input. A slower one is a parabola.
 RATES = np.geomspace(0.5, 50, 15)
 
@@ -53,6 +55,11 @@ def _kinds(columns: dict[str, Array], measured: Array) -> Iterator[tuple[Node, f
         since = inputs[0] - number(start) if start else inputs[0]
         decay = call("exp", constant(-rate) * since)
         yield _combination([decay], np.exp(-rate * (values - start)), measured), EXPONENTIAL_COST
+        if not start and np.abs(values).max() < 1e75:
+            yield (
+                _combination([inputs[0], inputs[0] ** number(2)], np.vstack([values, values**2]), measured),
+                PARABOLA_COST,
+            )
 
 
 def _combination(parts: list[Node], values: Array, measured: Array) -> Node:
