@@ -258,6 +258,13 @@ class SolveResult(Course, Solved):
     network: SavedNetwork | SplineKan
 
     @model_validator(mode="after")
+    def _flows_fit_their_times(self) -> Self:
+        series = [flow for flow in self.flows.values() if isinstance(flow, list)]
+        if any(len(flow) != len(self.times) or self.times[:1] == self.times[-1:] for flow in series):
+            raise ValueError("the flows do not match their times")
+        return self
+
+    @model_validator(mode="after")
     def _network_fits_the_problem(self) -> Self:
         if isinstance(network := self.network, SplineKan):
             spec = self.problem

@@ -196,6 +196,12 @@ def test_layers_start_steady_or_each_at_its_own_value(start, faces, expected):
     assert at(result, (0.2, 5)) == pytest.approx(expected, abs=1e-3)
 
 
+def test_growth_from_next_to_nothing_comes_at_the_right_time():
+    result = solved(spec_of("u_t = 60*u*(1 - u)", {"t": (0, 1)}, "t = 0: u = exp(-45)"))
+    assert result.solved
+    assert at(result, [0.75]) == pytest.approx(0.5, abs=1e-3)
+
+
 def test_a_wave_that_runs_backwards_in_time():
     spec = spec_of(
         "u_tt = u_xx", {"x": (0, 1), "t": (0, 1)}, "t = 1: u = 0", "t = 1: u_t = sin(2*pi*x)", periodic=["x"]

@@ -110,7 +110,11 @@ class Refinement:
                 break
             worst = max((float(values.max()) for values in indicators), default=0.0)
             control = with_ranges(self.form, control, fine, ranges, parameters)
-            control = self._tightened(control, worst / difference, tolerance / difference)
+            if self.form.time is not None and worst < 0.2 * difference and difference > 100 * control.tolerance:
+                # The errors of single steps have been amplified, so a tighter tolerance would not find the guilty ones.
+                control = replace(control, stops=fine.times)
+            else:
+                control = self._tightened(control, worst / difference, tolerance / difference)
             if (refined := self._refined(meshes, indicators, difference, tolerance, slow=ratio > SLOW)) is None:
                 break
             meshes = refined
@@ -126,6 +130,10 @@ class Refinement:
         if coarse.failure or not self._fits(finer):
             return coarse, replace(coarse, failure=coarse.failure or "it is too large for a second solution")
         careful = replace(control, tolerance=control.tolerance / (EDGE_RATIO if self.form.separable else STEP_RATIO))
+        if self.form.time is not None:
+            # Every step is halved: while a growing solution is still tiny, neither tolerance would see its error.
+            halves = np.interp(np.arange(2 * len(coarse.times) - 1) / 2, np.arange(len(coarse.times)), coarse.times)
+            careful = replace(careful, stops=halves)
         return coarse, solve_on(Space(self.form, finer), parameters, careful, self.budget, coarse)
 
     def _tightened(self, control: Control, explained: float, wanted: float) -> Control:
@@ -133,7 +141,7 @@ class Refinement:
         if explained > 0.5:
             return control
         factor = 1 / 2 if explained > 0.2 or self.form.separable else min(max(wanted, 1 / 30), 1 / 4)
-        return replace(control, tolerance=max(factor * control.tolerance, 1e-11))
+        return replace(control, tolerance=max(factor * control.tolerance, 1e-10))
 
     def _fits(self, meshes: Sequence[Mesh]) -> bool:
         size, bandwidth = band_shape(self.form, meshes)

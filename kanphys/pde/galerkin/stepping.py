@@ -233,7 +233,7 @@ class Radau:
     def march(self, state: Array) -> Iterator[tuple[float, Array]]:
         """The end of each step from `state` on, and the weights at its stages."""
         control, rate, first = self.control, np.zeros_like(state), math.inf
-        shock, calm = control.stops[0], 0.0
+        shock, calm, initial = control.stops[0], 0.0, state
         for start, stop in pairwise(control.stops.tolist()):
             if start in control.shocks:
                 shock, calm, rate = start, control.shocks[start], np.zeros_like(state)
@@ -255,6 +255,8 @@ class Radau:
                 rate = (RATES[2, 0] * state + RATES[2, 1:] @ stages) / step
                 first = first if done else abs(step) * (2 if error < 0.1 else 1)
                 state, done = stages[-1], done + 1
+                # A field may outgrow the scale that was expected of it.
+                self.units = np.maximum(self.units, control.tolerance * np.abs(state - initial))
                 yield (stop if done == parts else start + done * step), stages
                 if error < 0.08 and done % 2 == 0:
                     parts, done = parts // 2, done // 2

@@ -1,5 +1,7 @@
 """From a wall file and a table of temperatures to a solved wall, and from its solution to tables."""
 
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,6 @@ from kanphys.pde.solution import Measurements, SolveOptions
 from kanphys.tables.table import Table
 from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, read_boundary
-from kanphys.walls.layered.ramp import stack_of
 from kanphys.walls.layered.solution import Temperatures, WallSolution
 from kanphys.walls.records import BoundaryOptions
 from kanphys.walls.wall import Wall, build_wall
@@ -34,7 +35,10 @@ def solve_wall(
         raise InputError(f"{next(iter(guesses))} has only a guess. Give it a value, or estimate it with kanphys wall")
     spec = spec.tilted((resume.boundary if resume and data is None else boundary).tilt)
     wall = build_wall(spec)
-    if wall.capacity and (layers := len(stack_of(wall, from_inside=False).layers)) > MOST_LAYERS:
+    # A run of massless layers counts as one, and as none at either end.
+    runs = [list(run) for _, run in groupby(wall.layers, lambda layer: layer.capacity > 0)]
+    massive = [run for run in runs if run[0].capacity]
+    if (layers := sum(map(len, massive)) + len(massive) - 1) > MOST_LAYERS:
         raise InputError(f"the wall has {layers} layers, and solve takes {MOST_LAYERS}. Use kanphys wall")
     warnings: list[str] = []
     summary: Measurements | None
