@@ -4,13 +4,16 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from report_results import HOSTILE, dynamic, everything, hostile, static
 
+import kanphys
+from kanphys.formula.latex import unit_latex
 from kanphys.formula.parse import parse
 from kanphys.report.exports import export_text
-from kanphys.report.kinds.fit import constant_table
+from kanphys.report.kinds.fit import constant_table, group_table
 from kanphys.report.outline import summary_table
 from kanphys.report.render import render, render_summary
 from kanphys.tasks.batch.agreement import agreements, shape
@@ -43,6 +46,17 @@ def test_a_law_with_lags_indexes_every_column_of_every_formula():
 def test_an_equation_states_what_is_derived_from_it():
     law = static().model_copy(update={"derived": [Constant(name="k", value=2.21437, stderr=0.0312, unit="W/(m*K)")]})
     assert r"From it follows $k = 2.21 \pm 0.03$~W/(m" in export_text([law], "latex")
+
+
+def test_a_unit_that_differs_between_groups_is_given_for_each():
+    pressure, exponents = np.tile(np.linspace(10, 70, 9), 2), np.repeat([0.5, 0.8], 9)
+    flow = 100 * pressure**exponents * np.repeat([1, 3], 9) + np.random.default_rng(0).normal(0, 1, 18)
+    table = {"house": np.repeat(["A", "B"], 9), "dp [Pa]": pressure, "Q [m^3/h]": flow}
+    law = kanphys.fit(table, "Q", model="C*dp^n", per="house")
+    units = [group.constants[0].unit for group in law.groups.values()]
+    assert len(set(units)) == 2
+    assert [row[2].text for row in group_table(law).rows[-2:]] == units
+    assert all(unit_latex(unit) in export_text([law], "latex") for unit in units)
 
 
 def test_the_csv_has_every_digit_and_no_live_cell():

@@ -83,8 +83,13 @@ def _legend(article: Article) -> list[str]:
 
 def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:
     first = next(iter(groups.values()))
-    headers = [f"${symbol_latex(constant.name)}${_unit(constant.unit, ' [{}]')}" for constant in first]
-    rows = [[escape(name), *(f"${_value(constant)}$" for constant in own)] for name, own in groups.items()]
+    # A unit that differs between the groups, as under each one's own exponent, stands in the cells.
+    differing = {a.name for own in groups.values() for a, b in zip(first, own, strict=False) if a.unit != b.unit}
+    headers = [f"${symbol_latex(c.name)}$" + _unit(c.unit, " [{}]") * (c.name not in differing) for c in first]
+    rows = [
+        [escape(name), *(f"${_value(c)}$" + _unit(c.unit) * (c.name in differing) for c in own)]
+        for name, own in groups.items()
+    ]
     body = [" & ".join(row) + r" \\" for row in rows]
     head = [rf"\begin{{longtable}}{{l{'r' * len(first)}}} % needs \usepackage{{longtable}}", r"\hline"]
     return "\n".join([*head, " & ".join(["group", *headers]) + r" \\ \hline", *body, r"\hline", r"\end{longtable}"])

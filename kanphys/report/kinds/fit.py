@@ -10,7 +10,7 @@ from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, longest_lag, symbol
 from kanphys.formula.typeset import in_steps, is_indexed
-from kanphys.report.document import Cell, Math, Table, Unit, fact_table
+from kanphys.report.document import Cell, Math, Table, Unit, fact_table, plain
 from kanphys.report.facts import (
     dynamics_facts,
     estimate_text,
@@ -113,11 +113,19 @@ def constant_table(title: str, constants: Sequence[Constant]) -> Table:
 
 
 def group_table(result: FitResult) -> Table:
-    """Each group's own constants and what is derived from them, below a row of their units."""
-    own = {name: [*group.constants, *group.derived] for name, group in result.groups.items()}
-    columns = max(own.values(), key=len)
-    units: list[Cell] = [Unit(column.unit or "") for column in columns]
-    rows: list[list[Cell]] = [["", *units]] * any(column.unit for column in columns)
-    rows += [[name, *map(estimate_text, found), *[""] * (len(columns) - len(found))] for name, found in own.items()]
-    headers = (result.options.per or "", *(column.name for column in columns))
-    return Table("Each group's own constants", headers, rows, wide=0, numeric=range(1, len(headers)))
+    """Each group's own constants and what is derived from them, below a row of their units.
+
+    A unit that differs between the groups, as under each one's own exponent, gets a column.
+    """
+    own = [{found.name: found for found in (*group.constants, *group.derived)} for group in result.groups.values()]
+    headers, numeric = [result.options.per or ""], []
+    columns: list[list[Cell]] = [["", *result.groups]]
+    for name in dict.fromkeys(name for group in own for name in group):
+        units = [Unit(group[name].unit or "" if name in group else "") for group in own]
+        is_shared = len(set(units)) == 1
+        numeric.append(len(headers))
+        headers += [name] if is_shared else [name, "unit"]
+        values = [estimate_text(group[name]) if name in group else "" for group in own]
+        columns += [[units[0], *values]] if is_shared else [["", *values], ["", *units]]
+    top, *rows = zip(*columns, strict=True)
+    return Table("Each group's own constants", headers, [top] * any(map(plain, top)) + rows, wide=0, numeric=numeric)
