@@ -195,7 +195,7 @@ class Candidate(Generic[Form]):
             return Dependence(np.eye(self.rank), 1.0)
         if self.treatment == "plain" or self.misfit[0] <= self._floor:
             variance = float(self.standardised @ self.standardised) / max(len(basis) - self.rank, 1)
-            variance = max(variance, (RESOLUTION * self._floor) ** 2)
+            variance = max(variance, min(RESOLUTION * self._floor, 1e150) ** 2)
             return Dependence(variance * np.eye(self.rank), variance)
         # An M-estimate varies as a least-squares one would under its bounded residuals (Huber, 1964).
         tails = scatter.noise.tails

@@ -122,6 +122,8 @@ class _Reader:
                 return number(value)
             case ast.Name(id=name):
                 name = self.names.get(name, name)
+                if not (name.isidentifier() or name in self.variables):
+                    raise self.error(f'has "{name}", which is neither a column nor a name. Write a power as x**2')
                 return PI if name in ("pi", "π") and name not in self.variables else symbol(name)
             case ast.UnaryOp(op=ast.UAdd(), operand=operand):
                 return self.read(operand, depth + 1)

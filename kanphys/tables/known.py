@@ -14,6 +14,8 @@ from kanphys.formula.units import as_difference, factor_between, standard, unit_
 from kanphys.tables.names import safe_symbol
 from kanphys.tables.table import Table
 
+# Its square must stay finite, and must not round to zero.
+MAX_SIGMA = 1e100
 PERCENT = ("%", "percent")
 _NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _QUANTITY = re.compile(rf"\s*\(?\s*({_NUMBER})\s*(?:(?:\+/?-|±)\s*({_NUMBER})\s*(%?))?\s*\)?\s*(|1/.+|[^\s\d,.+±-].*)")
@@ -62,9 +64,11 @@ def read_sigma(text: str, name: str, unit: str | None, values: Array, table: Tab
         sizes, given = table.checked(column)[rows], table.unit_of(column)
     else:
         sizes, given = np.full(len(rows), float(match[1])), standard(match[2].strip()) if match[2] else None
-    if len(bad := np.flatnonzero(~((sizes > 0) & np.isfinite(sizes)))):
+    if len(bad := np.flatnonzero(~((sizes > 1 / MAX_SIGMA) & (sizes < MAX_SIGMA)))):
         place = "" if match else f", and row {table.frame.index[rows[bad[0]]]} has none. Leave it out with --where"
-        raise InputError(f"{option}: an uncertainty must be a number above 0{place}")
+        raise InputError(
+            f"{option}: an uncertainty must be a number between {1 / MAX_SIGMA:g} and {MAX_SIGMA:g}{place}"
+        )
     if given in PERCENT and (match or unit not in PERCENT):
         return Sigma(share=float(sizes[0]) / 100) if match else Sigma(sizes / 100 * np.abs(values[rows]))
     factor = factor_between(*(as_difference(unit_powers(each)) for each in (given, unit))) if given and unit else 1.0

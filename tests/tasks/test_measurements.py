@@ -112,7 +112,9 @@ def test_rows_that_scatter_more_than_stated_widen_the_interval_and_lose_the_verd
     assert result.constants[0].stderr == pytest.approx(2 * 0.05 / 10, rel=0.2)
 
 
-@pytest.mark.parametrize("sigma", [{"y": "0"}, {"y": "-1%"}, {"y": "nothing"}, {"y": "1 kg"}, {"z": "1"}])
+@pytest.mark.parametrize(
+    "sigma", [{"y": "0"}, {"y": "-1%"}, {"y": "1e308"}, {"y": "nothing"}, {"y": "1 kg"}, {"z": "1"}]
+)
 def test_a_bad_uncertainty_is_refused(sigma):
     with pytest.raises(InputError):
         kanphys.fit({"x": range(9), "z": range(9), "y [m]": range(9)}, "y", model="b*x", sigma=sigma)
@@ -229,6 +231,11 @@ def test_a_misspelt_column_does_not_become_a_constant(typed):
     table = {"T_in": np.linspace(18, 22, 40), "T_out": np.sin(np.arange(40)), "P": np.arange(40.0)}
     with pytest.raises(InputError, match='Did you mean "T_in"'):
         kanphys.fit(table, "P", model=f"H*({typed} - T_out)")
+
+
+def test_a_superscript_does_not_become_part_of_a_constants_name():
+    with pytest.raises(InputError, match=r"x\*\*2"):
+        kanphys.fit({"x": range(9), "y": range(9)}, "y", model="a*x² + b*x")
 
 
 def test_a_parabola_in_timestamps_keeps_its_fit_and_its_band():
