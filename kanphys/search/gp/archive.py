@@ -48,6 +48,8 @@ PATTERN_SIGMAS, PATTERN = 3.5, 0.24
 # A formula that fails in one corner leaves that pattern if, of at least so many rows that are off by so many standard
 # deviations, this share have a neighbour that is off by half as much in the same direction.
 CORNER_PATTERN, CORNER_ROWS, CORNER_SIGMAS, CORNER_SHARE = 0.25, 4, 4.0, 0.5
+# It does so too if, among so many rows, this quantile of them is off by more than even heavy-tailed noise would be.
+SPIKY_ROWS, SPIKY_QUANTILE, SPIKY_SIGMAS = 100, 0.95, 6.0
 # Nats, in all and for each row, by which another knee must be better. Changing it refits the archive.
 KNEE_COST, KNEE_COST_PER_ROW = 3.0, 0.015
 # A formula within so many nats a row of the best description is as good a judge of the noise.
@@ -278,16 +280,17 @@ class Archive:
         return np.array([inputs[name] for name in sorted(names) or inputs]).T
 
     def _pattern_of(self, formula: Node) -> float:
-        samples, names = self.space.samples, frozenset(symbols(formula))
+        samples, names, columns = self.space.samples, frozenset(symbols(formula)), frozenset(self.space.columns)
         residuals = self.residuals(evaluate(formula, samples.inputs))
-        if names not in self._pairs:
-            self._pairs[names] = pairs_of(self._points(names))
+        for subset in {names, columns} - self._pairs.keys():
+            self._pairs[subset] = pairs_of(self._points(subset))
         along_time = 0.0 if samples.independent else shared_part(residuals)
-        # What an input that the formula lacks would explain looks like noise among the others.
-        along_others = (shared_part(residuals[self._orders[name]]) for name in self.space.columns.keys() - names)
-        in_a_corner = CORNER_PATTERN if _worst_agree(residuals, *self._pairs[names]) else 0.0
+        # What the inputs that the formula lacks would explain looks like noise among the others.
+        along_others = [shared_part(residuals[self._orders[name]]) for name in columns - names]
+        along_others.append(shared_part(residuals, self._pairs[columns]))
+        is_local = _worst_agree(residuals, *self._pairs[names]) or _is_spiky(residuals[~self.left_out])
         overall = shared_part(residuals, self._pairs[names])
-        return max(overall, in_a_corner, along_time, *filter(self._is_pattern, along_others))
+        return max(overall, CORNER_PATTERN * is_local, along_time, *filter(self._is_pattern, along_others))
 
     def _is_pattern(self, pattern: float, surely: bool = False) -> bool:
         chance = PATTERN_SIGMAS / len(self.left_out) ** 0.5
@@ -305,3 +308,10 @@ def _worst_agree(residuals: Array, rows: Indices, neighbours: Indices) -> bool:
     worst = np.abs(centred[rows]) > limit
     agree = np.sign(centred[rows[worst]]) * centred[neighbours[worst]] > limit / 2
     return bool(agree.sum() >= CORNER_ROWS and agree.mean() >= CORNER_SHARE)
+
+
+def _is_spiky(residuals: Array) -> bool:
+    """Whether the residuals are far from the one size that noise would have on this scale."""
+    sizes = np.abs(residuals - np.median(residuals))
+    typical = max(MAD_TO_SIGMA * float(np.median(sizes)), RESOLUTION)
+    return len(sizes) >= SPIKY_ROWS and bool(np.quantile(sizes, SPIKY_QUANTILE) > SPIKY_SIGMAS * typical)
