@@ -144,7 +144,8 @@ class Archive:
         exact = ranking[members["error"][ranking] <= EXACT][: 2 * BEST].tolist()
         for member in exact:
             costs[member] += DIGIT_COST * sum(map(digits, constants(self.formula(member))))
-        first, *others = [*sorted(exact, key=costs.__getitem__), *ranking[len(exact) :].tolist()]
+        ranked: list[int] = sorted(exact, key=costs.__getitem__) + ranking[len(exact) :].tolist()
+        first, others = ranked[0], ranked[1:]
         is_plausible = members["implausible"] == 0
         weighings = np.geomspace(0.3, 4 * len(self.left_out), 16)
         orders = [np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings]
