@@ -169,6 +169,10 @@ def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
         most = min(most, least + _witness(reference) * max(coarse, beyond, key=abs), key=abs)
     if abs(most - least) < NEGLIGIBLE or not (found.shared or observations.is_series or observations.groupings):
         return most
+    if (worse := candidate.dependence if plain > 0 else found).group:
+        # What the worse one misses is mostly one offset for each group, so the groups are the witnesses.
+        witnesses = observations.groupings[worse.group].max() + 1 + rows * (1 - worse.shared) ** 2
+        most = min(most, max(least, witnesses / rows * plain, key=abs), key=abs)
     return sorted((least, plain - candidate.dependence.gain + found.gain, most))[1]
 
 

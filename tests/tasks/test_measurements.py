@@ -366,3 +366,13 @@ def test_groups_have_their_own_noise_jumps_and_means():
 def test_an_uncertainty_that_cannot_be_carried_is_refused():
     with pytest.raises(InputError, match='uncertainty of "A"'):
         kanphys.fit(pipe(), "q", known=["A=10+-2 m^2"], features=["q=dp/A"], model="c*Q")
+
+
+def test_many_rows_of_twelve_shapes_do_not_earn_a_formula_that_memorises_them():
+    rng = np.random.default_rng(0)
+    shape = np.repeat(np.arange(12), 40)
+    wall, roof, glazing = rng.uniform(250, 420, 12)[shape], rng.uniform(110, 220, 12)[shape], rng.uniform(0, 0.8, 480)
+    load = 0.05 * wall * (1 + glazing) * (1 + 0.04 * rng.standard_normal(12)[shape]) + 0.1 * rng.standard_normal(480)
+    law = kanphys.fit({"wall": wall, "roof": roof, "glazing": glazing, "load": load}, "load", **QUICK)
+    assert law.variables() == ["wall", "glazing"] and len(law.constants) <= 3
+    assert law.verdict == "approximate"
