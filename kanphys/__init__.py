@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from kanphys.tasks.compare import run as compare
     from kanphys.tasks.compare.result import Comparison
     from kanphys.tasks.fit import run as fit
-    from kanphys.tasks.fit.python import Fit
+    from kanphys.tasks.fit.result import Fit
     from kanphys.tasks.identify import run as identify
     from kanphys.tasks.identify.result import IdentifyResult as Identification
     from kanphys.tasks.solve import run as solve
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kanphys.tasks.wall import run as wall
     from kanphys.tasks.wall.result import WallResult as Wall
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PUBLIC = {
     "advise": "tasks.advise:run",
@@ -37,7 +37,7 @@ _PUBLIC = {
     "wall": "tasks.wall:run",
     "Advice": "tasks.advise.result:Advice",
     "Comparison": "tasks.compare.result:Comparison",
-    "Fit": "tasks.fit.python:Fit",
+    "Fit": "tasks.fit.result:Fit",
     "Identification": "tasks.identify.result:IdentifyResult",
     "InputError": "errors:InputError",
     "LawRegressor": "estimator:LawRegressor",

@@ -17,7 +17,6 @@ from kanphys.tables.prepare import MIN_ROWS, MIN_ROWS_FOR_A_MODEL
 from kanphys.tables.read import from_frame
 from kanphys.tasks.cases.source import Source
 from kanphys.tasks.fit.job import fit_source
-from kanphys.tasks.fit.python import Fit
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -71,7 +70,7 @@ class LawRegressor(RegressorMixin, BaseEstimator):
         seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
         options = checked(FitOptions, {"target": target, "form": "static", "test_fraction": 0, "seed": seed, **given})
         table = from_frame(frame.assign(**{target: np.asarray(y, dtype=float)}))
-        self.result_ = Fit.model_construct(**dict(fit_source(Source("table", table, options), Clock(), python)))
+        self.result_ = fit_source(Source("table", table, options), Clock(), python)
         self.formula_ = self.result_.formula
         return self
 

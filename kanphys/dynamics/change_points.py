@@ -17,11 +17,11 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.dynamics.record import Rows, family_cost, shared_constant, solve
 from kanphys.estimate.candidate import estimate
+from kanphys.estimate.constants import Constants
 from kanphys.estimate.costs import METER_COST, STEEPENING_COST, SYMBOL_COST, VALLEY_COST
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, symbols, terms, total, walk
-from kanphys.search.constants import Constants
 
 # The grid only has to start the refinement in the right valley.
 GRID_POINTS = 48

@@ -13,10 +13,10 @@ from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, Treatment, estimate
 from kanphys.estimate.least_squares import triangular
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.rounding import PRINT_ERROR, round_constants
 from kanphys.estimate.select import select
 from kanphys.formula.tree import complexity, constant, constants, symbol, symbols, total
 from kanphys.search.options import FitOptions
-from kanphys.search.rounding import PRINT_ERROR, round_constants
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.time.steps import Steps
 

@@ -21,7 +21,6 @@ from kanphys.dynamics.run import (
     MAX_ROOTS,
     PROBE,
     SETTLED_SHARE,
-    degree,
     flattened,
     lag_name,
     lags_of,
@@ -31,11 +30,11 @@ from kanphys.dynamics.run import (
 )
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
+from kanphys.estimate.constants import Constants
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import constant_units
-from kanphys.formula.tree import Node, constant, symbol, symbols, terms, total
-from kanphys.search.constants import Constants
+from kanphys.formula.tree import Node, constant, degree, symbol, symbols, terms, total
 from kanphys.tables.time.timeline import history
 
 RESPONSE_STEPS = 48

@@ -11,6 +11,7 @@ import numpy as np
 from kanphys.arrays import Array, Indices
 from kanphys.dynamics.run import held
 from kanphys.dynamics.series import Readings, SeriesLaw
+from kanphys.estimate.constants import Constants
 from kanphys.estimate.costs import (
     CONSTANT_COST,
     FAMILY_COST,
@@ -22,7 +23,6 @@ from kanphys.estimate.costs import (
 )
 from kanphys.estimate.least_squares import least_squares
 from kanphys.formula.tree import Node, constant, lag, symbols, total, walk
-from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import Steps
 from kanphys.tables.time.timeline import history
 

@@ -4,7 +4,7 @@ A law that is linear in its past is the recursion y(n) = Σ a(k) y(n − k) + f(
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from kanphys.arrays import Array, Indices, Mask
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, rewrite, symbol, symbols, walk
+from kanphys.formula.tree import Node, degree, rewrite, symbol, symbols, walk
 from kanphys.tables.time.timeline import history as history_of
 
 # A run from the steady state has settled once this share of its first error is left.
@@ -77,18 +77,6 @@ def flattened(formula: Node) -> Node:
     return rewrite(
         formula, lambda node: symbol(lag_name(node.args[0].name, int(node.value))) if node.op == "lag" else node
     )
-
-
-def degree(formula: Node, names: Collection[str]) -> float:
-    """0 if `formula` lacks the symbols `names`, 1 if it is linear in them and their lags, and else more."""
-    if not formula.args:
-        return float(formula.op == "symbol" and formula.name in names)
-    parts = [degree(arg, names) for arg in formula.args]
-    if formula.op in ("add", "sub", "neg", "lag"):
-        return max(parts)
-    if formula.op == "mul" or (formula.op == "div" and parts[1] == 0):
-        return sum(parts)
-    return math.inf if any(parts) else 0.0
 
 
 def held(column: Array, steps: int, history: Indices) -> Array:

@@ -21,11 +21,11 @@ from kanphys.dynamics.run import (
     run_law,
     with_steady_start,
 )
+from kanphys.estimate.constants import Constants
 from kanphys.estimate.least_squares import BLOCK_ROWS
 from kanphys.estimate.model import Model, by_differences
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, longest_lag, number, substitute, symbol, symbols, total
-from kanphys.search.constants import Constants
 from kanphys.tables.time.steps import Steps
 from kanphys.tables.time.timeline import history
 

@@ -7,5 +7,8 @@
 `select`     candidates → the choice, its rivals and the Pareto front, by description length
 `verdict`    one word for how far the choice can be trusted
 
+For a formula, `constants` makes the model, `multistart` finds where to start, `rounding` gives the printed digits,
+`poles` checks it between the rows, and `costs` prices its structure.
+
 Searches only propose. Whatever has constants gets them, and their intervals, from here.
 """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -102,6 +102,18 @@ def symbols(node: Node) -> list[str]:
 
 def longest_lag(node: Node) -> int:
     return max((int(part.value) for part in walk(node) if part.op == "lag"), default=0)
+
+
+def degree(formula: Node, names: Collection[str]) -> float:
+    """0 if `formula` lacks the symbols `names`, 1 if it is linear in them and their lags, and else more."""
+    if not formula.args:
+        return float(formula.op == "symbol" and formula.name in names)
+    parts = [degree(arg, names) for arg in formula.args]
+    if formula.op in ("add", "sub", "neg", "lag"):
+        return max(parts)
+    if formula.op == "mul" or (formula.op == "div" and parts[1] == 0):
+        return sum(parts)
+    return math.inf if any(parts) else 0.0
 
 
 def constants(node: Node) -> list[float]:

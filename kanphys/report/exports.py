@@ -24,7 +24,7 @@ from kanphys.report.kinds.fit import equation_of, front_table
 from kanphys.report.latex import ARTICLE_WIDTH, latex_table, to_latex_document
 from kanphys.report.outline import outline
 from kanphys.tasks.fit.law import Law
-from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.fit.result import Fit
 
 LatexPart = Literal["equation", "front", "document"]
 
@@ -40,7 +40,7 @@ _CODE: dict[str, Callable[[Sequence[Subject]], str]] = {
 }
 
 
-def subjects_of(result: FitResult, pick: int | None = None) -> list[Subject]:
+def subjects_of(result: Fit, pick: int | None = None) -> list[Subject]:
     """The chosen law, or formula `pick` of the front. A law with groups gives one for each."""
     law = result.pick(pick)
     if len(law.groups) > MAX_GROUPS:
@@ -56,14 +56,14 @@ def subjects_of(result: FitResult, pick: int | None = None) -> list[Subject]:
     ]
 
 
-def _as_fitted(result: FitResult, law: Law) -> Subject:
+def _as_fitted(result: Fit, law: Law) -> Subject:
     labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
     step, averaged = (law.dynamics.step_seconds, list(law.dynamics.averaged)) if law.dynamics else (None, [])
     resampled = result.options.resample
     return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, list(averaged))
 
 
-def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
+def export_text(results: Sequence[Fit], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
     """The laws of `results` as latex, python, excel (a formula for each), c, c-header, modelica or energyplus."""
     if to == "latex":
         return _latex(results, pick, part)
@@ -73,19 +73,19 @@ def export_text(results: Sequence[FitResult], to: str, pick: int | None = None, 
     return _CODE[to](subjects)
 
 
-def export_workbook(results: Sequence[FitResult], pick: int | None = None) -> bytes:
+def export_workbook(results: Sequence[Fit], pick: int | None = None) -> bytes:
     sheets = [(result, subject) for result in results for subject in subjects_of(result, pick)]
     return to_workbook([subject for _, subject in sheets], [_example(*sheet) for sheet in sheets])
 
 
-def export_warnings(results: Sequence[FitResult], pick: int | None = None) -> list[str]:
+def export_warnings(results: Sequence[Fit], pick: int | None = None) -> list[str]:
     """What anyone has to know who uses these laws elsewhere."""
     warnings = [f"{result.name} has the verdict {result.verdict}" for result in results if result.has_failed]
     laws = [_as_fitted(result, result.pick(pick)) for result in results if result.kind == "fit"]
     return warnings + [f"the law of {law.name} was averaged. {law.scope()[0]}" for law in laws if law.averaged]
 
 
-def cell_directions(result: FitResult, pick: int | None = None) -> str:
+def cell_directions(result: Fit, pick: int | None = None) -> str:
     """Where the cell formula expects its inputs."""
     subject, *_ = subjects = subjects_of(result, pick)
     letters = column_letters(subject)
@@ -97,14 +97,14 @@ def cell_directions(result: FitResult, pick: int | None = None) -> str:
     return f"Put {', '.join([*places, f'the formula in {letters[subject.target]}2'])}, and fill it down.{rows}"
 
 
-def _label(result: FitResult, name: str) -> str:
+def _label(result: Fit, name: str) -> str:
     """The column's header, with its unit if the header does not end in it."""
     header, unit = result.symbols[name], result.units.get(name)
     written = re.search(r"\[([^\[\]]+)\]$", header)
     return header if not unit or (written and standard(written[1]) == standard(unit)) else f"{header} in {unit}"
 
 
-def _article(result: FitResult, pick: int | None) -> Article:
+def _article(result: Fit, pick: int | None) -> Article:
     law = result.pick(pick)
     meanings = {name: re.sub(r"\s*\[[^\[\]]*\]$", "", header) for name, header in result.symbols.items()}
     derived = result.derived if pick in (None, result.chosen) else []
@@ -112,7 +112,7 @@ def _article(result: FitResult, pick: int | None) -> Article:
     return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants, groups, derived)
 
 
-def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> str:
+def _latex(results: Sequence[Fit], pick: int | None, part: LatexPart) -> str:
     if part == "equation":
         return to_latex_text([_article(result, pick) for result in results])
     if part == "front":
@@ -125,7 +125,7 @@ def _latex(results: Sequence[FitResult], pick: int | None, part: LatexPart) -> s
     return to_latex_document(Document(f"Formula {pick} of the front", [], sections))
 
 
-def _example(result: FitResult, subject: Subject) -> Rows:
+def _example(result: Fit, subject: Subject) -> Rows:
     """Rows of the fitted table; for a dynamic law, whose rows must follow each other, a step in every input."""
     if not subject.memory:
         if missing := set(subject.inputs) - set(result.sample.inputs):

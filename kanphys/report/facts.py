@@ -11,7 +11,7 @@ from kanphys.formula.units import as_difference, unit_powers
 from kanphys.search.kan.picture import KanSummary
 from kanphys.tables.time.timeline import duration_text
 from kanphys.tasks.fit.law import Constant
-from kanphys.tasks.fit.result import DataSummary, FitResult, Reference, Scores, Split
+from kanphys.tasks.fit.result import DataSummary, Fit, Reference, Scores, Split
 
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]
@@ -108,7 +108,7 @@ def rows_text(split: Split, data: DataSummary) -> str:
     return rows + (f"; {data.outliers:,} outliers" if data.outliers else "")
 
 
-def fit_facts(result: FitResult) -> Facts:
+def fit_facts(result: Fit) -> Facts:
     used = {result.target, *result.variables()}
     renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not _names(header, s)]
     published, unit = result.published, result.units.get(result.target)

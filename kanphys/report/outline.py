@@ -13,7 +13,7 @@ from kanphys.report.kinds import view_of
 from kanphys.report.kinds.fit import equation_of
 from kanphys.result import Result
 from kanphys.tasks.batch.agreement import agreements
-from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.fit.result import Fit
 
 # A law with more terms is cut short in the summary.
 SHOWN_TERMS = 7
@@ -52,14 +52,14 @@ def summary_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     """The summary with every digit and every term, by the names in `FIELDS`."""
     rows = []
     for title, result in zip(_titles(results), results, strict=True):
-        solution = result.solver if isinstance(result, FitResult) else result
+        solution = result.solver if isinstance(result, Fit) else result
         row = {name: getattr(result, name, None) for name in FIELDS}
         row |= {"case": title, "formula": view_of(result).headline(result)}
         if result.failure:
             row["verdict"] = "failed"
         if isinstance(solution, Solved):
             row["al_pkan_relative_l2"] = solution.relative_l2
-        if isinstance(result, FitResult) and result.published:
+        if isinstance(result, Fit) and result.published:
             row |= {"published_r2": result.published.r2, "like_for_like": result.published.like_for_like}
         rows.append(row)
     return rows
@@ -78,12 +78,12 @@ def summary_table(results: Sequence[Result], timed: bool = True) -> Table:
     rows = [_cells(result, row, timed) for result, row in zip(results, summary_rows(results), strict=True)]
     headers = [header for header in rows[0] if any(row[header] for row in rows)]
     notes = ["R² is that of the held-out rows; for a PDE it is against the exact solution."]
-    if any(isinstance(result, FitResult) and result.split.method == "cross-validation" for result in results):
+    if any(isinstance(result, Fit) and result.split.method == "cross-validation" for result in results):
         notes.append("Of a table that is too small to hold rows out, R² is cross-validated.")
     if "AL-PKAN error" in headers:
         notes.append("AL-PKAN's error is the relative L2 error of its solution of the case's PDE, or of a wall's flow.")
     for result in results:
-        if isinstance(result, FitResult) and result.published and not result.published.like_for_like:
+        if isinstance(result, Fit) and result.published and not result.published.like_for_like:
             notes.append(f"† Not like for like. {result.name}: {result.published.note}".removesuffix(": "))
     return Table(
         "Results",
@@ -125,7 +125,7 @@ def _titles(results: Sequence[Result]) -> list[str]:
 
 
 def _laws(result: Result) -> list[Math]:
-    if isinstance(result, FitResult):
+    if isinstance(result, Fit):
         return [equation_of(result, result)]
     equations = getattr(view_of(result), "equations", None)
     return equations(result) if equations else []

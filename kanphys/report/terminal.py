@@ -25,13 +25,13 @@ from kanphys.report.kinds.fit import constant_table, group_table
 from kanphys.report.printable import printable
 from kanphys.report.terminal_text import section, show_tables, text_table
 from kanphys.tasks.fit.law import Constant, Law
-from kanphys.tasks.fit.result import FitResult, Reference, Split
+from kanphys.tasks.fit.result import Fit, Reference, Split
 
 SHOWN_FACTORS = 12
 FRONT_TEXT = 240
 
 
-def show_fit(result: FitResult, console: Console) -> None:
+def show_fit(result: Fit, console: Console) -> None:
     unit = result.units.get(result.target)
     heading = f"{result.target}{f' [{unit}]' if unit else ''} = {result.formula}"
     # The formula stays on one line, so that it can be copied.
@@ -81,7 +81,7 @@ def _cut(formula: str) -> str:
     return formula if len(formula) <= FRONT_TEXT else formula[: FRONT_TEXT - 4] + " ..."
 
 
-def _front(result: FitResult) -> Table:
+def _front(result: Fit) -> Table:
     def row(number: int, law: Law) -> list[str]:
         mark = "> " if number == result.chosen else ""
         return [f"{mark}{number}", str(law.complexity), r2_text(law.r2_train), r2_text(law.r2), _cut(law.formula)]
@@ -111,7 +111,7 @@ def _dynamics(dynamics: Dynamics) -> Group:
     return Group(*parts)
 
 
-def _solver(result: FitResult, solver: SolveResult) -> Table:
+def _solver(result: Fit, solver: SolveResult) -> Table:
     rows = [
         ("formula", r2_text(result.r2), "-", "-", f"{result.seconds - solver.seconds:.1f}"),
         (

@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
+from kanphys.estimate.poles import is_borne_out, is_regular
+from kanphys.estimate.rounding import round_constants
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.search.gp.archive import Archive
@@ -21,10 +23,8 @@ from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Proposed, Samples
 from kanphys.search.parts import in_variables
-from kanphys.search.poles import is_borne_out, is_regular
 from kanphys.search.printing import to_node
 from kanphys.search.regimes import Regimes
-from kanphys.search.rounding import round_constants
 from kanphys.search.space import Space, hints_for, space_for
 from kanphys.search.sparse import long_sums, plain_seeds, power_law, sparse_formulas, textbook_forms
 from kanphys.search.sums import Sum

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy import optimize, signal, stats
 
 from kanphys.estimate.candidate import estimate
+from kanphys.estimate.constants import Constants, fit_constants
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.rounding import round_constants
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, call, constant, constants, symbol
-from kanphys.search.constants import Constants, fit_constants
-from kanphys.search.rounding import round_constants
 
 x = symbol("x")
 X = np.linspace(0, 1, 200)

@@ -9,13 +9,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kanphys.errors import InputError
+from kanphys.estimate.constants import Constants
 from kanphys.formula.evaluate import evaluate, gradient
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import parse, parse_macros
 from kanphys.formula.symbolic import to_sympy
 from kanphys.formula.text import number_text, to_text, uncertain_digits, uncertain_text
 from kanphys.formula.tree import PI, call, constant, constants, lag, number, symbol, terms, total, walk
-from kanphys.search.constants import Constants
 
 quick = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 

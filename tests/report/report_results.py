@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from fitting import fit
 
 from kanphys.clock import Clock
 from kanphys.pde.solution import SolveOptions
@@ -11,7 +12,7 @@ from kanphys.search.kan.picture import KanEdge, KanSummary
 from kanphys.search.options import FitOptions
 from kanphys.tables.read import from_frame
 from kanphys.tasks.cases.source import Source
-from kanphys.tasks.fit.job import fit, fit_source
+from kanphys.tasks.fit.job import fit_source
 from kanphys.tasks.solve.job import solve
 from kanphys.tasks.store import from_json
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from kanphys.estimate.poles import is_regular
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.parse import parse
@@ -17,7 +18,6 @@ from kanphys.search.kernel.genes import MAX_GENES
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Samples
-from kanphys.search.poles import is_regular
 from kanphys.search.printing import to_node
 from kanphys.search.rewrites import rewrites
 from kanphys.search.space import space_for

@@ -5,10 +5,10 @@ import pandas as pd
 
 import kanphys
 from kanphys.clock import Clock
+from kanphys.estimate.constants import fit_constants
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import complexity, symbols
-from kanphys.search.constants import fit_constants
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Samples
 from kanphys.search.search import search

@@ -283,7 +283,7 @@ def _exponential(terms: Terms, library: Terms, field: Field) -> list[tuple[Syste
 
 def written_field(rate: Node, whole: Field, start: Mapping[str, float], seed: int, clock: Clock) -> Identified:
     """The constants of the user's `rate`. Those without a `start` first imitate the best linear equation."""
-    from kanphys.search.model import fit_model
+    from kanphys.estimate.multistart import fit_model
 
     clock.report(Progress("fitting the model"))
     problem = _Problem(replace(whole, log=thinned(whole.log, MAX_ROWS, MAX_AVERAGED)))

@@ -258,7 +258,7 @@ def _by_gradient_matching(
     rates: Mapping[str, Node], log: Log, course: Course, start: Mapping[str, float], seed: int, clock: Clock
 ) -> System:
     """Constants that give the rates of the `course` (Varah, 1982). Those in `start` are as given."""
-    from kanphys.search.model import fit_model
+    from kanphys.estimate.multistart import fit_model
 
     middle = (course.states[log.ends] + course.states[log.ends - 1]) / 2
     slopes = (course.states[log.ends] - course.states[log.ends - 1]) / log.steps[:, None]

@@ -23,7 +23,7 @@ from kanphys.report.facts import (
 )
 from kanphys.report.kinds import solve
 from kanphys.tasks.fit.law import Constant, Law
-from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.fit.result import Fit
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -31,17 +31,17 @@ if TYPE_CHECKING:
     from kanphys.report.plots.panels import Panel
 
 
-def show(result: FitResult, console: Console) -> None:
+def show(result: Fit, console: Console) -> None:
     from kanphys.report.terminal import show_fit
 
     show_fit(result, console)
 
 
-def headline(result: FitResult) -> str:
+def headline(result: Fit) -> str:
     return f"{result.target} = {to_text(result.tree())}"
 
 
-def tables(result: FitResult) -> list[Table]:
+def tables(result: Fit) -> list[Table]:
     found = [fact_table("Fit", fit_facts(result))]
     if result.constants:
         form = _math(result, parse(result.template))
@@ -72,17 +72,17 @@ def tables(result: FitResult) -> list[Table]:
     return found
 
 
-def panels(result: FitResult) -> list[Panel]:
+def panels(result: Fit) -> list[Panel]:
     from kanphys.report.plots.fit import fit_panels
 
     return fit_panels(result) + (solve.panels(result.solver) if result.solver else [])
 
 
-def equation_of(result: FitResult, law: Law) -> Math:
+def equation_of(result: Fit, law: Law) -> Math:
     return replace(_math(result, law.tree()), left=result.target, unit=result.units.get(result.target))
 
 
-def _math(result: FitResult, formula: Node) -> Math:
+def _math(result: Fit, formula: Node) -> Math:
     """Where one of the result's laws has lags, every column in all of them gets the index n."""
     if any(longest_lag(law.tree()) for law in (result, *result.front, *result.rivals)):
         formula = in_steps(formula, result.inputs)
@@ -90,7 +90,7 @@ def _math(result: FitResult, formula: Node) -> Math:
     return Math(formula, result.target)
 
 
-def front_table(result: FitResult) -> Table:
+def front_table(result: Fit) -> Table:
     rows: list[list[Cell]] = [
         [str(number), _math(result, law.tree()), str(law.complexity), r2_text(law.r2_train), r2_text(law.r2)]
         for number, law in enumerate(result.front, 1)
@@ -112,7 +112,7 @@ def constant_table(title: str, constants: Sequence[Constant]) -> Table:
     return Table(title, headers, rows, wide=3, numeric=(1, 2))
 
 
-def group_table(result: FitResult) -> Table:
+def group_table(result: Fit) -> Table:
     """Each group's own constants and what is derived from them, below a row of their units.
 
     A unit that differs between the groups, as under each one's own exponent, gets a column.

@@ -38,7 +38,7 @@ from kanphys.report.plots.panels import (
 )
 from kanphys.tables.time.steps import row_steps
 from kanphys.tasks.fit.law import Law
-from kanphys.tasks.fit.result import FitResult, Rows
+from kanphys.tasks.fit.result import Fit, Rows
 from kanphys.tasks.predict.bands import Band, band_of, kept_positive, noise_of
 
 # Below this a share of unexplained variance is rounding.
@@ -87,7 +87,7 @@ class _Abscissa:
     rivals: list[Band] = field(default_factory=list)
 
 
-def fit_panels(result: FitResult) -> list[Panel]:
+def fit_panels(result: Fit) -> list[Panel]:
     abscissa = _abscissa(result)
     panels = [
         Panel("Data and formula", partial(_draw_data, result, abscissa)),
@@ -112,7 +112,7 @@ def _floats(values: list[float | None] | None) -> Array:
     return np.array(values or [], dtype=float)
 
 
-def _label(result: FitResult, name: str, before: str = "") -> str:
+def _label(result: Fit, name: str, before: str = "") -> str:
     return with_unit(before + symbol_label(name), result.units.get(name))
 
 
@@ -121,13 +121,13 @@ def _spans_decades(values: Array) -> bool:
     return bool(len(finite) and 0 < finite.min() < finite.max() / LOG_SPAN)
 
 
-def _is_logarithmic(result: FitResult, axis: Axis | None = None) -> bool:
+def _is_logarithmic(result: Fit, axis: Axis | None = None) -> bool:
     """Whether the target's axis is. It would blow up a constant noise at its low end, unless `axis` asks for that."""
     is_relative = result.verdict == "exact" or noise_of(result).kind != "constant" or bool(axis and axis.is_log)
     return is_relative and result.is_positive and _spans_decades(_floats(result.sample.measured))
 
 
-def _abscissa(result: FitResult) -> _Abscissa:
+def _abscissa(result: Fit) -> _Abscissa:
     """The formula's only input or the finer of two, else the time of a series, else the formula's own value."""
     sample, variables, groups = result.sample, result.variables(), _groups(result, result.sample)
     if set(variables) <= set(sample.inputs) and not longest_lag(result.tree()):
@@ -149,7 +149,7 @@ def _abscissa(result: FitResult) -> _Abscissa:
     return _Abscissa(axis, predicted, groups, diagonal, {None: _noise_band(result, diagonal)})
 
 
-def _in_time(result: FitResult, rows: Rows) -> tuple[Axis, Array]:
+def _in_time(result: Fit, rows: Rows) -> tuple[Axis, Array]:
     """Dates, or else the seconds that the table's own time column shows."""
     seconds, time = _floats(rows.seconds), result.recipe.time or ""
     if result.sample.start is None and time in result.ranges:
@@ -157,7 +157,7 @@ def _in_time(result: FitResult, rows: Rows) -> tuple[Axis, Array]:
     return time_axis(seconds, result.sample.start), seconds
 
 
-def _input_axis(result: FitResult, name: str) -> tuple[Axis, Array]:
+def _input_axis(result: Fit, name: str) -> tuple[Axis, Array]:
     """The axis of an input, and places along it that reach a little beyond the data."""
     values, calendar = _floats(result.sample.inputs[name]), result.recipe.calendar
     uses = [node.op for node in walk(result.tree()) if symbol(name) in node.args]
@@ -179,7 +179,7 @@ def _curve(law: Law, target: str, columns: dict[str, Array]) -> Band:
     return band_of(law, Series(target, columns, row_steps(columns, rows)), rows)
 
 
-def _along_input(result: FitResult, name: str) -> _Abscissa:
+def _along_input(result: Fit, name: str) -> _Abscissa:
     axis, grid = _input_axis(result, name)
     curve = partial(_curve, target=result.target, columns={name: grid})
     abscissa = _Abscissa(axis, _floats(result.sample.inputs[name]), _groups(result, result.sample), grid)
@@ -190,7 +190,7 @@ def _along_input(result: FitResult, name: str) -> _Abscissa:
     return replace(abscissa, curves={None: curve(result)}, rivals=[*map(curve, rivals[:DRAWN_RIVALS])])
 
 
-def _at_levels(result: FitResult, name: str, other: str) -> _Abscissa:
+def _at_levels(result: Fit, name: str, other: str) -> _Abscissa:
     """One curve along `name` for each level of the `other` input, as for sensors at several depths."""
     axis, grid = _input_axis(result, name)
     settings = _floats(result.sample.inputs[other]).tolist()
@@ -206,7 +206,7 @@ def _at_levels(result: FitResult, name: str, other: str) -> _Abscissa:
     return _Abscissa(axis, _floats(result.sample.inputs[name]), family, grid, curves)
 
 
-def _groups(result: FitResult, rows: Rows) -> _Family | None:
+def _groups(result: Fit, rows: Rows) -> _Family | None:
     if rows.group is None:
         return None
     palette = colormaps["tab10"]
@@ -261,13 +261,13 @@ def _shade(axes: Axes, x: Array, low: Array, high: Array) -> None:
     axes.fill_between(x, low, high, color=BAND_COLOUR, linewidth=0, zorder=0.4, label="95 % band")
 
 
-def _envelope(result: FitResult, bands: list[Band]) -> tuple[Array, Array]:
+def _envelope(result: Fit, bands: list[Band]) -> tuple[Array, Array]:
     """The ends of the first band, widened by the others as `predict` does."""
     low, high = np.fmin.reduce([band.low for band in bands]), np.fmax.reduce([band.high for band in bands])
     return kept_positive(bands[0].predicted, low) if result.is_positive else low, high
 
 
-def _draw_data(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> None:
+def _draw_data(result: Fit, abscissa: _Abscissa, figure: FigureBase) -> None:
     axes, axis = figure.subplots(), abscissa.axis
     axis.set_up(axes)
     axes.set(ylabel=_label(result, result.target), yscale="log" if _is_logarithmic(result, axis) else "linear")
@@ -284,7 +284,7 @@ def _draw_data(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> No
     _legend(axes)
 
 
-def _draw_curves(axes: Axes, result: FitResult, abscissa: _Abscissa, grid: Array) -> None:
+def _draw_curves(axes: Axes, result: Fit, abscissa: _Abscissa, grid: Array) -> None:
     x, family = abscissa.axis.places(grid), abscissa.family
     for group, band in abscissa.curves.items():
         own = abscissa.values[np.array(family.members) == group] if group and family else None
@@ -300,7 +300,7 @@ def _draw_curves(axes: Axes, result: FitResult, abscissa: _Abscissa, grid: Array
     axes.margins(x=0.03 if family else 0.01)
 
 
-def _draw_residuals(result: FitResult, abscissa: _Abscissa, figure: FigureBase) -> None:
+def _draw_residuals(result: Fit, abscissa: _Abscissa, figure: FigureBase) -> None:
     """Over decades they are shares of the formula, or only the largest rows would show."""
     axes, axis, is_relative = figure.subplots(), abscissa.axis, _is_logarithmic(result, abscissa.axis)
 
@@ -327,7 +327,7 @@ def _draw_residuals(result: FitResult, abscissa: _Abscissa, figure: FigureBase) 
     _legend(axes)
 
 
-def _draw_stretch(result: FitResult, stretch: Rows, figure: FigureBase) -> None:
+def _draw_stretch(result: Fit, stretch: Rows, figure: FigureBase) -> None:
     axes, predicted = figure.subplots(), _floats(stretch.predicted)
     axis, seconds = _in_time(result, stretch)
     axis.set_up(axes)
@@ -338,7 +338,7 @@ def _draw_stretch(result: FitResult, stretch: Rows, figure: FigureBase) -> None:
     _legend(axes)
 
 
-def _draw_front(result: FitResult, figure: FigureBase) -> None:
+def _draw_front(result: Fit, figure: FigureBase) -> None:
     axes = figure.subplots()
     sizes = [law.complexity for law in result.front]
     training = np.maximum(1 - _floats([law.r2_train for law in result.front]), SMALLEST_SHARE)

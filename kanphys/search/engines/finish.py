@@ -9,18 +9,18 @@ import numpy as np
 
 from kanphys.clock import Clock
 from kanphys.estimate.candidate import Candidate, estimate, estimate_like
+from kanphys.estimate.constants import Constants, fit_constants
 from kanphys.estimate.costs import formula_cost
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.poles import is_regular
+from kanphys.estimate.rounding import round_constants
 from kanphys.estimate.select import choose
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, constants, number, rewrite, symbol, symbols, walk
-from kanphys.search.constants import Constants, fit_constants
 from kanphys.search.engines.folding import folded
 from kanphys.search.engines.vocabulary import Vocabulary
 from kanphys.search.outcome import Proposed, Samples
-from kanphys.search.poles import is_regular
-from kanphys.search.rounding import round_constants
 
 # Drafts are fitted and compared on this many rows, and only the chosen one on all.
 TRIAL_ROWS = 2000

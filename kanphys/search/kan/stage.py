@@ -7,6 +7,7 @@ from threading import Event
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.rounding import round_constants
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
@@ -14,7 +15,6 @@ from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
 from kanphys.search.kan.showing import network_of
 from kanphys.search.outcome import Network
-from kanphys.search.rounding import round_constants
 from kanphys.search.sums import Sum
 
 # A simpler network is preferred while its error stays within this factor of the lowest.

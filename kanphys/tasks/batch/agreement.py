@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanphys.formula.tree import Node
-from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.fit.result import Fit
 
 # Two laws are one function if they differ by less than this share of the target's spread.
 SAME_FUNCTION = 1e-4
@@ -21,21 +21,21 @@ _FAMILIES = {"sub": "add", "div": "mul", "cos": "sin", "erfc": "erf"}
 class Agreement:
     """Of `seeds` fits, `same` found the law of `result`."""
 
-    result: FitResult
+    result: Fit
     same: int
     seeds: int
 
 
 def agreements(results: Iterable[object]) -> list[Agreement]:
     """The most frequent law of each case that was fitted with several seeds."""
-    cases: dict[tuple[str, str], dict[int, FitResult]] = defaultdict(dict)
+    cases: dict[tuple[str, str], dict[int, Fit]] = defaultdict(dict)
     for result in results:
-        if isinstance(result, FitResult):
+        if isinstance(result, Fit):
             cases[result.name, result.options.model_dump_json(exclude={"seed"})][result.options.seed] = result
     return [_most_frequent([*by_seed.values()]) for by_seed in cases.values() if len(by_seed) > 1]
 
 
-def _most_frequent(fits: list[FitResult]) -> Agreement:
+def _most_frequent(fits: list[Fit]) -> Agreement:
     shapes = [shape(fit.named_tree()) for fit in fits]
     values = [np.array(fit.sample.predicted, dtype=float) for fit in fits]
 

@@ -14,7 +14,7 @@ from kanphys.search.options import FitOptions
 
 if TYPE_CHECKING:
     from kanphys.tables.load import Data
-    from kanphys.tasks.fit.python import Fit
+    from kanphys.tasks.fit.result import Fit
 
 SourceArgument = Annotated["Data", Argument("A built-in case, a table, or a case file (TOML).", "SOURCE")]
 # A program to run. It stays out of the options, which case files can set and results record.
@@ -23,7 +23,7 @@ PysrPython = Annotated[
 ]
 
 
-@command(result="kanphys.tasks.fit.python:Fit")
+@command(result="kanphys.tasks.fit.result:Fit")
 def run(data: SourceArgument, *, options: FitOptions, session: Session, pysr_python: PysrPython = None) -> "Fit":
     """Find a law in a DataFrame, a mapping of columns, a table's file, a case file or a built-in case.
 
@@ -32,11 +32,10 @@ def run(data: SourceArgument, *, options: FitOptions, session: Session, pysr_pyt
     from kanphys.tables.write import with_columns
     from kanphys.tasks.cases.source import load_source
     from kanphys.tasks.fit.job import fit_source
-    from kanphys.tasks.fit.python import Fit
 
     source = load_source(data, options.model_dump(exclude_unset=True))
     session.check_outputs(RESULT_SUFFIXES + ROW_SUFFIXES, source.files)
     with session.running(source.options.time_limit) as clock:
-        result = Fit.model_construct(**dict(fit_source(source, clock, pysr_python)))
+        result = fit_source(source, clock, pysr_python)
     session.offer_rows(lambda: with_columns(source.table, result.prediction(source.table).columns()))
     return result

@@ -11,15 +11,15 @@ from kanphys.arrays import Array, Indices
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import estimate_like
 from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
+from kanphys.estimate.poles import is_borne_out, is_regular
+from kanphys.estimate.rounding import round_constants
 from kanphys.estimate.select import Selection, select
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, complexity, constant, constants, replace_constants, rewrite, symbols, terms, walk
 from kanphys.search.outcome import Proposed
-from kanphys.search.poles import is_borne_out, is_regular
-from kanphys.search.rounding import round_constants
-from kanphys.search.simple import as_printed, with_simple_constants
 from kanphys.tasks.fit.regression import Fitted, Regression, law_of, some_of
+from kanphys.tasks.fit.simple import as_printed, with_simple_constants
 from kanphys.tasks.fit.trend_lines import trend_lines
 
 # Formulas are compared on so many rows, and the chosen one is fitted to so many. More only cost time.

@@ -9,15 +9,15 @@ from kanphys.arrays import Array, Indices, Mask
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.errors import InputError
 from kanphys.estimate.candidate import Candidate, Interval, estimate
+from kanphys.estimate.constants import Constants, fit_constants
 from kanphys.estimate.model import Proposal
+from kanphys.estimate.multistart import Bounds, bounds_of
 from kanphys.estimate.neighbours import even_sample
+from kanphys.estimate.rounding import shortest
 from kanphys.estimate.select import select
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.tree import Node, complexity, constant, rewrite, symbol, symbols, walk
-from kanphys.search.constants import Constants, fit_constants
-from kanphys.search.model import Bounds, bounds_of
 from kanphys.search.outcome import Proposed
-from kanphys.search.rounding import shortest
 from kanphys.tables.groupings import Grouping
 from kanphys.tasks.fit.choice import Entry
 from kanphys.tasks.fit.law import Group

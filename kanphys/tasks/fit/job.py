@@ -18,14 +18,14 @@ from kanphys.search.outcome import Network
 from kanphys.tables.metrics import score
 from kanphys.tables.prepare import Dataset, prepare
 from kanphys.tables.summary import in_a_line
-from kanphys.tasks.cases.source import Source, load_source
+from kanphys.tasks.cases.source import Source
 from kanphys.tasks.fit import beside, derived, groups, written
 from kanphys.tasks.fit.assessment import assess, baseline_scores
 from kanphys.tasks.fit.choice import CHOSEN_ROWS, COMPARED_ROWS, Choice, Entry
 from kanphys.tasks.fit.finding import Finding, find_form, find_laws
 from kanphys.tasks.fit.law import Law, Rival
 from kanphys.tasks.fit.regression import Regression, with_features_expanded
-from kanphys.tasks.fit.result import DataSummary, FitResult, Scores, Split
+from kanphys.tasks.fit.result import DataSummary, Fit, Scores, Split
 from kanphys.tasks.fit.sample import plot_sample
 from kanphys.tasks.fit.scoring import Scored, scored
 from kanphys.tasks.fit.series import series_notes
@@ -38,12 +38,7 @@ FINISH_SECONDS, FINISH_SECONDS_PER_ROW, REFERENCE_SECONDS = 0.6, 3e-6, 0.5
 FRONT_CELLS = 20_000
 
 
-def fit(source: str | Path, options: FitOptions, clock: Clock, pysr_python: str | Path | None = None) -> FitResult:
-    """Fit a built-in case, a case file or a table. The `options` that are set override a case's own."""
-    return fit_source(load_source(source, options.model_dump(exclude_unset=True)), clock, pysr_python)
-
-
-def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = None) -> FitResult:
+def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = None) -> Fit:
     """Fit a source that has been read. `pysr_python` is the program that `--engine pysr` runs."""
     options = source.options
     clock = replace(clock, limit=clock.limit or options.time_limit)
@@ -81,8 +76,8 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     if reference:
         try:
             expanded = replace(best, law=replace(best.law, formula=chosen.fit.form.formula))
-            textbook, estimates = beside.fit_reference(reference, expanded, regression, rows, options, clock)
-            references.append(estimates)
+            textbook, found = beside.fit_reference(reference, expanded, regression, rows, options, clock)
+            references.append(found)
         except (InputError, WorkError) as error:
             warnings.append(f"the reference law could not be fitted: {error}")
     if options.refit and len(dataset.test):
@@ -97,7 +92,7 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
     solution = beside.solve_case(source, clock, warnings) if options.solver else None
 
     inputs = _input_columns(dataset, best.law.formula)
-    return FitResult(
+    return Fit(
         **dict(law),
         name=source.name,
         target=dataset.target,

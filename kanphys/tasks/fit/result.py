@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from kanphys.errors import InputError
 from kanphys.estimate.verdict import Verdict
+from kanphys.formula.latex import symbol_latex, to_latex
 from kanphys.formula.tree import Node, symbols, walk
 from kanphys.pde.solution import SolveResult
 from kanphys.records import Figure, Symbol
@@ -16,6 +17,7 @@ from kanphys.tables.metrics import Metrics
 from kanphys.tables.recipe import Recipe
 from kanphys.tasks.cases.published import Published
 from kanphys.tasks.fit.law import Constant, Law, Rival
+from kanphys.tasks.predict import Predictive
 
 
 class Scores(BaseModel):
@@ -106,7 +108,7 @@ class _Header(Result):
     units: dict[str, str | None]
 
 
-class FitResult(Law, _Header):
+class Fit(Law, _Header, Predictive):
     """The chosen law, which is number `chosen` on the `front`, and how it was found and scored.
 
     `name` is the case's or the file's. `symbols` maps each symbol to its header, and `ranges` each input
@@ -161,6 +163,15 @@ class FitResult(Law, _Header):
         if not 1 <= number <= len(self.front):
             raise InputError(f"there is no formula {number} on the front. Pick one from 1 to {len(self.front)}")
         return self.front[number - 1]
+
+    def __repr__(self) -> str:
+        return f"Fit({self.target} = {self.formula}, r2={self.r2}, verdict={self.verdict!r})"
+
+    def __str__(self) -> str:
+        return f"{self.target} = {self.formula}"
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {symbol_latex(self.target)} = {to_latex(self.tree())}$"
 
 
 def _columns_read(formula: Node) -> set[Node]:

@@ -188,7 +188,7 @@ def _constants(named: Node, fit: Fitted, dataset: Dataset, entry: Entry) -> list
     return constants
 
 
-def between_rows(fit: Fitted, index: int, value: float) -> Interval:
+def between_rows(fit: Candidate, index: int, value: float) -> Interval:
     """The interval of a constant that moves no prediction until a row changes sides, as a jump's place does."""
     limit = float(fit.standardised @ fit.standardised) + JUMP_CHI2 * fit.misfit[0] ** 2
 

@@ -12,13 +12,13 @@ from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.errors import InputError, suggestion
 from kanphys.estimate.candidate import estimate_like
+from kanphys.estimate.constants import Constants
+from kanphys.estimate.multistart import bounds_of, fit_model
+from kanphys.estimate.rounding import round_constants
 from kanphys.formula.constant_units import convert_model, parameter_units
 from kanphys.formula.parse import check_written, parse, parse_macros
 from kanphys.formula.tree import Node, longest_lag, number, substitute, symbol, symbols, walk
-from kanphys.search.constants import Constants
-from kanphys.search.model import bounds_of, fit_model
 from kanphys.search.options import FitOptions
-from kanphys.search.rounding import round_constants
 from kanphys.tables.known import Known
 from kanphys.tables.prepare import Dataset
 from kanphys.tables.table import Table

@@ -17,7 +17,7 @@ from kanphys.tables.groupings import grouping_of
 from kanphys.tables.recipe import Derived, apply
 from kanphys.tables.table import Table
 from kanphys.tasks.fit.law import Law
-from kanphys.tasks.fit.result import FitResult
+from kanphys.tasks.fit.result import Fit
 from kanphys.tasks.predict.bands import Band, band_of, interval_of_total, kept_positive, noise_of
 
 if TYPE_CHECKING:
@@ -63,10 +63,10 @@ class Prediction:
 
 
 def predict(
-    result: FitResult | TrainResult | SolveResult | WallSolution, table: Table, pick: int | None = None
+    result: Fit | TrainResult | SolveResult | WallSolution, table: Table, pick: int | None = None
 ) -> Prediction:
     """The prediction of `result`, or of formula `pick` of its front, for each row of `table`."""
-    if isinstance(result, FitResult):
+    if isinstance(result, Fit):
         return _by_law(result, result.pick(pick), table)
     if pick is not None:
         raise InputError(f"a result of {result.kind} has no front to pick from. Leave out --pick")
@@ -77,7 +77,7 @@ def predict(
     return predict_solution(result, table)
 
 
-def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
+def _by_law(result: Fit, law: Law, table: Table) -> Prediction:
     derived = _inputs(result, law, table)
     complete, beyond = np.ones(table.rows, dtype=bool), np.zeros(table.rows, dtype=bool)
     for name, column in derived.values.items():
@@ -116,12 +116,12 @@ def _by_law(result: FitResult, law: Law, table: Table) -> Prediction:
     )
 
 
-def _inputs(result: FitResult, law: Law, table: Table) -> Derived:
+def _inputs(result: Fit, law: Law, table: Table) -> Derived:
     needed, tree = [name for name in law.variables() if name != result.target], law.tree()
     return apply(result.recipe, table, needed, lagged=longest_lag(tree) > 0, group=result.options.group, law=tree)
 
 
-def _measured(result: FitResult, table: Table) -> Array:
+def _measured(result: Fit, table: Table) -> Array:
     """The target in the law's unit, or NaN if the table lacks it."""
     with suppress(InputError):
         if result.target in result.recipe.columns:
@@ -129,7 +129,7 @@ def _measured(result: FitResult, table: Table) -> Array:
     return np.full(table.rows, np.nan)
 
 
-def _band_on(result: FitResult, law: Law, table: Table, derived: Derived, counted: Mask) -> tuple[Band, list[Band]]:
+def _band_on(result: Fit, law: Law, table: Table, derived: Derived, counted: Mask) -> tuple[Band, list[Band]]:
     """The band on all rows of `table`, and on those of each group apart."""
     rows, (predicted, low, high) = derived.rows, np.full((3, table.rows), np.nan)
     parts = [(law, np.arange(len(rows)))]
@@ -185,7 +185,7 @@ def _beyond(values: Array, low: Array | float, high: Array | float) -> Mask:
     return (values < low - slack) | (values > high + slack)
 
 
-def _cautions(result: FitResult, law: Law, table: Table) -> list[str]:
+def _cautions(result: Fit, law: Law, table: Table) -> list[str]:
     """What the columns of numbers cannot show: a law that failed its test, and a target in another unit."""
     cautions = []
     if law is result and result.has_failed:
@@ -193,7 +193,7 @@ def _cautions(result: FitResult, law: Law, table: Table) -> list[str]:
     return cautions + _other_unit(result, table)
 
 
-def _other_unit(result: FitResult | TrainResult, table: Table) -> list[str]:
+def _other_unit(result: Fit | TrainResult, table: Table) -> list[str]:
     cautions, unit = [], result.units.get(result.target)
     for column in table.columns:
         if unit and column.symbol == result.target and column.with_unit(unit).overridden:

@@ -10,13 +10,13 @@ import matplotlib
 import numpy as np
 import pytest
 import torch
+from fitting import fit
 from scipy.special import erfc
 
 import kanphys
 from kanphys.clock import Clock
 from kanphys.nets.pykan import contained, train
 from kanphys.search.options import FitOptions
-from kanphys.tasks.fit.job import fit
 
 RNG = np.random.default_rng(0)
 X, Z = RNG.uniform(1, 3, (2, 80))

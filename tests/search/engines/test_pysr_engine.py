@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from fitting import fit
 
 import kanphys
 from kanphys.cli.main import run
 from kanphys.clock import Clock
 from kanphys.errors import InputError, WorkError
 from kanphys.search.options import FitOptions
-from kanphys.tasks.fit.job import fit
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from functools import reduce
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.constants import Constants
 from kanphys.formula.tree import PI, Node, call, constant, constants, number, rewrite
-from kanphys.search.constants import Constants
 from kanphys.search.printing import fraction_node
 
 SIGMAS = 2.0

@@ -6,10 +6,9 @@ import numpy as np
 
 from kanphys.arrays import Array, Mask
 from kanphys.clock import Clock
-from kanphys.dynamics.run import degree
+from kanphys.estimate.constants import Columns
 from kanphys.formula.evaluate import evaluate
-from kanphys.formula.tree import Node
-from kanphys.search.constants import Columns
+from kanphys.formula.tree import Node, degree
 
 ROWS = 200
 DRAWS = 400

@@ -10,12 +10,12 @@ from kanphys.arrays import Array, Mask
 from kanphys.clock import Clock
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import estimate
+from kanphys.estimate.constants import Columns, Constants
 from kanphys.estimate.least_squares import Linearize, cost, least_squares
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.starts import good_starts, linear_constants, off_grid
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, substitute, symbol, symbols
-from kanphys.search.constants import Columns, Constants
-from kanphys.search.starts import good_starts, linear_constants, off_grid
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 

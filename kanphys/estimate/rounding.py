@@ -6,11 +6,11 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.estimate.candidate import Candidate
+from kanphys.estimate.constants import Columns, Constants
 from kanphys.estimate.least_squares import triangular
 from kanphys.estimate.model import Observations
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node
-from kanphys.search.constants import Columns, Constants
 
 # Rounding may move the fit by this share of the target's spread, which leaves about six digits on exact data,
 PRINT_ERROR = 2e-6
