@@ -3,7 +3,9 @@
 To add an operator, give it a row under SymPy's name for it. Then tell only those who cannot guess it:
 
 - numba, in `search/kernel/interpreter.py`, if its kernel is not a NumPy ufunc;
-- torch, in `pde/equations.py`, and each language in `formula/export/`, unless they call it by that name in lower case.
+- `pde/calculus.py`, its derivative as a formula;
+- torch, in `pde/pinn/collocation.py`, and each language in `formula/export/`, unless they call it by that name in lower
+  case.
 
 The tests run every row through the parser, SymPy, finite differences, torch and each export.
 """
