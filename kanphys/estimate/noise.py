@@ -234,11 +234,12 @@ def _rounding(measured: Array) -> float:
 
 def _student(scaled: Array, tails: float, floor: float | Array) -> tuple[Array, Array]:
     """The scale, by a few steps of EM, and the negative log-likelihood of each row of `scaled`."""
-    squares = (scaled**2).clip(1e-300, 1e300)
-    variance = np.maximum(2 * np.median(squares, axis=1), floor**2)
+    with np.errstate(over="ignore"):
+        squares, least = (np.square(part).clip(1e-300, 1e300) for part in (scaled, floor))
+    variance = np.maximum(2 * np.median(squares, axis=1), least)
     for _ in range(5):
         weighed = (tails + 1) / (tails / squares + 1 / variance[:, None])
-        variance = np.maximum(weighed.mean(axis=1), floor**2)
+        variance = np.maximum(weighed.mean(axis=1), least)
     constant = math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2) + math.log(tails * math.pi) / 2
     misfit = (tails + 1) / 2 * np.log1p(squares / (tails * variance[:, None])).sum(axis=1)
     return np.sqrt(variance), misfit + scaled.shape[1] * (np.log(variance) / 2 + constant)

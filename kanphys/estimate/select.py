@@ -23,6 +23,12 @@ DRIFT_ROWS = 10.0
 # Every log has a fine structure that will not come again. Under a drift, errors below this share of the spread count
 # on no more rows than that, unless one model's are smaller than the other's by more than this ratio.
 DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0
+# Any model of an input misses something at each of its settings. That is a specimen's own offset, and no fault of the
+# model, only if it is this share of all that the model misses, and that is not coarse.
+SETTING_SHARE = 0.9
+# An error above this share of the spread is coarse: the table has no short law, and any shape that lowers the error
+# will do so on new rows too. However alike its neighbours are, a row then counts as at least this share of one.
+COARSE_ERROR, COARSE_WITNESS = 0.35, 0.5
 # Fewer nats than these are not worth a look at the rows' dependence, and not worth a refit.
 NEGLIGIBLE, NEGLIGIBLE_GAIN = 0.5, 0.02
 # So many of the most promising proposals have their own noise inferred. The best sets it for all, at most so often.
@@ -150,6 +156,8 @@ def _witness(reference: Candidate[Form]) -> float:
     effective = effective_sample_size(rows, reference.scatter.pattern)
     if 10 * RESOLUTION < reference.relative_error < ROUNDING:
         effective = ROUNDING_ROWS
+    elif reference.relative_error > COARSE_ERROR and not reference.observations.is_series:
+        effective = max(effective, COARSE_WITNESS * rows)
     return min((effective + reference.rank) / rows, 1.0)
 
 
@@ -169,7 +177,10 @@ def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
         most = min(most, least + _witness(reference) * max(coarse, beyond, key=abs), key=abs)
     if abs(most - least) < NEGLIGIBLE or not (found.shared or observations.is_series or observations.groupings):
         return most
-    if (worse := candidate.dependence if plain > 0 else found).group:
+    worse, error = (candidate.dependence, candidate.relative_error) if plain > 0 else (found, reference.relative_error)
+    if worse.group in observations.inputs and (worse.shared < SETTING_SHARE or error > COARSE_ERROR):
+        return most
+    if worse.group:
         # What the worse one misses is mostly one offset for each group, so the groups are the witnesses.
         witnesses = observations.groupings[worse.group].max() + 1 + rows * (1 - worse.shared) ** 2
         most = min(most, max(least, witnesses / rows * plain, key=abs), key=abs)

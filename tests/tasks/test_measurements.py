@@ -376,3 +376,15 @@ def test_many_rows_of_twelve_shapes_do_not_earn_a_formula_that_memorises_them():
     law = kanphys.fit({"wall": wall, "roof": roof, "glazing": glazing, "load": load}, "load", **QUICK)
     assert law.variables() == ["wall", "glazing"] and len(law.constants) <= 3
     assert law.verdict == "approximate"
+
+
+def test_a_table_with_no_short_law_and_coarse_inputs_still_gets_a_useful_formula():
+    rng = np.random.default_rng(0)
+    table = {name: rng.integers(1, 15, 600).astype(float) for name in "abc"}
+    wobble = rng.standard_normal((3, 15))
+    table["y"] = (
+        8 * np.log(table["a"])
+        + table["b"]
+        + 2 * sum(wobble[at][table[name].astype(int)] for at, name in enumerate("abc"))
+    )
+    assert kanphys.fit(table, "y", **QUICK).r2 > 0.7
