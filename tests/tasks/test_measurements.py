@@ -388,3 +388,9 @@ def test_a_table_with_no_short_law_and_coarse_inputs_still_gets_a_useful_formula
         + 2 * sum(wobble[at][table[name].astype(int)] for at, name in enumerate("abc"))
     )
     assert kanphys.fit(table, "y", **QUICK).r2 > 0.7
+
+
+def test_a_few_rows_over_a_narrow_range_do_not_settle_a_form():
+    x = np.linspace(10, 11, 15)
+    law = kanphys.fit({"x": x, "y": 3 + 2 * x + 0.1 * np.random.default_rng(0).standard_normal(15)}, "y", **QUICK)
+    assert law.verdict == "approximate" and any("see the rivals" in warning for warning in law.warnings)

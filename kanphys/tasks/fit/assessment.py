@@ -26,6 +26,8 @@ from kanphys.tasks.fit.scoring import Scored, far_off
 BASELINE_CELLS, BASELINE_ROWS = 20_000, 4000
 # Boosted trees beat a law if they leave less than this share of its unexplained variance, on so many held-out rows.
 BEATEN_SHARE, BEATEN_ROWS = 0.6, 50
+# On a small table, any close form leaves what looks like noise. One is not `good` if its rivals have this weight.
+UNSETTLED = 0.3
 # An input cannot be told from others that explain this share of its variance: a variance inflation of 20.
 COLLINEAR = 0.95
 
@@ -64,7 +66,10 @@ def baseline_scores(dataset: Dataset, seed: int) -> dict[str, Baseline]:
     }
 
 
-def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched: bool) -> Assessment:
+def assess(
+    chosen: Scored, dataset: Dataset, boosting: float | None, is_searched: bool, rivalry: float = 0.0
+) -> Assessment:
+    """`rivalry` is the weight of the law's rivals."""
     measured, law, fit = dataset.values[dataset.target], chosen.law, chosen.fit
     unfitted = np.setdiff1d(np.flatnonzero(chosen.settled), chosen.rows, assume_unique=True)
     far = unfitted[far_off(fit, measured[unfitted], chosen.predicted[unfitted])]
@@ -87,6 +92,9 @@ def assess(chosen: Scored, dataset: Dataset, boosting: float | None, is_searched
         verdict = "approximate"
 
     warnings = []
+    if verdict == "good" and dataset.is_small and rivalry > UNSETTLED:
+        verdict = "approximate"
+        warnings.append("so few rows do not settle the form: see the rivals")
     if len(outliers):
         places = listed(map(str, np.sort(dataset.file_rows[outliers])), 10)
         without = (

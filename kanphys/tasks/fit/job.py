@@ -65,7 +65,8 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
         raise WorkError(
             f"{chosen.law.formula} is undefined on some training rows, or never settles. Try --where or --start"
         )
-    assessment = assess(chosen, dataset, baselines["boosting"].r2 if baselines else None, is_searched=not model)
+    rivalry = sum(weight for _, weight in finding.choice.rivals)
+    assessment = assess(chosen, dataset, baselines["boosting"].r2 if baselines else None, not model, rivalry)
     rows = np.setdiff1d(dataset.train, assessment.outliers, assume_unique=True)
     front, rivals = _front_and_rivals(finding.choice, chosen.law, regression, rows, options)
     place = [law is chosen.law for law in front].index(True)
