@@ -47,7 +47,7 @@ def error_of(result):
         table = load_source("case2").table
         points = np.column_stack([table.column(name).values for name in ("x", "t")])
         return errors(solution(points) - 20, exact(points) - 20)["relative_l2"]
-    if result.problem.units.get(problem.unknown) == "degC":
+    if result.problem.units.get(problem.unknowns[0]) == "degC":
         return np.sqrt(result.mse / np.nanvar(exact(scoring_grid(problem, result.network.embedding.corners))))
     return result.relative_l2
 

@@ -87,7 +87,8 @@ def guess(folder):
     (folder / "wall.toml").write_text(text, "utf-8")
     options = ("--outside", "Te", "--inside", "20", "--sensor", "A=0.05", "--sensor", "B=0.15", "--json")
     seconds, printed = run("wall", str(folder / "wall.toml"), "--data", str(folder / "sensors.csv"), *options)
-    value, error = json.loads(printed)["parameters"]["brick.conductivity"].values()
+    found = json.loads(printed)["parameters"]["brick.conductivity"]
+    value, error = found["value"], found["stderr"]
     yield "a conductivity from two sensors", f"{value:.4f} ± {error:.4f}, {value / 0.84 - 1:+.2%}; {seconds:.1f} s"
 
 
