@@ -394,3 +394,9 @@ def test_a_few_rows_over_a_narrow_range_do_not_settle_a_form():
     x = np.linspace(10, 11, 15)
     law = kanphys.fit({"x": x, "y": 3 + 2 * x + 0.1 * np.random.default_rng(0).standard_normal(15)}, "y", **QUICK)
     assert law.verdict == "approximate" and any("see the rivals" in warning for warning in law.warnings)
+
+
+def test_a_few_rows_that_meet_their_stated_uncertainty_are_good():
+    x = np.linspace(10, 11, 15)
+    table = {"x": x, "y": 3 + 2 * x + 0.1 * np.random.default_rng(0).standard_normal(15), "yerr": np.full(15, 0.1)}
+    assert kanphys.fit(table, "y", **QUICK).verdict == "good"

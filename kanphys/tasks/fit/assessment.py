@@ -26,7 +26,7 @@ from kanphys.tasks.fit.scoring import Scored, far_off
 BASELINE_CELLS, BASELINE_ROWS = 20_000, 4000
 # Boosted trees beat a law if they leave less than this share of its unexplained variance, on so many held-out rows.
 BEATEN_SHARE, BEATEN_ROWS = 0.6, 50
-# On a small table, any close form leaves what looks like noise. One is not `good` if its rivals have this weight.
+# On a small table of unknown noise, any close form leaves what looks like noise: rivals of this weight unsettle it.
 UNSETTLED = 0.3
 # An input cannot be told from others that explain this share of its variance: a variance inflation of 20.
 COLLINEAR = 0.95
@@ -92,7 +92,7 @@ def assess(
         verdict = "approximate"
 
     warnings = []
-    if verdict == "good" and dataset.is_small and rivalry > UNSETTLED:
+    if verdict == "good" and dataset.is_small and fit.noise.kind != "stated" and rivalry > UNSETTLED:
         verdict = "approximate"
         warnings.append("so few rows do not settle the form: see the rivals")
     if len(outliers):
