@@ -132,16 +132,11 @@ def _runs(
 
     def simulate(equations: Equations, system: System) -> Array:
         starts, is_found = starts_for(system.fixed(), log, starter_of(equations))
-        notes = [
-            *(
-                ["gaps split the table, and each run after one starts anew"]
-                * (len(starts) > len(np.unique(groups[rows])))
-            ),
-            *(
-                ["a run with too few first readings of its states starts from rest, or else from their means"]
-                * (not is_found.all())
-            ),
-        ]
+        notes = []
+        if len(starts) > len(np.unique(groups[rows])):
+            notes.append("gaps split the table, and each run after one starts anew")
+        if not is_found.all():
+            notes.append("a run with too few first readings of its states starts from rest, or else from their means")
         warnings.extend(note for note in notes if note not in warnings)
         predicted = np.full((len(groups), len(result.states)), np.nan)
         predicted[rows] = free_run(system.fixed(), log, starts, equations.step)[:, : len(result.states)]
