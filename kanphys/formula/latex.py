@@ -6,8 +6,8 @@ import unicodedata
 
 from kanphys.formula.operators import OPERATORS
 from kanphys.formula.text import uncertain_digits
-from kanphys.formula.tree import Node, symbol
-from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, is_indexed, split_name, unit_parts
+from kanphys.formula.tree import Node
+from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, left_node, split_name, unit_parts
 
 LINE_WIDTH = 62
 # An equation of more lines than this may break across pages.
@@ -94,6 +94,8 @@ _MARKUP = Markup(
         "]": "]",
         "|": r"\big|",
         "/": r"\big/",
+        "d": r"\mathrm{d}",
+        "∂": r"\partial ",
     },
     fraction=r"\frac{%s}{%s}",
     power="%s^{%s}",
@@ -108,9 +110,13 @@ def symbol_latex(name: str) -> str:
     return _name(split_name(name)).strip()
 
 
-def left_side(target: str, node: Node) -> str:
+def left_side(target: str | Node, node: Node) -> str:
     """`target` for math mode, with an index if its formula `node` has lags."""
-    return to_latex(in_steps(symbol(target), [target] * is_indexed(node)))
+    return to_latex(left_node(target, node))
+
+
+def left_width(target: str | Node, node: Node) -> float:
+    return Typesetter(_MARKUP, math.inf).pieces(left_node(target, node))[0].width
 
 
 def uncertain_latex(value: float, stderr: float | None) -> str:
@@ -137,10 +143,10 @@ def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
     return [re.sub(r"(?:^|(?<=[{(]) )(-) | (?=[}^\[]|\\,|\\right)", r"\1", " ".join(line.split())) for line in lines]
 
 
-def equation(target: str, node: Node, unit: str | None = None, label: str = "", numbered: bool = True) -> str:
+def equation(target: str | Node, node: Node, unit: str | None = None, label: str = "", numbered: bool = True) -> str:
     """The displayed equation `target` = `node`, broken over lines where it is long."""
     left = left_side(target, node)
-    taken = split_name(target).width + len(unit or "") + 3 * is_indexed(node)
+    taken = left_width(target, node) + len(unit or "")
     lines = latex_lines(node, max(LINE_WIDTH + 6 - taken, 20))
     if unit and unit != "1":
         lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"

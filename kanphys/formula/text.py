@@ -26,18 +26,23 @@ def number_text(value: float) -> str:
     return mantissa.removesuffix(".0") + (f"e{int(exponent)}" if exponent else "")
 
 
+def last_place(stderr: float) -> int:
+    """The power of ten of the last digit to print. An uncertainty keeps two if its first is 1 or 2, and else one."""
+    leading, _, decade = f"{stderr:.1e}".partition("e")
+    return int(decade) - 1 if float(leading) < 3 else _decade(stderr, 1)
+
+
 def uncertain_digits(value: float, stderr: float | None) -> tuple[str, str, int]:
     """`value` and `stderr` to the same last place, and the power of ten that they share.
 
-    The uncertainty keeps two digits if its first is 1 or 2, and else one. It is empty if it is unknown or negligible.
+    The uncertainty is empty if it is unknown or negligible.
     """
     if stderr is None or not NEGLIGIBLE * abs(value) < stderr < math.inf:
         digits = 4 if stderr is None or not math.isfinite(stderr) else 10
         mantissa, _, exponent = number_text(float(f"{value:.{digits}g}")).partition("e")
         return mantissa, "", int(exponent or 0)
-    leading, _, decade = f"{stderr:.1e}".partition("e")
-    place = int(decade) - 1 if float(leading) < 3 else _decade(stderr, 1)
-    size = max(_decade(value, 6) if value else place, int(decade))
+    place = last_place(stderr)
+    size = max(_decade(value, 6) if value else place, _decade(stderr, 2))
     power = 0 if -4 < size < 6 else size
     first, second = (
         f"{round(x / 10.0**power, power - place) + 0.0:.{max(power - place, 0)}f}" for x in (value, stderr)
@@ -90,7 +95,7 @@ class Printer:
 
     def print(self, node: Node) -> str:
         match node.op:
-            case "symbol":
+            case "symbol" | "derivative" | "partial":
                 return self.variable(node.name, 0)
             case "lag":
                 return self.variable(node.args[0].name, int(node.value))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from kanphys.formula.text import ATOM, PRODUCT, number_text, precedence, without_sign
-from kanphys.formula.tree import Node, number, terms, walk
+from kanphys.formula.tree import Node, number, symbol, terms, walk
 
 _SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
@@ -47,7 +47,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Markup:
-    """How a language writes each part. `signs` has = + − × · , ( ) [ ] | / and a thin space, all of fixed size."""
+    """How a language writes each part. `signs` has = + − × · , ( ) [ ] | / d ∂ and a thin space, of fixed size."""
 
     name: Callable[[Name], str]
     digits: Callable[[str], str]
@@ -75,6 +75,11 @@ def split_name(text: str) -> Name:
     return Name(GREEK.get(base, base), ",".join(GREEK.get(part, part) for part in subscripts), bool(delta))
 
 
+def left_node(target: str | Node, formula: Node) -> Node:
+    """The left side of an equation: a derivative, or a column with an index if its `formula` has lags."""
+    return target if isinstance(target, Node) else in_steps(symbol(target), [target] * is_indexed(formula))
+
+
 def in_steps(node: Node, variables: Collection[str] = ()) -> Node:
     """`node` with the index n wherever it reads the present value of a lagged column, or of further `variables`."""
     names = {*variables, *(part.args[0].name for part in walk(node) if part.op == "lag")}
@@ -85,6 +90,11 @@ def in_steps(node: Node, variables: Collection[str] = ()) -> Node:
         return part if part.op == "lag" else replace(part, args=tuple(map(indexed, part.args)))
 
     return indexed(node) if names else node
+
+
+def derivative(name: str, by: str, order: int = 1, partial: bool = False) -> Node:
+    """A node that is only ever printed: as dT/dt where it is typeset, and else as T_t."""
+    return Node("partial" if partial else "derivative", (symbol(name), symbol(by)), order, f"{name}_{by * order}")
 
 
 def is_indexed(node: Node) -> bool:
@@ -119,6 +129,8 @@ class Typesetter:
                 index = self.pieces(Node("symbol", name="n"))
                 index += [self._sign("−"), self._number(node.value)] if node.value else []
                 return [_join([*self.pieces(node.args[0]), self._sign("["), *index, self._sign("]")])]
+            case "derivative" | "partial":
+                return [self._derivative(node)]
             case "equals":
                 return self.pieces(node.args[0]) + _after(self._sign("="), self.pieces(node.args[1]))
             case "mul":
@@ -156,6 +168,14 @@ class Typesetter:
             return [Box(markup, max(top_box.width, bottom_box.width) + 1)]
         return self._bracketed(top) + _after(self._sign("/"), self._bracketed(bottom))
 
+    def _derivative(self, node: Node) -> Box:
+        def raised(box: Box) -> list[Box]:
+            return self._power([box], number(node.value)) if node.value > 1 else [box]
+
+        sign, (name, by) = self._sign("∂" if node.op == "partial" else "d"), node.args
+        top, bottom = _join([*raised(sign), *self.pieces(name)]), _join([sign, *raised(*self.pieces(by))])
+        return Box(self.markup.fraction % (top.markup, bottom.markup), max(top.width, bottom.width) + 1)
+
     def _power(self, base: list[Box], exponent: Node) -> list[Box]:
         *start, last = [_join(base)] if self._fits(base) else base
         above = _join(self.pieces(exponent))
@@ -187,7 +207,8 @@ class Typesetter:
     def _within(self, node: Node, level: int) -> list[Box]:
         pieces = self.pieces(node)
         scaled = level == ATOM and node.is_numeric and "e" in number_text(node.value)
-        return self._bracketed(pieces) if scaled or precedence(node) < level else pieces
+        is_fraction = level == ATOM and node.op in ("derivative", "partial")
+        return self._bracketed(pieces) if is_fraction or scaled or precedence(node) < level else pieces
 
     def _bracketed(self, pieces: list[Box]) -> list[Box]:
         if self._fits(pieces):

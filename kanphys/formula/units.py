@@ -56,6 +56,11 @@ def as_difference(powers: Powers) -> Powers:
     return steps
 
 
+def difference_unit(unit: str | None) -> str | None:
+    """The unit of a difference of two values in `unit`: K for degC."""
+    return unit and format_powers(as_difference(unit_powers(unit)))
+
+
 def standard(unit: str) -> str:
     """`unit` in one spelling: `Deg C` is `degC`, and `W/m²K` is `W/(m^2*K)`."""
     return format_powers(unit_powers(unit))

@@ -14,10 +14,13 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @dataclass(frozen=True)
 class Math:
-    """A formula, or the equation `left` = `node` in `unit`. `omitted` further terms are not shown."""
+    """A formula, or the equation `left` = `node` in `unit`. `omitted` further terms are not shown.
+
+    The left side is a column, or its derivative in time.
+    """
 
     node: Node
-    left: str | None = None
+    left: str | Node | None = None
     unit: str | None = None
     omitted: int = 0
 
@@ -102,7 +105,7 @@ def plain(cell: Cell) -> str:
     match cell:
         case Math(node, left):
             sides = map(to_text, node.args if node.op == "equals" else [node])
-            return " = ".join([left, *sides] if left else sides)
+            return " = ".join([f"{left.args[0].name}_t" if isinstance(left, Node) else left, *sides] if left else sides)
         case Unit(text):
             return text
         case tuple():

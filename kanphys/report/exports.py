@@ -1,27 +1,30 @@
 """Saved laws in the formats of `export`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from kanphys.arrays import Array
 from kanphys.errors import InputError
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.export.c import to_c
 from kanphys.formula.export.energyplus import to_energyplus
 from kanphys.formula.export.excel import Rows, cell_formula, column_letters, to_workbook
-from kanphys.formula.export.latex import Article, to_latex_text
+from kanphys.formula.export.latex import Article, Equation, to_latex_text
 from kanphys.formula.export.modelica import to_modelica
 from kanphys.formula.export.python import to_python
 from kanphys.formula.export.subject import Subject, one_line
 from kanphys.formula.parse import parse
+from kanphys.formula.typeset import in_steps
 from kanphys.formula.units import standard
+from kanphys.report.digits import paper_formula
 from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
-from kanphys.report.latex import ARTICLE_WIDTH, latex_table, to_latex_document
+from kanphys.report.latex import latex_tables, to_latex_document
 from kanphys.report.outline import outline
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit
@@ -57,7 +60,9 @@ def subjects_of(result: Fit, pick: int | None = None) -> list[Subject]:
 
 
 def _as_fitted(result: Fit, law: Law) -> Subject:
-    labels = {name: _label(result, name) for name in [*result.inputs, result.target]}
+    labels = {
+        name: header_with_unit(result.symbols[name], result.units.get(name)) for name in [*result.inputs, result.target]
+    }
     step, averaged = (law.dynamics.step_seconds, list(law.dynamics.averaged)) if law.dynamics else (None, [])
     resampled = result.options.resample
     return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, list(averaged))
@@ -97,32 +102,51 @@ def cell_directions(result: Fit, pick: int | None = None) -> str:
     return f"Put {', '.join([*places, f'the formula in {letters[subject.target]}2'])}, and fill it down.{rows}"
 
 
-def _label(result: Fit, name: str) -> str:
-    """The column's header, with its unit if the header does not end in it."""
-    header, unit = result.symbols[name], result.units.get(name)
+def header_with_unit(header: str, unit: str | None) -> str:
+    """A column's `header`, with its `unit` if the header does not end in it."""
     written = re.search(r"\[([^\[\]]+)\]$", header)
     return header if not unit or (written and standard(written[1]) == standard(unit)) else f"{header} in {unit}"
 
 
+def meanings_of(headers: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """The `headers` of `columns` without their units. One that has none is a hidden state."""
+    return {name: re.sub(r"\s*\[[^\[\]]*\]$", "", headers.get(name, "an unmeasured state")) for name in columns}
+
+
 def _article(result: Fit, pick: int | None) -> Article:
     law = result.pick(pick)
-    meanings = {name: re.sub(r"\s*\[[^\[\]]*\]$", "", header) for name, header in result.symbols.items()}
-    derived = result.derived if pick in (None, result.chosen) else []
-    groups = {name: [*group.constants, *group.derived] for name, group in law.groups.items()}
-    return Article(_as_fitted(result, law), meanings, result.units, parse(law.template), law.constants, groups, derived)
+    subject = _as_fitted(result, law)
+    formulas = paper_formula(law.tree(), law.template, law), parse(law.template)
+    formula, form = (in_steps(node, subject.inputs if subject.memory else []) for node in formulas)
+    return Article(
+        result.name,
+        [Equation(result.target, formula, form, result.units.get(result.target))],
+        meanings_of(result.symbols, [result.target, *subject.inputs]),
+        result.units,
+        {name: result.ranges[name] for name in subject.inputs},
+        law.constants,
+        {name: [*group.constants, *group.derived] for name, group in law.groups.items()},
+        result.derived if pick in (None, result.chosen) else [],
+        subject.step_seconds,
+        subject.scope(),
+    )
 
 
 def _latex(results: Sequence[Fit], pick: int | None, part: LatexPart) -> str:
     if part == "equation":
         return to_latex_text([_article(result, pick) for result in results])
     if part == "front":
-        tables = [latex_table(front_table(result), ARTICLE_WIDTH) for result in results]
-        return "\n\n".join(["% Needs \\usepackage{amsmath,array,longtable}", *tables]) + "\n"
+        return latex_tables([*map(front_table, results)])
     if pick is None:
         return to_latex_document(outline(results))
     # The scores and constants of a report are those of the chosen law, so a picked one gets only the front.
     sections = [Section(fit.name, [equation_of(fit, fit.pick(pick))], [], [front_table(fit)]) for fit in results]
     return to_latex_document(Document(f"Formula {pick} of the front", [], sections))
+
+
+def step_input(low: float, high: float) -> Array:
+    """An example of an input for a law with a memory: a step within its fitted range."""
+    return np.interp(np.where(np.arange(EXAMPLE_ROWS) < 5, 0.25, 0.75), (0, 1), (low, high))
 
 
 def _example(result: Fit, subject: Subject) -> Rows:
@@ -136,9 +160,6 @@ def _example(result: Fit, subject: Subject) -> Rows:
     else:
         from kanphys.dynamics.run import run_law
 
-        steps = np.arange(EXAMPLE_ROWS)
-        rows = {
-            name: np.interp(np.where(steps < 5, 0.25, 0.75), (0, 1), result.ranges[name]) for name in subject.inputs
-        }
-        values, _ = run_law(subject.formula, subject.target, rows, steps > 0)
+        rows = {name: step_input(*result.ranges[name]) for name in subject.inputs}
+        values, _ = run_law(subject.formula, subject.target, rows, np.arange(EXAMPLE_ROWS) > 0)
     return {name: column.tolist() for name, column in (rows | {subject.target: values}).items()}

@@ -1,13 +1,15 @@
-"""What the terminal and the reports say about a fit, as plain text."""
+"""What the terminal and the reports say about a fit."""
 
 import math
+from collections.abc import Sequence
 
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.estimate.noise import Noise
 from kanphys.estimate.verdict import VERDICTS
-from kanphys.formula.text import number_text, uncertain_digits, uncertain_text
-from kanphys.formula.unit_text import format_powers
-from kanphys.formula.units import as_difference, unit_powers
+from kanphys.formula.text import last_place, number_text, uncertain_digits, uncertain_text
+from kanphys.formula.tree import symbol
+from kanphys.formula.units import difference_unit
+from kanphys.report.document import Cell, Math, Table, Unit
 from kanphys.search.kan.picture import KanSummary
 from kanphys.tables.time.timeline import duration_text
 from kanphys.tasks.fit.law import Constant
@@ -16,6 +18,8 @@ from kanphys.tasks.fit.result import DataSummary, Fit, Reference, Scores, Split
 # Labels with their texts. One without a text is not shown.
 Facts = list[tuple[str, str | None]]
 
+# Where an interval's ends differ by this ratio, the lower one would be lost at the last place of the upper one.
+WIDE_INTERVAL = 4
 STOPS = {
     "converged": "nothing left to gain",
     "budget": "the search's budget is spent",
@@ -41,8 +45,13 @@ def rounded(value: float | None, digits: int = 4) -> str:
     return "-" if value is None else number_text(float(f"{value:.{digits}g}"))
 
 
-def standard_error(constant: Constant) -> str:
-    return "not determined" if constant.stderr is None else f"± {rounded(constant.stderr, 2)}"
+def constant_table(title: str, constants: Sequence[Constant]) -> Table:
+    rows: list[list[Cell]] = [
+        [Math(symbol(constant.name)), estimate_text(constant), _interval_text(constant), Unit(constant.unit or "")]
+        for constant in constants
+    ]
+    headers = ("name", "value ± standard error", "95 % interval", "unit" * any(c.unit for c in constants))
+    return Table(title, headers, rows, wide=3, numeric=(1, 2))
 
 
 def estimate_text(constant: Constant) -> str:
@@ -50,7 +59,7 @@ def estimate_text(constant: Constant) -> str:
     return uncertain_text(constant.value, constant.stderr) + " (not determined)" * (constant.stderr is None)
 
 
-def interval_text(constant: Constant) -> str:
+def _interval_text(constant: Constant) -> str:
     if constant.stderr is None or constant.low is None or constant.high is None:
         return ""
     return _range_text(constant.low, constant.high, constant.stderr)
@@ -58,11 +67,15 @@ def interval_text(constant: Constant) -> str:
 
 def _range_text(low: float, high: float, stderr: float) -> str:
     """Both ends, to the last place that `stderr` leaves a value."""
-    digits, error, power = uncertain_digits(max(abs(low), abs(high)), min(stderr, high / 2 - low / 2))
+    stderr = min(stderr, high / 2 - low / 2)
+    _, error, power = uncertain_digits(max(abs(low), abs(high)), stderr)
     if not error:
         return f"{rounded(low, 10)} to {rounded(high, 10)}"
-    decimals = len(digits.partition(".")[2])
-    return " to ".join(f"{end / 10.0**power:z.{decimals}f}" + f"e{power}" * bool(power) for end in (low, high))
+    if 0 < WIDE_INTERVAL * low < high:
+        return f"{rounded(low, 2)} to {rounded(high, 2)}"
+    places = power - last_place(stderr)
+    ends = (f"{round(end / 10.0**power, places):z.{max(places, 0)}f}" for end in (low, high))
+    return " to ".join(end + f"e{power}" * bool(power) for end in ends)
 
 
 def score_facts(scores: Scores, split: Split, is_series: bool = False) -> Facts:
@@ -105,18 +118,17 @@ def rows_text(split: Split, data: DataSummary) -> str:
     rows = f"{split.train_rows:,} training"
     rows += f", {split.test_rows:,} held out ({split.method})" if split.test_rows else ""
     rows += f"; {data.missing:,} left out for missing values" if data.missing else ""
-    return rows + (f"; {data.outliers:,} outliers" if data.outliers else "")
+    return rows + (f"; {data.outliers:,} outlier{'s' * (data.outliers != 1)}" if data.outliers else "")
 
 
 def fit_facts(result: Fit) -> Facts:
     used = {result.target, *result.variables()}
     renamed = [f'{s} is "{header}"' for s, header in result.symbols.items() if s in used and not _names(header, s)]
-    published, unit = result.published, result.units.get(result.target)
-    step_unit = unit and format_powers(as_difference(unit_powers(unit)))
+    published, unit = result.published, difference_unit(result.units.get(result.target))
     return [
         ("verdict", f"{result.verdict}: {VERDICTS[result.verdict]}"),
         *score_facts(result.metrics, result.split, result.recipe.time is not None),
-        ("noise", noise_text(result.noise, step_unit) if result.noise and result.verdict != "exact" else None),
+        ("noise", noise_text(result.noise, unit) if result.noise and result.verdict != "exact" else None),
         ("size", f"complexity {result.complexity}, {result.terms} term{'s' * (result.terms != 1)}"),
         ("units", ", ".join(f"{s} [{result.units[s]}]" for s in result.variables() if result.units.get(s))),
         ("symbols", "; ".join(renamed)),

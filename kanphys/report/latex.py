@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kanphys.formula.latex import equation, escape, latex_lines, left_side, unit_latex
-from kanphys.formula.typeset import split_name
+from kanphys.formula.latex import equation, escape, latex_lines, left_side, left_width, unit_latex
 from kanphys.report.document import Cell, Document, Math, Table, Unit, plain
 
 PREAMBLE = r"""\documentclass[a4paper]{article}
@@ -50,11 +49,17 @@ def latex_table(table: Table, width: float = TABLE_WIDTH) -> str:
     return "\n".join([f"{{{_settings(width)}", *lines, r"\hline", r"\end{longtable}", *_notes(table), "}"])
 
 
+def latex_tables(tables: Sequence[Table]) -> str:
+    """`tables` for a paper of one column."""
+    blocks = [latex_table(table, ARTICLE_WIDTH) for table in tables]
+    return "\n\n".join([r"% Needs \usepackage{amsmath,array,longtable}", *blocks]) + "\n"
+
+
 def latex_float(table: Table, label: str) -> str:
     """`table` for a paper of one or two columns, with a caption and a `label`. A long one runs over pages instead."""
     columns, head, rows = _grid(table, ARTICLE_WIDTH)
     if sum(row.count(r"\\") + row.count(r"\newline") for row in rows) > FLOAT_LINES:
-        return f"% Needs \\usepackage{{amsmath,array,longtable}}\n{latex_table(table, ARTICLE_WIDTH)}"
+        return latex_tables([table])
     opening = [
         r"\begin{table*}",
         rf"\caption{{{_text(table.title)}}}\label{{{label}}}\smallskip",
@@ -130,7 +135,7 @@ def _cell(cell: Cell, width: float) -> str:
         case Unit(text):
             return unit_latex(text)
         case Math(node, left, _, omitted):
-            first, *rest = latex_lines(node, 1.1 * width - 3 - (split_name(left).width if left else 0))
+            first, *rest = latex_lines(node, 1.1 * width - 3 - (left_width(left, node) if left else 0))
             lines = [f"{left_side(left, node)} = {first}" if left else first, *[rf"\quad {{}}{line}" for line in rest]]
             lines = [f"${line}$" for line in lines] + [f"and {omitted} more terms"] * bool(omitted)
             return r" \newline ".join(lines)

@@ -3,8 +3,8 @@
 from html import escape
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, symbol
-from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps, is_indexed
+from kanphys.formula.tree import Node
+from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps, left_node
 
 # What fits on a phone's screen.
 PIECE_WIDTH = 35
@@ -36,7 +36,12 @@ _MARKUP = Markup(
     function=_function,
     signs={sign: f"<mo>{sign}</mo>" for sign in "=+−×,/"}
     | {sign: f'<mo stretchy="false">{sign}</mo>' for sign in "()[]|"}
-    | {"·": "<mo>⋅</mo>", " ": '<mspace width="0.17em"></mspace>'},
+    | {
+        "d": '<mi mathvariant="normal">d</mi>',
+        "∂": '<mi mathvariant="normal">∂</mi>',
+        "·": "<mo>⋅</mo>",
+        " ": '<mspace width="0.17em"></mspace>',
+    },
     fraction="<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",
     power="<msup><mrow>%s</mrow><mrow>%s</mrow></msup>",
     root="<msqrt>%s</msqrt>",
@@ -45,13 +50,12 @@ _MARKUP = Markup(
 )
 
 
-def to_mathml(node: Node, left: str | None = None) -> str:
+def to_mathml(node: Node, left: str | Node | None = None) -> str:
     """`node`, or `left` = `node`, as a run of `math` elements between which the line may break."""
     typesetter = Typesetter(_MARKUP, PIECE_WIDTH)
     first, *rest = [piece.markup for piece in typesetter.pieces(in_steps(node))]
     # An empty operand gives a leading sign the spacing of one between two terms.
     pieces = [first, *[f"<mrow></mrow>{piece}" for piece in rest]]
     if left:
-        target = in_steps(symbol(left), [left] * is_indexed(node))
-        pieces.insert(0, f"{typesetter.pieces(target)[0].markup}<mo>=</mo><mrow></mrow>")
+        pieces.insert(0, f"{typesetter.pieces(left_node(left, node))[0].markup}<mo>=</mo><mrow></mrow>")
     return "<wbr>".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)

@@ -10,7 +10,6 @@ from kanphys.pde.solution import Solved, SolveResult
 from kanphys.report.document import Cell, Document, Math, Section, Table, stated
 from kanphys.report.facts import r2_text, rounded
 from kanphys.report.kinds import view_of
-from kanphys.report.kinds.fit import equation_of
 from kanphys.result import Result
 from kanphys.tasks.batch.agreement import agreements
 from kanphys.tasks.fit.result import Fit
@@ -125,8 +124,6 @@ def _titles(results: Sequence[Result]) -> list[str]:
 
 
 def _laws(result: Result) -> list[Math]:
-    if isinstance(result, Fit):
-        return [equation_of(result, result)]
     equations = getattr(view_of(result), "equations", None)
     return equations(result) if equations else []
 

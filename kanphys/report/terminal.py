@@ -1,6 +1,6 @@
 """A fit's result in the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.console import Console, Group
 from rich.padding import Padding
@@ -8,24 +8,22 @@ from rich.table import Table
 from rich.text import Text
 
 from kanphys.dynamics.response import Dynamics
-from kanphys.formula.text import number_text
 from kanphys.pde.solution import SolveResult
 from kanphys.report.facts import (
+    constant_table,
     dynamics_facts,
     fit_facts,
-    interval_text,
     kan_facts,
     r2_header,
     r2_text,
     reference_facts,
     rounded,
-    standard_error,
 )
-from kanphys.report.kinds.fit import constant_table, group_table
+from kanphys.report.kinds.fit import group_table
 from kanphys.report.printable import printable
 from kanphys.report.terminal_text import section, show_tables, text_table
-from kanphys.tasks.fit.law import Constant, Law
-from kanphys.tasks.fit.result import Fit, Reference, Split
+from kanphys.tasks.fit.law import Law
+from kanphys.tasks.fit.result import Fit
 
 SHOWN_FACTORS = 12
 FRONT_TEXT = 240
@@ -38,7 +36,7 @@ def show_fit(result: Fit, console: Console) -> None:
     console.print(Text(printable(heading), style="bold"), soft_wrap=True)
     console.print(Padding(_facts(fit_facts(result)), (1, 0, 0, 2), expand=False))
     if result.constants:
-        section(console, f"Constants of {result.template}", _constants(result.constants))
+        show_tables([constant_table(f"Constants of {result.template}", result.constants)], console)
     if result.groups:
         show_tables([group_table(result)], console)
     if result.derived:
@@ -50,8 +48,10 @@ def show_fit(result: Fit, console: Console) -> None:
         section(console, "Rivals: the data cannot tell these from it", text_table(("weight", "formula"), rivals))
     if len(result.front) > 1:
         section(console, "Size against accuracy", _front(result))
-    if result.reference:
-        section(console, f"Reference law {result.reference.template}", _reference(result.reference, result.split))
+    if reference := result.reference:
+        facts = [("fitted", reference.formula), *reference_facts(reference, result.split)]
+        section(console, f"Reference law {reference.template}", _facts(facts))
+        show_tables([constant_table("Its constants", reference.constants)] * bool(reference.constants), console)
     if kan := result.kan:
         section(console, f"KAN {kan.widths} on {', '.join(kan.inputs)}", _facts(kan_facts(kan)))
     if result.solver:
@@ -60,21 +60,6 @@ def show_fit(result: Fit, console: Console) -> None:
 
 def _facts(facts: Iterable[tuple[str, str | None]]) -> Table:
     return text_table(None, [(label, text) for label, text in facts if text])
-
-
-def _constants(constants: Sequence[Constant]) -> Table:
-    """The values have the digits that they have in the formula."""
-    rows = [
-        (
-            constant.name,
-            number_text(constant.value),
-            standard_error(constant),
-            constant.unit or "",
-            interval_text(constant),
-        )
-        for constant in constants
-    ]
-    return text_table(("name", "value", "standard error", "unit", "95 % interval"), rows, right=[1])
 
 
 def _cut(formula: str) -> str:
@@ -91,11 +76,6 @@ def _front(result: Fit) -> Table:
     for column in table.columns[:-1]:
         column.no_wrap = True
     return table
-
-
-def _reference(reference: Reference, split: Split) -> Group:
-    facts = _facts([("fitted", reference.formula), *reference_facts(reference, split)])
-    return Group(facts, _constants(reference.constants) if reference.constants else "")
 
 
 def _dynamics(dynamics: Dynamics) -> Group:

@@ -13,7 +13,8 @@ import kanphys
 from kanphys.formula.latex import unit_latex
 from kanphys.formula.parse import parse
 from kanphys.report.exports import export_text
-from kanphys.report.kinds.fit import constant_table, group_table
+from kanphys.report.facts import constant_table
+from kanphys.report.kinds.fit import group_table
 from kanphys.report.outline import summary_table
 from kanphys.report.render import render, render_summary
 from kanphys.tasks.batch.agreement import agreements, shape
@@ -41,6 +42,8 @@ def test_a_law_with_lags_indexes_every_column_of_every_formula():
     formulas = re.findall(r"\$`(.*?)`\$|```math(.*?)```", render([dynamic()], ".md"), re.S)
     columns = re.findall(r"(?<![a-z\\])(?:q|T_\{e\})(.?)", " ".join(map("".join, formulas)))
     assert set(columns) == {"["}
+    assert "$n$ counts steps of 3600~s" in (text := export_text([dynamic()], "latex"))
+    assert set(re.findall(r"T_\{e\}(.?)", text.partition("where")[0])) == {"["}
 
 
 def test_an_equation_states_what_is_derived_from_it():

@@ -4,9 +4,10 @@ import re
 import zlib
 from collections.abc import Sequence
 
+from kanphys.formula.export.rates import STEP, Rates
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.export.syntax import Names, Syntax, function_names
-from kanphys.formula.tree import walk
+from kanphys.formula.tree import Node, walk
 
 _SYNTAX = Syntax(function_names(Max="greater_of", Min="lesser_of", Abs="fabs", pow="pow"), power=None)
 _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return
@@ -19,7 +20,7 @@ _MACROS = r"""NAN SNAN[FL]? INFINITY HUGE HUGE_VAL[FL]? MAXFLOAT NULL EOF I errn
     DOMAIN SING OVERFLOW UNDERFLOW TLOSS PLOSS (FP|MATH)_[A-Z_]*[A-Z0-9]
     M_(E|PI|[12]_\w*[A-Z]|(PI_|LOG|LN|SQRT)\w*[\dE])
     KANPHYS_\w*[\dA-Z] (size|time|clock|float|double|wchar|ptrdiff|div|off|u?int\d*|char\d+)_t"""
-_RESERVED = "|".join([*_KEYWORDS.split(), *_MACROS.split(), *_SYNTAX.functions.values()])
+_RESERVED = "|".join([*_KEYWORDS.split(), *_MACROS.split(), *_SYNTAX.functions.values(), "fmin"])
 
 # fmax and fmin would turn an undefined value into a number.
 _HELPERS = {
@@ -31,10 +32,18 @@ _HELPERS = {
 
 def to_c(laws: Sequence[Subject], header: bool = False) -> str:
     """A source file with one function for each law, or a `header` that any number of sources can include."""
-    used = {part.op for law in laws for part in walk(law.formula)}
-    names = Names(_RESERVED)
-    parts = [code for op, code in _HELPERS.items() if op in used]
-    parts += [_function(law, names, "static inline double" if header else "double") for law in laws]
+    names, used = Names(_RESERVED), {part.op for law in laws for part in walk(law.formula)}
+    return _file([_function(law, names, "static inline " * header + "double") for law in laws], used, header)
+
+
+def rates_to_c(systems: Sequence[Rates], header: bool = False) -> str:
+    """Likewise for differential equations: a type for the states, their rates, and a function that advances them."""
+    names, used = Names(_RESERVED), {op for system in systems for op in system.operators}
+    return _file([_system(system.autonomous(), names, "static inline " * header) for system in systems], used, header)
+
+
+def _file(functions: Sequence[str], used: set[str], header: bool) -> str:
+    parts = [*(code for op, code in _HELPERS.items() if op in used), *functions]
     return "\n".join(["#include <math.h>\n", *(map(_guarded, parts) if header else parts)])
 
 
@@ -91,6 +100,42 @@ def _step(law: Subject, columns: dict[str, str], state: str, started: str, index
         *shift,
         f"return {output};",
     ]
+
+
+def _system(system: Rates, names: Names, linkage: str) -> str:
+    kind, rates, advance = (names.claim(f"{system.name[:18]}_{part}") for part in ("state", "rates", "advance"))
+    scope, (stages, ends) = names.inner(), system.runge_kutta()
+    columns = scope.claim_all([*system.formulas, *system.inputs, STEP, *stages])
+    state, rate, duration = map(scope.claim, ("state", "rate", "duration"))
+
+    def code(formula: Node, indent: int) -> str:
+        return _SYNTAX.lines(formula, lambda c, _: f"{state}->" * (c in system.formulas) + columns[c], indent)
+
+    def function(signature: str, body: list[str]) -> str:
+        return f"{linkage}void {signature}\n{{\n" + "".join(f"    {line}\n" for line in body) + "}\n"
+
+    inputs, step = "".join(f", double {columns[name]}" for name in system.inputs), columns[STEP]
+    notes = [system.summary, *(f"{columns[n]}: {system.meanings[n]}" for n in [*system.formulas, *system.inputs])]
+    of_rates = [f"(void){state};", *(f"{rate}->{columns[n]} = {code(f, 8)};" for n, f in system.formulas.items())]
+    of_steps = [
+        f"while ({duration} > 0) {{",
+        f"    const double {step} = fmin({duration}, {system.step!r});",
+        *(f"    const double {columns[name]} = {code(formula, 12)};" for name, formula in stages.items()),
+        *(f"    {state}->{columns[name]} = {code(formula, 12)};" for name, formula in ends.items()),
+        f"    {duration} -= {step};",
+        "}",
+    ]
+    usage = f"Advances the states by `{duration}` in {system.unit}, under inputs that hold meanwhile. Give their means."
+    return "".join(
+        [
+            _comment(notes),
+            "typedef struct {\n" + "".join(f"    double {columns[name]};\n" for name in ends) + f"}} {kind};\n\n",
+            _comment([f"The rates per {system.unit}, for a solver of your own."]),
+            function(f"{rates}(const {kind} *{state}{inputs}, {kind} *{rate})", of_rates) + "\n",
+            _comment([usage]),
+            function(f"{advance}({kind} *{state}{inputs}, double {duration})", of_steps),
+        ]
+    )
 
 
 def _comment(lines: list[str]) -> str:

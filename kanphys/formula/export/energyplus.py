@@ -5,14 +5,15 @@ statement. So each operation gets parentheses, and each function call a temporar
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kanphys.errors import InputError
+from kanphys.formula.export.rates import STEP, Rates
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.export.syntax import Names
 from kanphys.formula.text import ATOM, Printer, number_text
-from kanphys.formula.tree import Node
+from kanphys.formula.tree import Node, number
 
 MAX_MEMORY = 1000
 
@@ -158,40 +159,72 @@ class Program(Printer):
 def to_energyplus(laws: Sequence[Subject]) -> str:
     """Objects that compute and report each law once in every zone timestep."""
     names = Names(reserved="", ignore_case=True)
-    return "\n".join(_objects(law, names.claim(law.title)) for law in laws)
+    return "\n".join(_law(law, names.claim(law.title)) for law in laws)
 
 
-def _objects(law: Subject, prefix: str) -> str:
-    endings = Names(_OWN, ignore_case=True).claim_all([*law.inputs, law.target])
-    columns = {column: f"{prefix}_{ending}" for column, ending in endings.items()}
+def rates_to_energyplus(systems: Sequence[Rates]) -> str:
+    """Objects that advance each system through every zone timestep, and report its states. Its time needs a unit."""
+    names = Names(reserved="", ignore_case=True)
+    return "\n".join(_system(system.autonomous(), names.claim(system.name)) for system in systems)
+
+
+def _globals(prefix: str, columns: Sequence[str]) -> dict[str, str]:
+    return {name: f"{prefix}_{ending}" for name, ending in Names(_OWN, ignore_case=True).claim_all(columns).items()}
+
+
+def _law(law: Subject, prefix: str) -> str:
+    columns = _globals(prefix, [*law.inputs, law.target])
 
     def variable(column: str, steps: int) -> str:
         return f"{columns[column]}_lag{steps}" if steps else columns[column]
 
-    output, program = columns[law.target], Program(variable, prefix)
-    shared, objects = [output], []
+    program, shared, reset = Program(variable, prefix), [], []
     if law.memory:
         _add_steps(law, program)
         shared += [f"{prefix}_started", f"{prefix}_due"]
         shared += [variable(column, steps + 1) for column, depth in law.memory.items() for steps in range(depth)]
-        objects += _called(f"{prefix}_reset", _STARTS, [f"SET {prefix}_started = 0"])
+        reset = _called(f"{prefix}_reset", _STARTS, [f"SET {prefix}_started = 0"])
     else:
-        program.assign(output, law.formula)
-    objects += _called(f"{prefix}_program", _EACH_STEP, program.statements)
+        program.assign(columns[law.target], law.formula)
+    notes = _notes(law.summary(), {columns[column]: law.describe(column) for column in law.inputs})
+    return _objects(notes, program, [columns[law.target]], shared, reset)
+
+
+def _system(system: Rates, prefix: str) -> str:
+    stages, ends = system.runge_kutta()
+    columns = _globals(prefix, [*system.formulas, *system.inputs])
+    columns |= {name: f"slope{index}" for index, name in enumerate(stages, 1)} | {STEP: "step"}
+    start, program = (Program(lambda column, _: columns[column], prefix) for _ in range(2))
+    for state in system.formulas:
+        start.assign(columns[state], number(float(f"{system.starts[state]:.6g}")))
+    program.statements.append(f"SET left = (ZoneTimeStep * 3600) / {number_text(system.seconds or math.nan)}")
+    program.statements.extend(["WHILE left > 0", f"SET step = @Min left {number_text(system.step)}"])
+    for name, formula in (stages | ends).items():
+        program.assign(columns[name], formula)
+    program.statements.extend(["SET left = left - step", "ENDWHILE"])
+    # The warm-up days settle the states, unless those depend on the time since the start.
+    reset = _called(f"{prefix}_reset", _STARTS if system.time in ends else _STARTS[:1], start.statements)
+    lines = [system.summary, f"{prefix}_reset sets the states' start values."]
+    lines += [f"{columns[state]}: {system.meanings[state]}" for state in ends]
+    notes = _notes(lines, {columns[column]: system.meanings[column] for column in system.inputs})
+    return _objects(notes, program, [columns[state] for state in ends], [], reset)
+
+
+def _objects(notes: str, program: Program, outputs: list[str], shared: list[str], reset: list[str]) -> str:
+    """`shared` are the global variables beside the `outputs` and those of the helpers."""
+    shared, objects = (
+        [*outputs, *shared],
+        [*reset, *_called(f"{program.prefix}_program", _EACH_STEP, program.statements)],
+    )
     for functions in sorted(program.helpers):
         variables = program.helper_variables(functions)
         shared += variables.values()
         statements = SUBROUTINES[functions].format(**variables).split("\n")
         objects.append(_object(f"{_EMS}:Subroutine", program.helper_name(functions), *statements))
-    return "\n".join(
-        [
-            _notes(law, columns),
-            _object(f"{_EMS}:GlobalVariable", *shared),
-            *objects,
-            _object(f"{_EMS}:OutputVariable", output, output, "Averaged", "ZoneTimestep"),
-            _object("Output:Variable", "*", output, "Timestep"),
-        ]
-    )
+    for output in outputs:
+        objects.append(_object(f"{_EMS}:OutputVariable", output, output, "Averaged", "ZoneTimestep"))
+        objects.append(_object("Output:Variable", "*", output, "Timestep"))
+    return "\n".join([notes, _object(f"{_EMS}:GlobalVariable", *shared), *objects])
 
 
 def _add_steps(law: Subject, program: Program) -> None:
@@ -213,12 +246,14 @@ def _add_steps(law: Subject, program: Program) -> None:
     add([f"SET {due} = {due} - 1", "ENDWHILE"])
 
 
-def _notes(law: Subject, columns: dict[str, str]) -> str:
-    lines = law.summary()
-    if law.inputs:
-        lines.append("Give each input a sensor like those below, or declare it global and set it, in the unit shown.")
-    for column in law.inputs:
-        lines += ["", f"Input: {law.describe(column)}", f"{_EMS}:Sensor, {columns[column]}, KEY, OUTPUT VARIABLE;"]
+def _notes(lines: list[str], inputs: Mapping[str, str]) -> str:
+    if inputs:
+        lines = [
+            *lines,
+            "Give each input a sensor like those below, or declare it global and set it, in the unit shown.",
+        ]
+    for variable, meaning in inputs.items():
+        lines = [*lines, "", f"Input: {meaning}", f"{_EMS}:Sensor, {variable}, KEY, OUTPUT VARIABLE;"]
     return "".join(f"! {line}".rstrip() + "\n" for line in lines)
 
 

@@ -2,60 +2,62 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.subject import Estimate
 from kanphys.formula.export.syntax import Names
 from kanphys.formula.latex import equation, escape, symbol_latex, uncertain_latex, unit_latex
-from kanphys.formula.tree import Node
-from kanphys.formula.typeset import in_steps
+from kanphys.formula.tree import Node, walk
 
 # More constants than this, such as response factors, are no longer read one by one.
 MAX_LISTED = 12
 
 
-class Estimate(Protocol):
-    name: str
-    value: float
-    stderr: float | None
+@dataclass(frozen=True)
+class Equation:
+    """`left` = `formula` in `unit`. Its `form` has names in place of the fitted constants."""
+
+    left: str | Node
+    formula: Node
+    form: Node
     unit: str | None
 
 
 @dataclass(frozen=True)
 class Article:
-    """A `law`, with the `meanings` and `units` of its columns, and its `form` in the names of its `constants`.
+    """`equations` with the `meanings` of their columns, their `units`, and the `ranges` over which they were fitted.
 
-    `groups` holds the constants that are each group's own. The law's formula has those by name. `derived` are
-    the quantities that follow from the constants.
+    `groups` holds the constants that are each group's own. The formula has those by name. `derived` are the
+    quantities that follow from the constants. `remarks` are sentences of plain text.
     """
 
-    law: Subject
+    name: str
+    equations: Sequence[Equation]
     meanings: Mapping[str, str]
     units: Mapping[str, str | None]
-    form: Node
+    ranges: Mapping[str, tuple[float, float]]
     constants: Sequence[Estimate]
     groups: Mapping[str, Sequence[Estimate]] = field(default_factory=dict)
     derived: Sequence[Estimate] = ()
+    step_seconds: float | None = None
+    remarks: Sequence[str] = ()
 
 
 def to_latex_text(articles: Sequence[Article]) -> str:
-    """Each law as a labelled equation and a paragraph. It needs amsmath, and longtable for groups."""
+    """Each law as labelled equations and a paragraph. It needs amsmath, and longtable for groups."""
     labels = Names(reserved="")
-    return "\n".join(_text(article, f"eq:{labels.of_law(article.law)}") for article in articles)
+    return "\n".join(_text(article, labels) for article in articles)
 
 
-def _text(article: Article, label: str) -> str:
-    law = article.law
-    indexed = law.inputs if law.memory else []
-    unit = article.units.get(law.target)
-    lines = [equation(law.target, in_steps(law.formula, indexed), unit, label), _paragraph(_legend(article))]
+def _text(article: Article, labels: Names) -> str:
+    lines = []
+    for stated in article.equations:
+        target = stated.left if isinstance(stated.left, str) else stated.left.args[0].name
+        lines.append(equation(stated.left, stated.formula, stated.unit, f"eq:{labels.of_column(article.name, target)}"))
+    lines.append(_paragraph(_legend(article)))
     if 0 < len(article.constants) <= MAX_LISTED:
-        form = equation(law.target, in_steps(article.form, indexed), numbered=False)
-        lines += [
-            "Its form is",
-            form,
-            _paragraph([f"with {_stated(article.constants)}. Uncertainties are standard errors."]),
-        ]
+        lines.append("Its form is" if len(article.equations) == 1 else "Their form is")
+        lines += [equation(stated.left, stated.form, numbered=False) for stated in article.equations]
+        lines.append(_paragraph([f"with {_stated(article.constants)}. Uncertainties are standard errors."]))
     if article.derived:
         lines.append(_paragraph([f"From it follow{'s' * (len(article.derived) == 1)} {_stated(article.derived)}."]))
     if article.groups:
@@ -64,21 +66,23 @@ def _text(article: Article, label: str) -> str:
 
 
 def _legend(article: Article) -> list[str]:
-    law, clauses, ranges = article.law, [], []
-    for name in [law.target, *law.inputs]:
-        meaning, unit, shown = article.meanings[name], article.units.get(name), symbol_latex(name)
+    clauses, ranges = [], []
+    for name, meaning in article.meanings.items():
+        unit, shown = article.units.get(name), symbol_latex(name)
         what = [escape(meaning)] * (meaning != name)
         what += [] if unit is None else ["a pure number" if unit == "1" else f"in {unit_latex(unit)}"]
         clauses += [f"${shown}$ is {(', ' if unit == '1' else ' ').join(what)}"] * bool(what)
-        if name in law.inputs and name in law.ranges:
-            low, high = (uncertain_latex(end, None) for end in law.ranges[name])
+        if name in article.ranges:
+            low, high = (uncertain_latex(end, None) for end in article.ranges[name])
             ranges.append(rf"${low} \le {shown} \le {high}${_unit(unit)}")
-    if law.memory:
-        step = f"steps of {law.step_seconds:g}~s" if law.step_seconds else "rows"
-        clauses.append(f"$n$ counts {step}")
+    used = {part.op for stated in article.equations for part in walk(stated.formula)}
+    if "lag" in used:
+        clauses.append(f"$n$ counts {f'steps of {article.step_seconds:g}~s' if article.step_seconds else 'rows'}")
+    if "Heaviside" in used:
+        clauses.append(r"$\operatorname{Heaviside}(x)$ is 1 for $x > 0$ and 0 for $x < 0$")
     sentences = [f"where {_listed(clauses)}."] if clauses else []
     sentences += [f"The law was fitted for {_listed(ranges)}."] if ranges else []
-    return [*sentences, *map(escape, law.scope())]
+    return [*sentences, *map(escape, article.remarks)]
 
 
 def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from kanphys.errors import InputError
+from kanphys.formula.export.rates import Rates
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.export.syntax import Names, Syntax, function_names
 from kanphys.formula.tree import walk
 
 # A negative number has a power only if the exponent is an Integer.
-SYNTAX = Syntax(function_names(), power="^", whole_exponents=True)
+_SYNTAX = Syntax(function_names(), power="^", whole_exponents=True)
 _WORDS = """algorithm and annotation block break class connect connector constant constrainedby der discrete each else
     elseif elsewhen encapsulated end enumeration equation expandable extends external false final flow for function if
     import impure in initial inner input loop model not operator or outer output package parameter partial protected
     public pure record redeclare replaceable return stream then true type when while within
     time Real Integer Boolean String Clock StateSelect AssertionLevel ExternalObject Connections Modelica
     fill pre sample Law RealInput RealOutput"""
-RESERVED = "|".join([*_WORDS.split(), *SYNTAX.functions.values()])
+_RESERVED = "|".join([*_WORDS.split(), *_SYNTAX.functions.values()])
 
 # The language has no error function. Both halves converge to double precision in 60 terms.
 _ERROR_FUNCTIONS = """\
@@ -70,27 +71,46 @@ _HELPERS = {_ERROR_FUNCTIONS: {"erf", "erfc"}, _STEP: {"Heaviside"}}
 
 def to_modelica(laws: Sequence[Subject]) -> str:
     """One package for each law, holding the block `Law`. Its connectors fit those of Modelica.Blocks."""
-    names = Names(RESERVED)
-    return "\n".join(_package(law, names.of_law(law)) for law in laws)
+    names = Names(_RESERVED)
+    return "\n".join(_law(law, names.of_law(law)) for law in laws)
 
 
-def _package(law: Subject, name: str) -> str:
-    scope = Names(RESERVED)
+def rates_to_modelica(systems: Sequence[Rates]) -> str:
+    """Likewise for differential equations, whose time must have a unit. The block counts it in seconds."""
+    names = Names(_RESERVED)
+    return "\n".join(_system(system, names.claim(system.name)) for system in systems)
+
+
+def _system(system: Rates, name: str) -> str:
+    names = Names(_RESERVED).claim_all([*system.formulas, *system.inputs, *(c.name for c in system.constants)])
+    lines = [f"  parameter Real {names[c.name]} = {c.value!r} {_string(c.unit or '')};" for c in system.constants]
+    lines += [f"  RealInput {names[column]} {_string(system.meanings[column])};" for column in system.inputs]
+    for state in system.formulas:
+        kind, start = "Real" if state in system.hidden else "RealOutput", f"start = {system.starts[state]:.6g}"
+        lines.append(f"  {kind} {names[state]}({start}, fixed = true) {_string(system.meanings[state])};")
+    lines.append("equation")
+    for state, form in system.forms.items():
+        lines.append(f"  {system.seconds!r}*der({names[state]}) = {_SYNTAX.lines(form, lambda c, _: names[c], 6)};")
+    return _package(name, f"{system.summary} Set the states' start values.", system.operators, lines)
+
+
+def _law(law: Subject, name: str) -> str:
+    scope = Names(_RESERVED)
     columns = scope.claim_all([*law.inputs, law.target])
-    lines = [f"  RealInput {columns[column]} {string(law.describe(column))};" for column in law.inputs]
-    lines.append(f"  RealOutput {columns[law.target]} {string(law.describe(law.target))};")
+    lines = [f"  RealInput {columns[column]} {_string(law.describe(column))};" for column in law.inputs]
+    lines.append(f"  RealOutput {columns[law.target]} {_string(law.describe(law.target))};")
     if law.memory:
         lines += _sampled(law, columns, scope)
     else:
-        value = SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
+        value = _SYNTAX.lines(law.formula, lambda column, _: columns[column], 6)
         lines += ["equation", f"  {columns[law.target]} = {value};"]
-    return package(name, " ".join(law.summary()), {part.op for part in walk(law.formula)}, lines)
+    return _package(name, " ".join(law.summary()), {part.op for part in walk(law.formula)}, lines)
 
 
-def package(name: str, summary: str, used: set[str], lines: Sequence[str]) -> str:
+def _package(name: str, summary: str, used: set[str], lines: Sequence[str]) -> str:
     """A package with the block `Law` of these `lines`, and the helpers for the `used` operators."""
     return (
-        f"package {name} {string(summary)}\n"
+        f"package {name} {_string(summary)}\n"
         "  connector RealInput = input Real;\n  connector RealOutput = output Real;\n\n"
         + "".join(code for code, functions in _HELPERS.items() if functions & used)
         + "  block Law\n"
@@ -121,17 +141,17 @@ def _sampled(law: Subject, columns: dict[str, str], scope: Names) -> list[str]:
         "protected",
         *declared,
         "initial equation",
-        f"  {output} = {SYNTAX.lines(law.steady, variable, 6)};",
+        f"  {output} = {_SYNTAX.lines(law.steady, variable, 6)};",
         *fill,
         "equation",
         f"  when sample(0.0, {law.step_seconds!r}) then",
-        f"    {output} = {SYNTAX.lines(law.formula, variable, 8)};",
+        f"    {output} = {_SYNTAX.lines(law.formula, variable, 8)};",
         *shift,
         "  end when;",
     ]
 
 
-def string(text: str) -> str:
+def _string(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     # Some parsers take the last backslash of a string for the escape of its closing quote.
     return f'"{escaped} "' if text.endswith("\\") else f'"{escaped}"'

@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from kanphys.errors import InputError
 from kanphys.formula.text import number_text
 from kanphys.formula.tree import Node, number, rewrite, symbols, walk
+
+
+class Estimate(Protocol):
+    name: str
+    value: float
+    stderr: float | None
+    unit: str | None
 
 
 @dataclass(frozen=True)

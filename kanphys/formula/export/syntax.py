@@ -98,8 +98,11 @@ class Names:
     def of_law(self, law: Subject) -> str:
         """The name of the function or program for `law`, such as `case2_T`, or `houses_Q_north` for a group's."""
         if law.group is None:
-            return self.claim(f"{_stem(law.name)[: MAX_LENGTH - 8]}_{_stem(law.target)}")
+            return self.of_column(law.name, law.target)
         return self.claim(f"{_stem(law.name)[:10]}_{_stem(law.target)[:6]}_{law.group}")
+
+    def of_column(self, name: str, column: str) -> str:
+        return self.claim(f"{_stem(name)[: MAX_LENGTH - 8]}_{_stem(column)}")
 
     def inner(self) -> "Names":
         """A scope inside this one, which hides none of its names."""

@@ -11,11 +11,9 @@ from kanphys.tasks.export import MODEL_FILES, Export
 
 
 def deliver(export: Export, session: Session) -> None:
-    fits, pick, is_fit = export.results, export.options.pick, export.results[0].kind == "fit"
+    fits, pick = export.results, export.options.pick
     contents = {
-        path: export_workbook(fits, pick)
-        if path.suffix.lower() == ".xlsx" and is_fit
-        else _text(export, to, path.suffix)
+        path: _workbook(export) if path.suffix.lower() == ".xlsx" else _text(export, to, path.suffix)
         for path, to in export.files.items()
     }
     for path, content in contents.items():
@@ -29,6 +27,14 @@ def deliver(export: Export, session: Session) -> None:
     if text and export.to == "excel":
         for fit in fits:
             session.tell(cell_directions(fit, pick))
+
+
+def _workbook(export: Export) -> bytes:
+    if export.results[0].kind == "fit":
+        return export_workbook(export.results, export.options.pick)
+    from kanphys.report.identify_exports import equations_workbook  # It loads SciPy.
+
+    return equations_workbook(export.results, export.options.pick)
 
 
 def _text(export: Export, to: str, suffix: str = "") -> str:

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, longest_lag, symbol
+from kanphys.formula.tree import Node, longest_lag
 from kanphys.formula.typeset import in_steps, is_indexed
+from kanphys.report.digits import paper_formula
 from kanphys.report.document import Cell, Math, Table, Unit, fact_table, plain
 from kanphys.report.facts import (
+    constant_table,
     dynamics_facts,
     estimate_text,
     fit_facts,
-    interval_text,
     kan_facts,
     r2_header,
     r2_text,
     reference_facts,
 )
 from kanphys.report.kinds import solve
-from kanphys.tasks.fit.law import Constant, Law
+from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def tables(result: Fit) -> list[Table]:
     if result.derived:
         found.append(constant_table("Derived", result.derived))
     if result.rivals:
-        rivals: list[list[Cell]] = [[f"{law.weight:.2f}", _math(result, law.tree())] for law in result.rivals]
+        rivals: list[list[Cell]] = [[f"{law.weight:.2f}", _law(result, law)] for law in result.rivals]
         note = "The data cannot tell these from the chosen formula. The bands of predictions cover them too."
         found.append(Table("Rivals", ("weight", "formula"), rivals, notes=[note]))
     if result.solver:
@@ -78,8 +78,16 @@ def panels(result: Fit) -> list[Panel]:
     return fit_panels(result) + (solve.panels(result.solver) if result.solver else [])
 
 
+def equations(result: Fit) -> list[Math]:
+    return [equation_of(result, result)]
+
+
 def equation_of(result: Fit, law: Law) -> Math:
-    return replace(_math(result, law.tree()), left=result.target, unit=result.units.get(result.target))
+    return replace(_law(result, law), left=result.target, unit=result.units.get(result.target))
+
+
+def _law(result: Fit, law: Law) -> Math:
+    return _math(result, paper_formula(law.tree(), law.template, law))
 
 
 def _math(result: Fit, formula: Node) -> Math:
@@ -92,7 +100,7 @@ def _math(result: Fit, formula: Node) -> Math:
 
 def front_table(result: Fit) -> Table:
     rows: list[list[Cell]] = [
-        [str(number), _math(result, law.tree()), str(law.complexity), r2_text(law.r2_train), r2_text(law.r2)]
+        [str(number), _law(result, law), str(law.complexity), r2_text(law.r2_train), r2_text(law.r2)]
         for number, law in enumerate(result.front, 1)
     ]
     headers = ("pick", "formula", "complexity", "training R²", r2_header(result.split))
@@ -101,15 +109,6 @@ def front_table(result: Fit) -> Table:
     return Table(
         "Size against accuracy", headers, rows, numeric=(2, 3, 4), marked=result.chosen - 1, notes=notes
     ).for_print()
-
-
-def constant_table(title: str, constants: Sequence[Constant]) -> Table:
-    rows: list[list[Cell]] = [
-        [Math(symbol(constant.name)), estimate_text(constant), interval_text(constant), Unit(constant.unit or "")]
-        for constant in constants
-    ]
-    headers = ("name", "value ± standard error", "95 % interval", "unit" * any(c.unit for c in constants))
-    return Table(title, headers, rows, wide=3, numeric=(1, 2))
 
 
 def group_table(result: Fit) -> Table:

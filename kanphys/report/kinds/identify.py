@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kanphys.estimate.verdict import VERDICTS
 from kanphys.formula.parse import parse
-from kanphys.formula.text import number_text
-from kanphys.formula.tree import symbol, walk
+from kanphys.formula.tree import Node, substitute, walk
+from kanphys.formula.typeset import derivative
+from kanphys.report.digits import paper_formula
 from kanphys.report.document import Cell, Math, Table, Unit, fact_table
-from kanphys.report.facts import STOPS, interval_text, r2_text, rounded, rows_text, standard_error
+from kanphys.report.facts import STOPS, constant_table, r2_text, rounded, rows_text
 from kanphys.tasks.identify.result import Equations, Estimate, IdentifyResult
 
 if TYPE_CHECKING:
@@ -28,7 +30,20 @@ def headline(result: IdentifyResult) -> str:
 
 
 def equations(result: IdentifyResult) -> list[Math]:
-    return [Math(tree, f"{state}_t", result.rate_unit(state)) for state, tree in result.trees().items()]
+    return [*paper_equations(result, result).values()]
+
+
+def paper_equations(result: IdentifyResult, system: Equations) -> dict[str, Math]:
+    """Each state's equation in `system`, with the digits that its constants' uncertainties leave."""
+    rates = {state: paper_formula(tree, system.templates[state], system) for state, tree in system.trees().items()}
+    return {state: replace(rate_math(result, state, r), unit=result.rate_unit(state)) for state, r in rates.items()}
+
+
+def rate_math(result: IdentifyResult, state: str, rate: Node) -> Math:
+    if (field := result.field) is None:
+        return Math(rate, derivative(state, result.time))
+    in_space = [derivative(state, field.space, order, partial=True) for order in (1, 2)]
+    return Math(substitute(rate, {node.name: node for node in in_space}), derivative(state, result.time, partial=True))
 
 
 def show(result: IdentifyResult, console: Console) -> None:
@@ -50,7 +65,7 @@ def tables(result: IdentifyResult) -> list[Table]:
     found = [_building(result)] if result.heat_loss else []
     found.append(fact_table("Free run", _facts(result)))
     if result.constants:
-        found += [_forms(result), _constants(result)]
+        found += [_forms(result), constant_table("Constants", result.constants)]
     if result.networks:
         found.append(_networks(result))
     elif result.rivals:
@@ -80,16 +95,16 @@ def front_table(result: IdentifyResult) -> Table:
     headers = ("pick", "complexity", "training R²", "held-out R²", "equation")
     return Table(
         "Size against accuracy", headers, rows, 4, range(4), marked, notes=[f"Number {result.chosen} was chosen."]
-    )
+    ).for_print()
 
 
 def _rows(result: IdentifyResult, system: Equations, *figures: str) -> list[list[Cell]]:
     """A row for each of the equations whose form is not the chosen one, with the `figures` in the first."""
     changed = [state for state in system.equations if _form(system, state) != _form(result, state)]
-    trees = system.trees()
+    stated = paper_equations(result, system)
     return [
-        [*(figure * (number == 0) for figure in figures), Math(trees[state], f"{state}_t")]
-        for number, state in enumerate(changed or trees)
+        [*(figure * (number == 0) for figure in figures), replace(stated[state], unit=None)]
+        for number, state in enumerate(changed or stated)
     ]
 
 
@@ -127,15 +142,8 @@ def _sensors(result: IdentifyResult) -> str | None:
 
 
 def _forms(result: IdentifyResult) -> Table:
-    return Table("Form", None, [[f"{state}_t =", Math(parse(text))] for state, text in result.templates.items()])
-
-
-def _constants(result: IdentifyResult) -> Table:
-    rows: list[list[Cell]] = [
-        [Math(symbol(c.name)), number_text(c.value), standard_error(c), interval_text(c), Unit(c.unit or "")]
-        for c in result.constants
-    ]
-    return Table("Constants", ("name", "value", "standard error", "95 % interval", "unit"), rows, 4, (1, 2, 3))
+    forms = [rate_math(result, state, parse(text)) for state, text in result.templates.items()]
+    return Table("Form", None, [["", form] for form in forms])
 
 
 def _interval(estimate: Estimate) -> str:

@@ -5,20 +5,13 @@ import subprocess
 import numpy as np
 import pytest
 from export_cases import ROWS, cases, laws
+from targets import run_c
 
 from kanphys.formula.export.c import to_c
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.parse import parse
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
-
-
-def run(code, statements, folder, standard="c99"):
-    (folder / "laws.c").write_text(f"#include <stdio.h>\n{code}\nint main(void) {{\n{statements}\n}}\n", "utf-8")
-    command = ["gcc", f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror", "laws.c", "-o", "laws", "-lm"]
-    compiled = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert compiled.returncode == 0, compiled.stderr
-    return np.array(subprocess.check_output([folder / "laws"]).split(), dtype=float)
 
 
 @pytest.mark.parametrize("standard", ["c99", "gnu11"])
@@ -31,14 +24,14 @@ def test_the_compiled_functions_give_the_predicted_values(standard, tmp_path):
             arguments = ["&memory"] * bool(state_type) + [str(column[row]) for column in case.inputs.values()]
             statements.append(f'printf("%.17g\\n", {name}({", ".join(arguments)}));')
         statements.append("}")
-    values = run(code, "\n".join(statements), tmp_path, standard)
+    values = run_c(code, "\n".join(statements), tmp_path, standard)
     for case, rows in zip(cases(), values.reshape(-1, ROWS), strict=True):
         case.check(rows)
 
 
 def test_an_undefined_value_is_not_hidden_by_a_maximum(tmp_path):
     code = to_c([Subject("a", "y", parse("Max(log(x), 0) + Min(1, x)"), {"x": "x", "y": "y"})])
-    assert np.isnan(run(code, 'printf("%g", a_y(-1));', tmp_path)).all()
+    assert np.isnan(run_c(code, 'printf("%g", a_y(-1));', tmp_path)).all()
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "g++"])

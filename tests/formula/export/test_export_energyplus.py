@@ -1,41 +1,19 @@
 import importlib.util
 import re
-import subprocess
-import sys
 
-import numpy as np
 import pytest
 from erl_interpreter import Interpreter
 from export_cases import ROWS, cases, laws
+from targets import EACH_STEP, energyplus_values, outputs
 
 from kanphys.errors import InputError
 from kanphys.formula.export.energyplus import to_energyplus
 from kanphys.formula.export.subject import Subject
 from kanphys.formula.parse import parse
 
-EACH_STEP = "EndOfZoneTimestepBeforeZoneReporting"
-
-BUILDING = """
-Building, Empty;
-GlobalGeometryRules, UpperLeftCorner, Counterclockwise, Relative;
-SimulationControl, No, No, No, Yes, No;
-Site:Location, Here, 50, 10, 1, 0;
-SizingPeriod:DesignDay, First, 1, 21, WinterDesignDay, 0, 0, , , Wetbulb, 0, , , , , 101325, 1, 0, , , , ASHRAEClearSky;
-SizingPeriod:DesignDay, Next, 1, 22, WinterDesignDay, 0, 0, , , Wetbulb, 0, , , , , 101325, 1, 0, , , , ASHRAEClearSky;
-"""
-SIMULATE = """
-from pyenergyplus.api import EnergyPlusAPI
-api = EnergyPlusAPI()
-api.runtime.run_energyplus(api.state_manager.new_state(), ["in.idf"])
-"""
-
 
 def names(text):
     return re.findall(r"^! EnergyManagementSystem:Sensor, (\w+),", text, re.MULTILINE)
-
-
-def outputs(text):
-    return re.findall(r"^Output:Variable,\s+\*,\s+(\w+)", text, re.MULTILINE)
 
 
 def interpret(case, timesteps_per_hour):
@@ -68,21 +46,9 @@ def test_a_dynamic_law_keeps_its_own_step_under_a_shorter_zone_timestep():
 def test_energyplus_reports_the_predicted_values_in_each_environment(timesteps_per_hour, tmp_path):
     text = to_energyplus(laws())
     columns = [column for case in cases() for column in case.inputs.values()]
-    sensors = []
-    for name, column in zip(names(text), columns, strict=True):
-        hours = ", ".join(f"Until: {hour + 1}:00, {value}" for hour, value in enumerate(np.resize(column, 24)))
-        sensors.append(f"Schedule:Compact, {name} plan, , Through: 12/31, For: AllDays, {hours};")
-        sensors.append(f"EnergyManagementSystem:Sensor, {name}, {name} plan, Schedule Value;")
-    idf = "\n".join([BUILDING, f"Timestep, {timesteps_per_hour};", *sensors, text])
-    (tmp_path / "in.idf").write_text(idf, encoding="utf-8")
-    subprocess.run([sys.executable, "-c", SIMULATE], cwd=tmp_path, capture_output=True)
-    log = (tmp_path / "eplusout.err").read_text()
-    assert re.search(r"Completed Successfully.* 0 Severe Errors", log), log[-3000:]
-    report = (tmp_path / "eplusout.eso").read_text()
+    found = energyplus_values(text, dict(zip(names(text), columns, strict=True)), timesteps_per_hour, tmp_path)
     for case, output in zip(cases(), outputs(text), strict=True):
-        number = re.search(rf"^(\d+),1,EMS,{output} ", report, re.MULTILINE)[1]
-        values = np.array(re.findall(rf"^{number},([^,\n]+)$", report, re.MULTILINE), dtype=float)
-        for day in values.reshape(2, 24, timesteps_per_hour):
+        for day in found[output].reshape(2, 24, timesteps_per_hour):
             case.check(day[:ROWS, -1])
 
 

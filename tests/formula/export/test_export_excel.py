@@ -1,11 +1,11 @@
 import io
 import shutil
-import subprocess
 
 import openpyxl
 import pytest
 from export_cases import HEADERS, ROWS, cases, laws
 from openpyxl.formula.translate import Translator
+from targets import recalculated
 
 from kanphys.errors import InputError
 from kanphys.formula.export.excel import cell_formula, to_workbook
@@ -28,13 +28,7 @@ def test_libreoffice_recalculates_workbook_and_cell_formula_to_the_predicted_val
         filled = Translator(cell_formula(case.law), first.coordinate)
         for row in range(ROWS):
             first.offset(row).value = filled.translate_formula(row_delta=row)
-    book.save(tmp_path / "laws.xlsx")
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "done", "laws.xlsx"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    for case, sheet in zip(
-        cases() * 2, openpyxl.load_workbook(tmp_path / "done/laws.xlsx", data_only=True), strict=True
-    ):
+    for case, sheet in zip(cases() * 2, recalculated(book, tmp_path), strict=True):
         case.check([sheet.cell(2 + row, len(case.inputs) + 1).value for row in range(ROWS)])
 
 

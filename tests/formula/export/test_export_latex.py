@@ -8,10 +8,11 @@ from export_cases import HEADERS, laws, random_formula
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kanphys.formula.export.latex import Article, to_latex_text
-from kanphys.formula.export.subject import Subject
+from kanphys.formula.export.latex import Article, Equation, to_latex_text
 from kanphys.formula.latex import equation, escape, latex_lines, symbol_latex, to_latex, unit_latex
 from kanphys.formula.parse import parse
+from kanphys.formula.tree import number
+from kanphys.formula.typeset import derivative
 from kanphys.tasks.fit.law import Constant
 
 LAGS = " + ".join(f"0.0012345*lag(T_out, {k})" for k in range(30))
@@ -102,8 +103,9 @@ def test_pdflatex_sets_every_formula_and_text_within_the_margins(tmp_path):
 
 
 def article(text, form, constants, groups=(), meaning="room's air"):
-    law = Subject("my house", "T", parse(text), dict.fromkeys("Tx", ""), {"x": (0, 0.25)}, 600)
-    return Article(law, {"T": meaning, "x": "x"}, {"T": "degC", "x": "m"}, parse(form), constants, dict(groups))
+    equations = [Equation("T", parse(text), parse(form), "degC")]
+    columns = {"T": meaning, "x": "x"}, {"T": "degC", "x": "m"}, {"x": (0, 0.25)}
+    return Article("my house", equations, *columns, constants, dict(groups), step_seconds=600)
 
 
 def test_an_equation_comes_with_its_label_symbols_range_and_constants():
@@ -113,7 +115,8 @@ def test_an_equation_comes_with_its_label_symbols_range_and_constants():
         assert part in text
 
 
-def test_a_law_with_lags_indexes_every_column():
-    text = to_latex_text([article("x + lag(T, 1)/2", "a*x + lag(T, 1)/2", [Constant(name="a", value=1)])])
-    assert r"T[n] = a\,x[n] + \frac{T[n - 1]}{2}" in text
-    assert "$n$ counts steps of 600~s" in text
+def test_derivatives_are_fractions_and_their_powers_have_brackets():
+    slope, bend = (derivative("T_s", "z", order, partial=True) for order in (1, 2))
+    assert to_latex(derivative("Ti", "t")) == r"\frac{\mathrm{d}T_{i}}{\mathrm{d}t}"
+    assert to_latex(bend) == r"\frac{\partial^{2}T_{s}}{\partial z^{2}}"
+    assert to_latex(slope ** number(2)) == r"\left(\frac{\partial T_{s}}{\partial z}\right)^{2}"

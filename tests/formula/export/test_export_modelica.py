@@ -1,11 +1,10 @@
-import csv
 import re
 import shutil
-import subprocess
 
 import pymoca.parser
 import pytest
 from export_cases import ROWS, STEP, cases, laws
+from targets import simulated_modelica
 
 from kanphys.errors import InputError
 from kanphys.formula.export.modelica import to_modelica
@@ -39,16 +38,8 @@ def test_openmodelica_simulates_the_predicted_values(tmp_path):
         bindings = ", ".join(f"{each} = u{index}_{k}[row]" for k, each in enumerate(inputs))
         output = re.findall(r"RealOutput (\w+) \"", package)[0]
         lines.append(f"{name}.Law law{index}_({bindings}); Real y{index} = law{index}_.{output};")
-    body = "\n".join(lines)
-    model = f"model Check\nInteger row = min(integer(time/{STEP} + 1.5), {ROWS});\n{body}\nend Check;\n"
-    (tmp_path / "laws.mo").write_text(code + model, encoding="utf-8")
-    settings = f'stopTime={ROWS * STEP}, numberOfIntervals={4 * ROWS}, outputFormat="csv", variableFilter="y[0-9]+"'
-    script = ['setCompiler("gcc")', 'setLinker("gcc")', 'loadFile("laws.mo")', f"simulate(Check, {settings})"]
-    (tmp_path / "run.mos").write_text(";\n".join([*script, "getErrorString();"]))
-    log = subprocess.run(["omc", "run.mos"], cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "The simulation finished successfully" in log, log[-3000:]
-    with open(tmp_path / "Check_res.csv") as file:
-        by_time = {round(float(row["time"])): row for row in csv.DictReader(file)}
+    lines.insert(0, f"Integer row = min(integer(time/{STEP} + 1.5), {ROWS});")
+    by_time = simulated_modelica(code, "\n".join(lines), ROWS * STEP, 4 * ROWS, tmp_path)
     for index, case in enumerate(cases()):
         case.check([float(by_time[round((row + 0.25) * STEP)][f"y{index}"]) for row in range(ROWS)])
 
