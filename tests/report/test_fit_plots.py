@@ -31,6 +31,19 @@ def test_a_long_series_has_dates_and_its_first_held_out_week():
     assert values.tolist() == frame.q[1920:2088].tolist()
 
 
+def test_a_carpet_has_each_hour_of_each_day_in_its_place():
+    times = pd.date_range("2024-01-01 06:00", periods=2400, freq="30min").delete(slice(100, 110))
+    outside = RANDOM.uniform(-5, 15, len(times))
+    frame = pd.DataFrame({"time": times, "Te": outside, "q": 2 * (20 - outside) + NOISE[: len(times)]})
+    law = kanphys.fit(frame, "q", model="H*(20 - Te)")
+    frame["residual"] = frame.q - law.constants[0].value * (20 - outside)
+    axes, _ = drawn(law, "Carpet plot: each day by the hour")
+    for panel, name in zip(axes.figure.axes, ["q", "residual"], strict=False):
+        expected = frame.pivot_table(name, times.hour, times.date).to_numpy()
+        np.testing.assert_allclose(panel.collections[0].get_array().filled(np.nan), expected, atol=1e-3)
+    assert str(num2date(axes.collections[0].get_coordinates()[0, 0, 0])).startswith("2024-01-01 00:00")
+
+
 def test_the_band_is_that_of_predict_and_the_curve_is_solid_only_over_the_data():
     law = kanphys.fit({"x": X, "y": 3 * X + NOISE[:60]}, "y", model="a*x + b")
     rival = Rival(**dict(kanphys.fit({"x": X, "y": 3 * X + NOISE[:60]}, "y", model="a*x**b").front[0]), weight=0.3)

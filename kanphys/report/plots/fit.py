@@ -1,8 +1,6 @@
 """The plots of a fit: its data with the band and the rivals, its residuals, its front and its response factors."""
 
 import math
-import re
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,8 +16,8 @@ from kanphys.dynamics.response import Dynamics
 from kanphys.dynamics.series import Series
 from kanphys.estimate.candidate import coverage_factor
 from kanphys.formula.tree import longest_lag, symbol, walk
-from kanphys.formula.unit_text import format_powers
-from kanphys.formula.units import as_difference, seconds_in, unit_powers
+from kanphys.formula.units import difference_unit, seconds_in
+from kanphys.report.plots.carpet import draw_carpet
 from kanphys.report.plots.kan import draw_kan
 from kanphys.report.plots.panels import (
     BLUE,
@@ -29,12 +27,14 @@ from kanphys.report.plots.panels import (
     RED,
     Axis,
     Panel,
-    literal,
+    column_label,
+    column_time_axis,
+    legend_above,
+    legend_entry,
     quantity_label,
     symbol_label,
     time_axis,
     unit_label,
-    with_unit,
 )
 from kanphys.tables.time.steps import row_steps
 from kanphys.tasks.fit.law import Law
@@ -54,8 +54,6 @@ DRAWN_RIVALS, DRAWN_GROUPS, NAMED_GROUPS = 3, 40, 8
 DRAWN_LEVELS, LEVEL_ROWS, NAMED_LEVELS = 16, 4, 5
 # From so many rows on, points are small and a series' formula is points too, as a line would cover the data.
 DENSE_ROWS = 400
-# The characters in a legend's line, and those that an entry's marker takes.
-LEGEND_WIDTH, HANDLE_WIDTH = 56, 4
 BAND_COLOUR, RIVAL_COLOUR = "#d5dde6", "#762a83"
 
 
@@ -63,12 +61,12 @@ BAND_COLOUR, RIVAL_COLOUR = "#d5dde6", "#762a83"
 class _Family:
     """Curves that differ by a group, or by the level of a second input. `members` names each row's curve.
 
-    Those that are `named` stand in the legend.
+    Those that are `named` have these entries in the legend.
     """
 
     members: list[str]
     colours: dict[str, Any]
-    named: Collection[str]
+    named: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -95,11 +93,17 @@ def fit_panels(result: Fit) -> list[Panel]:
     ]
     if stretch := result.sample.stretch:
         panels.append(Panel("A stretch up close", partial(_draw_stretch, result, stretch)))
+    if carpet := result.sample.carpet:
+        labels = {"measured": _label(result, result.target), "residual": _residual_label(result)}
+        panels.append(
+            Panel("Carpet plot: each day by the hour", partial(draw_carpet, carpet, result.sample.start, labels))
+        )
     if len(result.front) > 1:
         panels.append(Panel("The front", partial(_draw_front, result)))
-    # The KAN sees no lags, so it says nothing of a law that has them.
-    if result.kan and result.kan.edges and not longest_lag(result.tree()):
-        panels.append(Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.target)))
+    if result.kan and result.kan.edges:
+        panels.append(
+            Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.kan.output or result.target))
+        )
     if dynamics := result.dynamics:
         panels += [
             Panel(f"Response factors of {result.target} to {name}", partial(_draw_factors, dynamics, name))
@@ -113,7 +117,11 @@ def _floats(values: list[float | None] | None) -> Array:
 
 
 def _label(result: Fit, name: str, before: str = "") -> str:
-    return with_unit(before + symbol_label(name), result.units.get(name))
+    return before + column_label(name, result.units.get(name))
+
+
+def _residual_label(result: Fit) -> str:
+    return unit_label("data − formula", difference_unit(result.units.get(result.target)))
 
 
 def _spans_decades(values: Array) -> bool:
@@ -163,11 +171,9 @@ def _input_axis(result: Fit, name: str) -> tuple[Axis, Array]:
     uses = [node.op for node in walk(result.tree()) if symbol(name) in node.args]
     is_log = set(uses) == {"log"} or (_spans_decades(values) and name != result.recipe.time)
     axis = Axis(_label(result, name), is_log=is_log and result.ranges[name][0] > 0)
-    if calendar and name == calendar.t:
-        axis = Axis("date", scale=seconds_in(calendar.unit) or 1.0, start=calendar.origin)
-    elif name == result.recipe.time and result.units.get(name) == "s":
-        # Nobody reads 3e5 s as days.
-        axis = replace(time_axis(values, name=symbol_label(name)), is_log=axis.is_log)
+    if name == result.recipe.time or (calendar and name == calendar.t):
+        timed = column_time_axis(name, values, result.units.get(name), calendar)
+        axis = replace(timed, is_log=axis.is_log and timed.start is None)
     low, high = np.log(result.ranges[name]) if axis.is_log else result.ranges[name]
     margin = BEYOND * (high - low)
     grid = np.linspace(low - margin, high + margin, CURVE_POINTS)
@@ -185,7 +191,7 @@ def _along_input(result: Fit, name: str) -> _Abscissa:
     abscissa = _Abscissa(axis, _floats(result.sample.inputs[name]), _groups(result, result.sample), grid)
     if result.groups:
         shown = list(result.groups)[:DRAWN_GROUPS]
-        return replace(abscissa, curves={literal(group): curve(result.of_group(group)) for group in shown})
+        return replace(abscissa, curves={group: curve(result.of_group(group)) for group in shown})
     rivals = [rival for rival in result.rivals if set(rival.variables()) <= {name} and not longest_lag(rival.tree())]
     return replace(abscissa, curves={None: curve(result)}, rivals=[*map(curve, rivals[:DRAWN_RIVALS])])
 
@@ -202,7 +208,7 @@ def _at_levels(result: Fit, name: str, other: str) -> _Abscissa:
         label: _curve(result, result.target, {name: grid, other: np.full(len(grid), level)})
         for level, label in labels.items()
     }
-    family = _Family([labels.get(level, "") for level in settings], colours, named)
+    family = _Family([labels.get(level, "") for level in settings], colours, {label: label for label in named})
     return _Abscissa(axis, _floats(result.sample.inputs[name]), family, grid, curves)
 
 
@@ -210,8 +216,9 @@ def _groups(result: Fit, rows: Rows) -> _Family | None:
     if rows.group is None:
         return None
     palette = colormaps["tab10"]
-    colours = {literal(group): palette(index % palette.N) for index, group in enumerate(result.groups)}
-    return _Family([*map(literal, rows.group)], colours, colours if len(colours) <= NAMED_GROUPS else ())
+    colours = {group: palette(index % palette.N) for index, group in enumerate(result.groups)}
+    named = {group: legend_entry(group) for group in colours} if len(colours) <= NAMED_GROUPS else {}
+    return _Family(rows.group, colours, named)
 
 
 def _noise_band(law: Law, predicted: Array) -> Band:
@@ -236,25 +243,12 @@ def _scatter(axes: Axes, rows: Rows, family: _Family | None, x: Array, y: Array)
     else:
         members = np.array(family.members)
         for name, colour in family.colours.items():
-            # matplotlib hides a label that starts with an underscore.
-            dots((members == name) & ~held_out, f" {name}" if name in family.named else None, colour)
+            dots((members == name) & ~held_out, family.named.get(name), colour)
             dots((members == name) & held_out, None, colour, fillstyle="none", markeredgewidth=0.8)
         if held_out.any():
             axes.plot([], [], "o", color=INK, fillstyle="none", markersize=4, label="held out")
     dots(outlier, "outliers", RED, marker="x", markeredgewidth=1, alpha=1)
     axes.grid()
-
-
-def _legend(axes: Axes) -> None:
-    spacing: dict[str, Any] = {"handletextpad": 0.4, "handlelength": 1.3, "columnspacing": 1.0, "labelspacing": 0.2}
-    handles, labels = axes.get_legend_handles_labels()
-    if handles:
-        widths = [HANDLE_WIDTH + len(re.sub(r"\\\w+|[${}_^]", "", label)) for label in labels]
-        columns = len(labels) if sum(widths) <= LEGEND_WIDTH else max(LEGEND_WIDTH // max(widths), 1)
-        # A legend fills column by column, and is read row by row.
-        order = sorted(range(len(labels)), key=lambda index: index % columns)
-        entries = [handles[index] for index in order], [labels[index] for index in order]
-        axes.legend(*entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, **spacing)
 
 
 def _shade(axes: Axes, x: Array, low: Array, high: Array) -> None:
@@ -281,7 +275,7 @@ def _draw_data(result: Fit, abscissa: _Abscissa, figure: FigureBase) -> None:
         axes.plot(axis.places(abscissa.values), _floats(result.sample.predicted), color=INK, label="formula", **style)
     else:
         _draw_curves(axes, result, abscissa, abscissa.grid)
-    _legend(axes)
+    legend_above(axes)
 
 
 def _draw_curves(axes: Axes, result: Fit, abscissa: _Abscissa, grid: Array) -> None:
@@ -321,10 +315,8 @@ def _draw_residuals(result: Fit, abscissa: _Abscissa, figure: FigureBase) -> Non
         axes.autoscale_view()
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         _shade(axes, axis.places(abscissa.grid), low, high)
-    unit = result.units.get(result.target)
-    unit = "% of it" if is_relative else unit and format_powers(as_difference(unit_powers(unit)))
-    axes.set_ylabel(unit_label("data − formula", unit))
-    _legend(axes)
+    axes.set_ylabel("data − formula [% of it]" if is_relative else _residual_label(result))
+    legend_above(axes)
 
 
 def _draw_stretch(result: Fit, stretch: Rows, figure: FigureBase) -> None:
@@ -335,7 +327,7 @@ def _draw_stretch(result: Fit, stretch: Rows, figure: FigureBase) -> None:
     axes.plot(axis.places(seconds), predicted, color=INK, linewidth=0.9, label="formula")
     _shade(axes, axis.places(seconds), *_envelope(result, [_noise_band(result, predicted)]))
     axes.set_ylabel(_label(result, result.target))
-    _legend(axes)
+    legend_above(axes)
 
 
 def _draw_front(result: Fit, figure: FigureBase) -> None:
@@ -355,7 +347,7 @@ def _draw_front(result: Fit, figure: FigureBase) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid()
-    _legend(axes)
+    legend_above(axes)
 
 
 def _draw_factors(dynamics: Dynamics, name: str, figure: FigureBase) -> None:
@@ -365,7 +357,7 @@ def _draw_factors(dynamics: Dynamics, name: str, figure: FigureBase) -> None:
     if exact := dynamics.exact_factors.get(name):
         shown = _floats(exact[: max(len(found), 24)])
         axes.plot(shown, "o", color=ORANGE, markersize=3, label="exact")
-        _legend(axes)
+        legend_above(axes)
     axes.axhline(0, color=GREY, linewidth=0.8)
     gain = dynamics.gains.get(name)
     axes.set(xlabel="lag [steps]", ylabel=unit_label("response to a unit pulse", gain.unit if gain else None))

@@ -1,12 +1,27 @@
 """Plots of differential equations: their free runs, the whiteness of what they leave, and an RC network."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, RED, Panel, literal, unit_label
+from kanphys.formula.units import difference_unit
+from kanphys.report.plots.panels import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Panel,
+    column_label,
+    column_time_axis,
+    legend_above,
+    legend_entry,
+    literal,
+    unit_label,
+)
 from kanphys.tasks.identify.result import Circuit, IdentifyResult
 
 # Where the nodes of a network are drawn, by their capacity's name.
@@ -25,44 +40,46 @@ def identify_panels(result: IdentifyResult) -> list[Panel]:
 
 
 def _run(result: IdentifyResult, state: str, names: list[str], figure: FigureBase) -> None:
-    sample = result.sample
+    sample, unit = result.sample, result.units.get(state)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     time, held = np.array(sample.time), np.array(sample.held_out)
     # Runs that share their times are laid end to end.
     overlaps = np.minimum(np.diff(time, prepend=time[0]), 0)
     time, breaks = time - np.cumsum(overlaps), np.flatnonzero(np.diff(sample.run)) + 1
+    calendar = None if overlaps.any() else result.recipe.calendar
+    axis = column_time_axis(result.time, time, result.units.get(result.time), calendar)
+    replace(axis, label=axis.label + ", run after run" * bool(overlaps.any())).set_up(lower)
+    time = axis.places(time)
     for number, name in enumerate(names):
         measured, predicted = (np.array(values[name], dtype=float) for values in (sample.measured, sample.predicted))
         colour = f"C{number}" if result.field else BLUE
         upper.plot(time, measured, ".", markersize=2, color=GREY, label="measured" if number == 0 else None)
         line = np.insert(time, breaks, np.nan), np.insert(predicted, breaks, np.nan)
-        upper.plot(*line, color=colour, linewidth=1, label=literal(name) if result.field else "free run")
+        upper.plot(*line, color=colour, linewidth=1, label=legend_entry(name) if result.field else "free run")
         lower.plot(time, measured - predicted, ".", markersize=1.5, color=colour)
     low, high = result.ranges[state]
-    upper.set(
-        ylabel=unit_label(state, result.units.get(state)), ylim=(low - (high - low) / 10, high + (high - low) / 3)
-    )
+    upper.set(ylabel=column_label(state, unit), ylim=(low - (high - low) / 10, high + (high - low) / 10))
     for axes in (upper, lower):
         label = "held out" if axes is upper and held.any() else None
         axes.fill_between(
             time, 0, 1, held, transform=axes.get_xaxis_transform(), color=ORANGE, alpha=0.15, lw=0, label=label
         )
-    upper.legend(ncols=4, loc="upper left", columnspacing=1, handlelength=1.2, borderaxespad=0)
+        axes.grid()
+    legend_above(upper)
     lower.axhline(0, color=INK, linewidth=0.6)
-    label = unit_label(result.time, result.units.get(result.time))
-    lower.set(xlabel=label + (", run after run" if overlaps.any() else ""), ylabel="error")
+    lower.set(ylabel=unit_label("error", difference_unit(unit)))
 
 
 def _whiteness(result: IdentifyResult, figure: FigureBase) -> None:
     axes, correlations = figure.subplots(), result.noise.autocorrelation
+    bound = 1.96 / np.sqrt(result.noise.rows)
     axes.bar(np.arange(len(correlations)) + 1, correlations, color=BLUE, width=0.6)
-    axes.axhspan(
-        -(reach := 1.96 / np.sqrt(result.noise.rows)), reach, color=GREY, alpha=0.25, lw=0, label="95 % of white noise"
-    )
+    axes.axhspan(-bound, bound, color=GREY, alpha=0.25, lw=0, label="95 % of white noise")
     axes.axhline(0, color=INK, linewidth=0.6)
-    limit = max(0.3, 1.3 * max(map(abs, correlations)))
-    axes.set(xlabel="lag [rows]", ylabel="autocorrelation", ylim=(-min(limit, 1.1), min(limit, 1.1)))
-    axes.legend(loc="lower right")
+    limit = min(max(0.3, 1.3 * max(map(abs, correlations))), 1.1)
+    axes.set(xlabel="lag [rows]", ylabel="autocorrelation", ylim=(-limit, limit))
+    axes.locator_params(axis="x", integer=True)
+    legend_above(axes)
 
 
 def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> None:

@@ -22,12 +22,16 @@ from matplotlib.ticker import LogFormatterSciNotation
 from kanphys.arrays import Array
 from kanphys.errors import InputError, WorkError
 from kanphys.formula.typeset import split_name, unit_parts
+from kanphys.formula.units import seconds_in
 from kanphys.report.printable import printable
+from kanphys.tables.time.timing import Calendar
 
 INK, GREY, BLUE, ORANGE, RED = "#1c2733", "#8793a0", "#2166ac", "#e08214", "#b2182b"
 PANEL_INCHES = (5.0, 3.5)
 # The characters of a title that fit over one panel, and the lines beyond which a result's headline is no title.
 TITLE_WIDTH, TITLE_LINES = 48, 6
+# The characters in a legend's line, and those that an entry's marker takes.
+LEGEND_WIDTH, HANDLE_WIDTH = 56, 4
 # What journals ask of a figure at its printed size: lettering of about 8 pt, and 600 dpi for mixed line art.
 PRINT_DPI = 600
 _PRINT_STYLE = {"font.size": 8, "legend.fontsize": 7, "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42}
@@ -108,6 +112,32 @@ def time_axis(seconds: Array, start: float | None = None, name: str = "time") ->
     return Axis(f"{name} [{unit}]", scale=1 / _TIME_UNITS[unit])
 
 
+def column_time_axis(name: str, values: Array, unit: str | None, calendar: Calendar | None) -> Axis:
+    """The axis of a table's time, with dates if it was counted from the `calendar`."""
+    if calendar and name == calendar.t:
+        return Axis("date", scale=seconds_in(calendar.unit) or 1.0, start=calendar.origin)
+    # Nobody reads 3e5 s as days.
+    return time_axis(values, name=symbol_label(name)) if unit == "s" else Axis(column_label(name, unit))
+
+
+def legend_above(axes: Axes) -> None:
+    """The legend between the title and the plot, where it hides nothing."""
+    spacing: dict[str, Any] = {"handletextpad": 0.4, "handlelength": 1.3, "columnspacing": 1.0, "labelspacing": 0.2}
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:
+        widths = [HANDLE_WIDTH + len(re.sub(r"\\\w+|[${}_^]", "", label)) for label in labels]
+        columns = len(labels) if sum(widths) <= LEGEND_WIDTH else max(LEGEND_WIDTH // max(widths), 1)
+        # A legend fills column by column, and is read row by row.
+        order = sorted(range(len(labels)), key=lambda index: index % columns)
+        entries = [handles[index] for index in order], [labels[index] for index in order]
+        axes.legend(*entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0, **spacing)
+
+
+def legend_entry(text: str) -> str:
+    """Users' `text` in a legend. matplotlib would hide an entry that starts with an underscore."""
+    return f" {literal(text, 30)}"
+
+
 def literal(text: str, length: int = 60) -> str:
     """Users' `text` for a label: on one line, cut to `length`, and never read as mathematics."""
     line = printable(text)
@@ -121,6 +151,11 @@ def unit_label(name: str, unit: str | None) -> str:
 
 def with_unit(label: str, unit: str | None) -> str:
     return f"{label} [{_unit(unit)}]" if unit and unit != "1" else label
+
+
+def column_label(symbol: str, unit: str | None) -> str:
+    """The same for a symbol, set as in the formula."""
+    return with_unit(symbol_label(symbol), unit)
 
 
 def quantity_label(value: float, unit: str | None) -> str:

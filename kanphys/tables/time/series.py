@@ -28,7 +28,7 @@ MIN_GROUP_ROWS = 20
 class TimeSeries:
     """The `rows` of `table` that have a time and meet --where, in the order of time.
 
-    `seconds` count from the first of them. `warnings` grow as columns are drawn.
+    `seconds` count from the first of them, whose date is `start` [s since 1970]. `warnings` grow as columns are drawn.
     """
 
     table: Table
@@ -36,6 +36,7 @@ class TimeSeries:
     seconds: Array
     timeline: Timeline
     warnings: list[str]
+    start: float | None = None
 
     def values(self, name: str, unit: str) -> Array:
         """The column `name` in `unit`, NaN where missing. One without a unit is taken to be in it."""
@@ -72,7 +73,8 @@ def time_series(table: Table, options: TableOptions) -> TimeSeries:
     if timeline.seconds is None:
         raise InputError(f'the time "{time.label}" of {table.source} has no unit. Give --unit "{name}=h", or --step')
     seconds = np.round((timeline.times - timeline.times[0]) * timeline.seconds, 6)
-    return TimeSeries(table, rows, seconds, timeline, [*table.notes, *timing.warnings])
+    start = timing.calendar.first_date(timeline) if timing.calendar else None
+    return TimeSeries(table, rows, seconds, timeline, [*table.notes, *timing.warnings], start)
 
 
 def _elapsed_time(table: Table) -> str | None:

@@ -64,6 +64,10 @@ class Calendar(Stored):
             self.weekend: weekday // 5,
         }
 
+    def first_date(self, timeline: Timeline) -> float | None:
+        """When `timeline` begins [s since 1970], if it counts these dates."""
+        return self.origin + timeline.times[0] * describe(self.unit).scale if timeline.symbol == self.t else None
+
     def _clocks(self, dates: Cells) -> tuple[Array, Array]:
         """The `dates` on the steady clock of `origin`, and on the clock by which people live."""
         if self.utc_offset is not None and dates.utc_offset is not None:

@@ -15,6 +15,7 @@ from kanphys.search.kan.picture import KanSummary
 from kanphys.search.options import FitOptions
 from kanphys.tables.metrics import Metrics
 from kanphys.tables.recipe import Recipe
+from kanphys.tables.time.carpet import Carpet
 from kanphys.tasks.cases.published import Published
 from kanphys.tasks.fit.law import Constant, Law, Rival
 from kanphys.tasks.predict import Predictive
@@ -94,11 +95,13 @@ class Rows(BaseModel):
 class Sample(Rows):
     """Rows spread evenly through the table, and of a long series also a `stretch` of consecutive ones.
 
-    `start` is the date of a series' first row, in seconds since 1970 on the table's own clock.
+    `start` is the date of a series' first row, in seconds since 1970 on the table's own clock. The `carpet` has the
+    `measured` values and their `residual` for every hour of a series of weeks or more.
     """
 
     start: Figure = None
     stretch: Rows | None = None
+    carpet: Carpet | None = None
 
 
 class _Header(Result):

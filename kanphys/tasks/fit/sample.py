@@ -6,6 +6,7 @@ import numpy as np
 
 from kanphys.arrays import Indices
 from kanphys.tables.prepare import Dataset
+from kanphys.tables.time.carpet import Carpet, carpet
 from kanphys.tables.time.timeline import DAY
 from kanphys.tasks.fit.result import Rows, Sample
 from kanphys.tasks.fit.scoring import Scored
@@ -36,14 +37,22 @@ def plot_sample(chosen: Scored, dataset: Dataset, inputs: list[str], outliers: I
 
     count = min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(len(inputs), 1), 200), dataset.rows)
     edges = np.linspace(0, dataset.rows, count + 1).astype(np.int64)
-    stretch, start = _stretch(dataset), None
-    if time and time.seconds and calendar and time.symbol == calendar.t:
-        start = calendar.origin + time.times[0] * time.seconds
+    stretch, start = _stretch(dataset), calendar.first_date(time) if time and calendar else None
     return Sample(
         **columns(np.random.default_rng(0).integers(edges[:-1], edges[1:]), inputs),
         start=start,
         stretch=None if stretch is None else Rows(**columns(stretch, [])),
+        carpet=_carpet(chosen, dataset, start),
     )
+
+
+def _carpet(chosen: Scored, dataset: Dataset, start: float | None) -> Carpet | None:
+    time, measured = dataset.timeline, dataset.values[dataset.target]
+    if not time or not time.seconds:
+        return None
+    seconds = time.times * time.seconds
+    layers = {"measured": measured, "residual": np.where(chosen.settled, measured - chosen.predicted, np.nan)}
+    return carpet(seconds if start is None else start + seconds - seconds[0], layers)
 
 
 def _stretch(dataset: Dataset) -> Indices | None:

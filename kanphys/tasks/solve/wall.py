@@ -45,7 +45,7 @@ def solve_wall(
     if data is not None:
         read = _boundary(wall, data, boundary)
         sides = {"seconds": read.seconds.tolist(), "outside": read.outside.tolist(), "inside": read.inside.tolist()}
-        temperatures, warnings = Temperatures(**sides), read.warnings
+        temperatures, warnings = Temperatures(**sides, start=read.series.start), read.warnings
         summary = Measurements(rows=len(read.seconds), hash=read.digest(), rmse=None)
     elif resume and not boundary.model_fields_set:
         temperatures, boundary, summary = resume.temperatures, resume.boundary, resume.data

@@ -73,6 +73,7 @@ def run_uvalue(name: str, data: Data, options: UValueOptions, clock: Clock) -> U
         outside=trace(boundary.seconds, boundary.outside),
         inside=trace(boundary.seconds, boundary.inside),
         running=trace(seconds[along], driving[along] / passed[along]),
+        start=boundary.series.start,
         options=options,
         warnings=[*boundary.series.warnings, *notes, *dynamic.diagnosis.notes, *_doubts(dynamic, wider, plates[0])],
         versions=versions(),

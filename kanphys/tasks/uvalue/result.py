@@ -47,7 +47,7 @@ class Plate(BaseModel):
 
 
 class UValueResult(Result):
-    """`running` is the average method's resistance from the start up to each time.
+    """`running` is the average method's resistance from the start up to each time. `start` is that date [s since 1970].
 
     `with_calibration` is `dynamic` with the usual errors of sound sensors in its interval.
     """
@@ -65,4 +65,5 @@ class UValueResult(Result):
     outside: Trace
     inside: Trace
     running: Trace
+    start: Figure = None
     options: UValueOptions

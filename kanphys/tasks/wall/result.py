@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field, FiniteFloat, PrivateAttr
 from kanphys.errors import InputError
 from kanphys.options import Option, pairs
 from kanphys.pde.solution import Estimate
+from kanphys.records import Figure
 from kanphys.result import Result
+from kanphys.tables.time.carpet import Carpet
 from kanphys.walls.records import BoundaryOptions, Trace
 from kanphys.walls.wall_file import WallSpec
 
@@ -65,7 +67,10 @@ class Sensor(BaseModel):
 
 
 class Simulation(BaseModel):
-    """The flow into the room [W/m²] over `hours`, and the heat [kWh/m²] that the room gained and lost by it."""
+    """The flow into the room [W/m²] over `hours`, and the heat [kWh/m²] that the room gained and lost by it.
+
+    `start` is the date of the first row [s since 1970], and the `carpet` has the `flow` of each hour of a long run.
+    """
 
     rows: int
     hash: str
@@ -77,6 +82,8 @@ class Simulation(BaseModel):
     heat_gained: FiniteFloat
     heat_lost: FiniteFloat
     traces: dict[Literal["outside", "inside", "flow"], Trace] = Field(min_length=3)
+    start: Figure = None
+    carpet: Carpet | None = None
 
 
 class WallResult(Result):

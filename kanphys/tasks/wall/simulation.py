@@ -12,6 +12,7 @@ from kanphys.errors import InputError
 from kanphys.pde.solution import Estimate
 from kanphys.tables.load import Data, load_table
 from kanphys.tables.table import Table
+from kanphys.tables.time.carpet import carpet
 from kanphys.tables.time.timeline import HOUR
 from kanphys.tasks.wall.result import MAX_GUESSES, Sensor, Simulation, WallOptions
 from kanphys.walls.boundary import Boundary, read_boundary
@@ -115,6 +116,8 @@ def _summary(boundary: Boundary, flow: Array, options: WallOptions, cycle: float
             "inside": trace(boundary.seconds, boundary.inside),
             "flow": trace(boundary.seconds, flow),
         },
+        start=boundary.series.start,
+        carpet=carpet(boundary.seconds + (boundary.series.start or 0.0), {"flow": flow}),
     )
 
 

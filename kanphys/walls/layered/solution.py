@@ -21,11 +21,15 @@ class SavedResponse(Course):
 
 
 class Temperatures(BaseModel):
-    """The temperatures [°C] on both sides at rising `seconds`, which count from the table's first row."""
+    """The temperatures [°C] on both sides at rising `seconds`, which count from the table's first row.
+
+    `start` is that row's date [s since 1970].
+    """
 
     seconds: list[FiniteFloat] = Field(min_length=2)
     outside: list[FiniteFloat]
     inside: list[FiniteFloat]
+    start: FiniteFloat | None = None
 
     @model_validator(mode="after")
     def _is_a_history(self) -> Self:
