@@ -15,10 +15,11 @@ from functools import reduce
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.dynamics.record import Rows, family_cost, shared_constant, solve
+from kanphys.dynamics.record import Rows, family_cost, shared_constant
 from kanphys.estimate.candidate import estimate
 from kanphys.estimate.constants import Constants
 from kanphys.estimate.costs import METER_COST, STEEPENING_COST, SYMBOL_COST, VALLEY_COST
+from kanphys.estimate.least_squares import linear_least_squares
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, symbols, terms, total, walk
@@ -183,7 +184,7 @@ class _Scan:
         """The refined model with these `hinges`, if the rows determine it."""
         shapes = [ONE, *(hinge.shape for hinge in hinges)]
         basis = np.array([self.rows.values(product(self.exposure, shape)) for shape in shapes]).T
-        parts = map(product, map(constant, solve(basis, self.rows.target)), shapes)
+        parts = map(product, map(constant, linear_least_squares(basis, self.rows.target)), shapes)
         formula = self.rows.refined(product(self.exposure, total(parts)), steps=30)
         if not self._is_determined(formula):
             return None

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
 from kanphys.clock import Clock
 from kanphys.dynamics.propose import SEARCH_ROWS, SEARCH_STEPS, propose, spread_runs
-from kanphys.dynamics.record import rms, solve
 from kanphys.dynamics.run import lags_of
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, Treatment, estimate
-from kanphys.estimate.least_squares import triangular
+from kanphys.estimate.least_squares import linear_least_squares, triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.rounding import PRINT_ERROR, round_constants
 from kanphys.estimate.select import select
@@ -111,7 +110,7 @@ def _rounded_together(candidate: Candidate[SeriesLaw], weights: Array) -> Array:
     """The parameters of a recursion, whose constants nearly cancel. The later ones make up for each one's rounding."""
     factor = triangular(candidate.jacobian * weights[:, None], weights)[:, :-1]
     count = len(candidate.values) - len(candidate.form.start)
-    offsets = [solve(factor[:, index + 1 :], factor[:, index]) for index in range(count)]
+    offsets = [linear_least_squares(factor[:, index + 1 :], factor[:, index]) for index in range(count)]
     exact = PRINT_ERROR * candidate.observations.spread * np.linalg.norm(weights)
     allowed = max(exact, ROUNDING_SIGMAS * rms(weights * candidate.residuals))
     for digits in range(3, 16):

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices, Mask
-from kanphys.dynamics.record import Record, rms, solve, term_price
+from kanphys.arrays import Array, Indices, Mask, rms
+from kanphys.dynamics.record import Record, term_price
 from kanphys.dynamics.run import respond, with_steady_start
+from kanphys.estimate.least_squares import projected_out
 from kanphys.tables.time.steps import Steps
 
 MAX_DRIVERS = 4
@@ -30,12 +31,12 @@ def ranked_drivers(record: Record, names: list[str]) -> list[str]:
     blocks = {name: _at_every_scale(record, name) for name in names}
     residuals, chosen = record.target - record.target.mean(), list[str]()
     while blocks and len(chosen) < MAX_DRIVERS:
-        rests = {name: residuals - block @ solve(block, residuals) for name, block in blocks.items()}
+        rests = {name: projected_out(block, residuals) for name, block in blocks.items()}
         best = min(rests, key=lambda name: rms(rests[name]))
         if chosen and rms(rests[best]) * (1 + 2 * term_price(len(residuals))) >= rms(residuals):
             break
         taken, residuals = blocks.pop(best), rests[best]
-        blocks = {name: block - taken @ solve(taken, block) for name, block in blocks.items()}
+        blocks = {name: projected_out(taken, block) for name, block in blocks.items()}
         chosen.append(best)
     return chosen
 
@@ -48,11 +49,11 @@ def dead_times(record: Record, drivers: list[str], longest: int) -> dict[str, in
     delays, chosen = {}, [np.ones(rows.sum())]
     for name in drivers:
         basis = np.array(chosen).T
-        residuals = record.target[rows] - basis @ solve(basis, record.target[rows])
+        residuals = projected_out(basis, record.target[rows])
         delayed, scored = record.columns([(name, steps) for steps in range(longest + 1)]), []
         for pole in trial_poles(record):
             columns = record.steps.at_rows(_smoothed(record, delayed, pole))[rows]
-            columns -= basis @ solve(basis, columns)
+            columns = projected_out(basis, columns)
             explained = np.abs(residuals @ columns) / (np.linalg.norm(columns, axis=0) + 1e-300)
             scored.append((explained.max(), int(explained.argmax()), columns[:, explained.argmax()]))
         _, delay, column = max(scored, key=lambda score: score[0])
@@ -95,7 +96,7 @@ def _rough_error(record: Record, drivers: list[str]) -> float:
     """About what a linear law in `drivers` leaves. A few large residuals do not count."""
     columns = np.hstack([_at_every_scale(record, name) for name in drivers])
     target = record.target - record.target.mean()
-    return float(np.mean(np.abs(target - columns @ solve(columns, target))))
+    return float(np.mean(np.abs(projected_out(columns, target))))
 
 
 def _at_every_scale(record: Record, name: str) -> Array:

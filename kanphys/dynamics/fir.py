@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, rms, solve, term_price
+from kanphys.arrays import rms
+from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, term_price
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.costs import formula_cost
+from kanphys.estimate.least_squares import linear_least_squares
 
 # A longer sum could not be read back as a formula.
 MAX_FACTORS = 280
@@ -58,6 +60,6 @@ def _has_rows(record: Record, longest: int, terms: int) -> bool:
 def _fitted(record: Record, terms: list[Term]) -> Fitted:
     rows = record.steps.reach >= max(steps for _, steps in terms)
     columns, target = record.readings(terms)[rows], record.target[rows]
-    factors = solve(columns, target)
+    factors = linear_least_squares(columns, target)
     formula = linear_formula(terms, factors)
     return Fitted(SeriesLaw(formula), target - columns @ factors, formula_cost(formula), float(rows.mean()))

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
 from kanphys.dynamics.output_error import INTEGRATOR_RECORDS
-from kanphys.dynamics.record import OFFSET, Term, linear_formula, rms, solve
+from kanphys.dynamics.record import OFFSET, Term, linear_formula
 from kanphys.dynamics.response import Dynamics, Gain, TimeConstant
 from kanphys.dynamics.run import (
     MAX_ROOTS,
@@ -31,6 +31,7 @@ from kanphys.dynamics.run import (
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
 from kanphys.estimate.constants import Constants
+from kanphys.estimate.least_squares import projected_out
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import constant_units
@@ -85,13 +86,13 @@ class _Linear:
         (direct, by_direct), (feedback, by_feedback) = self.polynomial(name), self.feedback
         loss, by_loss = 1 - feedback.sum(), -by_feedback.sum(axis=0)
         value = direct.sum() / loss
-        gradient, reach = by_direct.sum(axis=0) - value * by_loss, coverage_factor(self.dof) ** 2
+        gradient, t_squared = by_direct.sum(axis=0) - value * by_loss, coverage_factor(self.dof) ** 2
         if not self.dof:
             return Gain(value=value)
-        # The gains value + x that the data allow: (loss·x)² ≤ reach · var(numerator − (value + x)·loss).
-        variance, mixed = abs(gradient @ self.covariance @ gradient), reach * gradient @ self.covariance @ by_loss
-        lead = loss**2 - reach * by_loss @ self.covariance @ by_loss
-        discriminant = mixed**2 + lead * reach * variance
+        # The gains value + x that the data allow: (loss·x)² ≤ t² · var(numerator − (value + x)·loss).
+        variance, mixed = abs(gradient @ self.covariance @ gradient), t_squared * gradient @ self.covariance @ by_loss
+        lead = loss**2 - t_squared * by_loss @ self.covariance @ by_loss
+        discriminant = mixed**2 + lead * t_squared * variance
         if discriminant < 0:
             return Gain(value=value)
         with np.errstate(all="ignore"):
@@ -103,7 +104,7 @@ class _Linear:
 
     def time_constants(self, step: float) -> list[TimeConstant]:
         """One for each pole or pair of them, slowest first. The interval is that of the pole's radius."""
-        (feedback, by_feedback), reach, found = self.feedback, coverage_factor(self.dof), []
+        (feedback, by_feedback), coverage, found = self.feedback, coverage_factor(self.dof), []
 
         def decay(radius: float) -> float:
             return math.inf if radius >= 1 else -step / math.log(radius) if radius > 0 else 0.0
@@ -119,7 +120,7 @@ class _Linear:
                 error = float(np.sqrt(abs(gradient @ self.covariance @ gradient)))
             value = TimeConstant(value=decay(radius))
             if self.dof and math.isfinite(error):
-                low, high = decay(radius - reach * error), decay(radius + reach * error)
+                low, high = decay(radius - coverage * error), decay(radius + coverage * error)
                 stderr = error * decay(radius) ** 2 / (step * radius)
                 value = TimeConstant(value=decay(radius), stderr=stderr, low=low, high=high)
             found.append(value)
@@ -224,4 +225,4 @@ def _shows_its_gain(column: Array, before: Indices) -> bool:
         return True
     changes = np.column_stack([column[steps] - column[steps - lag] for lag in range(1, SWING_LAGS + 1)])
     basis = np.column_stack([np.ones(len(steps)), changes])
-    return rms(column[steps] - basis @ solve(basis, column[steps])) > SWING_REST * float(column[steps].std())
+    return rms(projected_out(basis, column[steps])) > SWING_REST * float(column[steps].std())

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kanphys.arrays import Array
-from kanphys.dynamics.record import Rows, rms, shared_constant, solve, term_price
-from kanphys.estimate.least_squares import least_squares
+from kanphys.arrays import Array, rms
+from kanphys.dynamics.record import Rows, shared_constant, term_price
+from kanphys.estimate.least_squares import least_squares, linear_least_squares, projected_out
 from kanphys.estimate.noise import RESOLUTION
 from kanphys.formula.tree import PI, Node, call, constant, number, symbol, total
 from kanphys.tables.time.timeline import DAY, usual_step
@@ -127,7 +127,7 @@ def _growing_sums(series: _Series, calendar: list[float]) -> Iterator[_Sum]:
 def _best_input(series: _Series, current: _Sum, names: list[str]) -> str:
     basis = series.basis(current.linear, current.frequencies)
     columns = np.array([series.rows.columns[name] for name in names]).T
-    orthogonal = columns - basis @ solve(basis, columns)
+    orthogonal = projected_out(basis, columns)
     norms = np.linalg.norm(orthogonal, axis=0) + 1e-9 * np.linalg.norm(columns, axis=0) + 1e-300
     return names[int(np.argmax(np.abs(current.residuals @ orthogonal) / norms))]
 
@@ -161,7 +161,7 @@ def _fit(series: _Series, linear: tuple[str, ...], frequencies: Array, known: in
         by_frequency = series.phase[:, None] * (basis[:, cosines] * weights[sines] - basis[:, sines] * weights[cosines])
         return basis @ weights - target, np.hstack([by_frequency[:, known:], basis])
 
-    values = np.r_[frequencies[known:], solve(series.basis(linear, frequencies), target)]
+    values = np.r_[frequencies[known:], linear_least_squares(series.basis(linear, frequencies), target)]
     error = rms(linearize(values)[0])
     # Only a nearly exact sum gains from more than a few steps.
     for _ in range(10 if free else 0):
@@ -216,7 +216,7 @@ def _fading_waves(series: _Series, sine: _Sum, depth: str) -> Iterator[Node]:
     def scanned(damping: float) -> tuple[float, float, Array]:
         wave = np.exp(1j * frequency * series.phase - (1 + 1j) * sign * z / damping)
         basis = np.column_stack([np.ones(len(z)), wave.imag, wave.real])
-        weights = solve(basis, rows.target)
+        weights = linear_least_squares(basis, rows.target)
         return rms(rows.target - basis @ weights), damping, weights
 
     _, damping, (mean, real, imaginary) = min(map(scanned, DAMPING_DEPTHS * np.ptp(z)), key=lambda scan: scan[0])

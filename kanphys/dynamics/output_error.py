@@ -12,9 +12,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Array, Mask, rms
 from kanphys.dynamics.drivers import dead_times, trial_poles
-from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, rms, solve, term_price
+from kanphys.dynamics.record import OFFSET, Fitted, Record, Term, linear_formula, term_price
 from kanphys.dynamics.run import (
     SETTLED_SHARE,
     held,
@@ -27,7 +27,7 @@ from kanphys.dynamics.run import (
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import estimate
 from kanphys.estimate.costs import LAG_COST, LINEAR_TERM_COST
-from kanphys.estimate.least_squares import least_squares, triangular
+from kanphys.estimate.least_squares import least_squares, linear_least_squares, projected_out, triangular
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.neighbours import effective_sample_size, shared_part
 from kanphys.estimate.noise import RESOLUTION
@@ -125,7 +125,7 @@ def _arx_feedback(record: Record, terms: list[Term], order: int) -> Array:
     rows &= before >= _longest(terms, order)
     if rows.sum() <= order + len(terms):
         return np.zeros(order)
-    return solve(np.hstack([past, record.columns(terms)])[rows], target[rows])[:order]
+    return linear_least_squares(np.hstack([past, record.columns(terms)])[rows], target[rows])[:order]
 
 
 def _solved(record: Record, terms: list[Term], feedback: Array, rows: Mask | None = None) -> Transfer | None:
@@ -151,13 +151,15 @@ def _solved(record: Record, terms: list[Term], feedback: Array, rows: Mask | Non
         pulses[longest - order :][: index + 1, index] = np.poly(np.ones(index))
     forcing = np.hstack([with_steady_start(record.columns(terms), feedback[:, None], before), pulses])
     responses = steps.at_rows(respond(forcing, feedback[:, None], before))
-    fitted = Transfer(record, terms, feedback, solve(responses[used], record.target[used]), forcing, responses, used)
+    weights = linear_least_squares(responses[used], record.target[used])
+    fitted = Transfer(record, terms, feedback, weights, forcing, responses, used)
     # On precise data, what is left of the start after a gap would stand out, and be fitted. So wait longer.
     for _ in range(0 if rows is not None or is_started.all() else 3):
         share = max(fitted.error / float(np.std(record.target)), RESOLUTION) / 10
         if share > SETTLED_SHARE or (used := settled(share)) is None:
             break
-        fitted = replace(fitted, weights=solve(responses[used], record.target[used]), rows=used, settled_share=share)
+        weights = linear_least_squares(responses[used], record.target[used])
+        fitted = replace(fitted, weights=weights, rows=used, settled_share=share)
     return fitted
 
 
@@ -171,7 +173,7 @@ def _refined(fitted: Transfer) -> Transfer:
         if trial is None:
             return np.full(1, np.inf), np.zeros((1, order))
         jacobian, responses = trial.by_feedback(), trial.responses[trial.rows]
-        return -trial.residuals, jacobian - responses @ solve(responses, jacobian)
+        return -trial.residuals, projected_out(responses, jacobian)
 
     for _ in range(12):
         better = _solved(record, terms, least_squares(linearize, fitted.feedback, steps=3))
@@ -202,11 +204,11 @@ def _pruned(fitted: Transfer) -> Transfer | None:
 
 def _backward_elimination(columns: Array, target: Array, optional: int) -> list[tuple[list[int], float]]:
     """The indices of `columns`, and their error, after each round that drops one of the first `optional`."""
-    rows = effective_sample_size(len(target), shared_part(target - columns @ solve(columns, target)))
+    rows = effective_sample_size(len(target), shared_part(projected_out(columns, target)))
     factor, floor = triangular(columns, target), RESOLUTION * float(target.std())
 
     def error(kept: list[int]) -> float:
-        residuals = factor[:, -1] - factor[:, kept] @ solve(factor[:, kept], factor[:, -1])
+        residuals = projected_out(factor[:, kept], factor[:, -1])
         return max(float(np.linalg.norm(residuals)) / math.sqrt(len(target)), floor)
 
     kept, rounds = list(range(columns.shape[1])), []
@@ -236,7 +238,7 @@ def _may_be_zero(weights: Array, covariance: Array) -> bool:
     with np.errstate(all="ignore"):
         errors = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
         scores, correlation = weights / errors, np.nan_to_num(covariance / np.outer(errors, errors))
-        return bool(chdtrc(len(weights), abs(scores @ solve(correlation, scores))) > CHANCE)
+        return bool(chdtrc(len(weights), abs(scores @ linear_least_squares(correlation, scores))) > CHANCE)
 
 
 def _is_driven(fitted: Transfer) -> bool:
@@ -246,7 +248,7 @@ def _is_driven(fitted: Transfer) -> bool:
     target = fitted.record.target[fitted.rows]
     run = target - fitted.residuals
     unforced = np.column_stack([np.ones(len(run)), fitted.responses[fitted.rows, len(fitted.terms) :]])
-    return rms(run - unforced @ solve(unforced, run)) > DRIVEN_SHARE * float(target.std())
+    return rms(projected_out(unforced, run)) > DRIVEN_SHARE * float(target.std())
 
 
 def _as_fitted(fitted: Transfer, drivers: list[str]) -> Fitted:

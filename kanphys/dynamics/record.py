@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
 from kanphys.dynamics.run import held
 from kanphys.dynamics.series import Readings, SeriesLaw
 from kanphys.estimate.constants import Constants
@@ -116,20 +116,10 @@ def shared_constant(value: float, stem: str, taken: Collection[str]) -> Node:
     return Node("constant", value=float(value), name=name)
 
 
-def rms(values: Array) -> float:
-    return float(np.sqrt(values @ values / len(values)))
-
-
 def linear_formula(terms: list[Term], coefficients: Array) -> Node:
     """The sum of `terms` times `coefficients`."""
     pairs = zip(terms, coefficients, strict=True)
     return total(constant(value) * lag(name, steps) if name else constant(value) for (name, steps), value in pairs)
-
-
-def solve(columns: Array, targets: Array) -> Array:
-    """The least-squares coefficients of `columns`, whatever their scales."""
-    scales = np.linalg.norm(columns, axis=0) + 1e-300
-    return (np.linalg.lstsq(columns / scales, targets, rcond=1e-13)[0].T / scales).T
 
 
 def term_price(rows: float) -> float:

@@ -181,26 +181,26 @@ def _run_linear(step: Step, own: list[int], history: Indices, given: Mapping[int
 def _run_row_by_row(step: Step, own: list[int], history: Indices, given: Mapping[int, float]) -> tuple[Array, Array]:
     """The run, and the typical feedback at the steady states from which it starts."""
     firsts = np.flatnonzero(history == 0)
-    steady, slopes = _steady_state(step, own, firsts)
+    steady, gradient = _steady_state(step, own, firsts)
     before = np.repeat(steady, np.diff(np.r_[firsts, len(history)])).tolist()
     predicted: list[float] = []
     for row, reach in enumerate(history.tolist()):
         past = {steps: predicted[row - steps] if steps <= reach else before[row] for steps in own}
         predicted.append(given[row] if row in given else step(past, row))
-    feedback, usable = np.zeros(own[-1]), np.isfinite(slopes).all(axis=0)
-    feedback[np.array(own) - 1] = slopes[:, usable].mean(axis=1) if usable.any() else np.nan
+    feedback, usable = np.zeros(own[-1]), np.isfinite(gradient).all(axis=0)
+    feedback[np.array(own) - 1] = gradient[:, usable].mean(axis=1) if usable.any() else np.nan
     return np.array(predicted, dtype=float), feedback
 
 
 def _steady_state(step: Step, own: list[int], rows: Indices) -> tuple[Array, Array]:
-    """The target that the law repeats at `rows`, by Newton's method, and the slope by each lag there."""
+    """The target that the law repeats at `rows`, by Newton's method, and the derivative by each lag there."""
     level = np.ones(len(rows))
     for _ in range(200):
         past, nudge = dict.fromkeys(own, level), 1e-6 * (np.abs(level) + 1e-3)
         value = step(past, rows)
-        slopes = np.array([(step({**past, steps: level + nudge}, rows) - value) / nudge for steps in own])
-        change = (value - level) / (1 - slopes.sum(axis=0))
+        gradient = np.array([(step({**past, steps: level + nudge}, rows) - value) / nudge for steps in own])
+        change = (value - level) / (1 - gradient.sum(axis=0))
         level = level + change
         if not np.any(np.abs(change) > 1e-12 * np.abs(level)):
             break
-    return level, slopes
+    return level, gradient

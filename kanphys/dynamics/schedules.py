@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
 from kanphys.dynamics.change_points import (
     ONE,
     ZERO,
@@ -23,8 +23,9 @@ from kanphys.dynamics.change_points import (
     side_rows,
     without_loose_ties,
 )
-from kanphys.dynamics.record import Rows, rms, solve
+from kanphys.dynamics.record import Rows
 from kanphys.estimate.costs import formula_cost
+from kanphys.estimate.least_squares import linear_least_squares
 from kanphys.estimate.neighbours import effective_sample_size, shared_part
 from kanphys.estimate.noise import RESOLUTION
 from kanphys.formula.tree import PI, Node, call, constant, constants, number, replace_constants, symbol, total, walk
@@ -96,7 +97,7 @@ class _Rows(Rows):
     def fitted(self, blocks: _Blocks, steps: int = 6) -> _Law:
         """The law of `blocks`, with their change points moved by up to so many `steps`, and no overlapping slopes."""
         blocks = tuple(block for block in blocks if block.shapes)
-        weights = (constant(weight) for weight in solve(self.basis(blocks), self.target))
+        weights = (constant(weight) for weight in linear_least_squares(self.basis(blocks), self.target))
         sums = [total(product(next(weights), shape) for shape in block.shapes) for block in blocks]
         formula = total(product(part, block.flag, block.window) for part, block in zip(sums, blocks, strict=True))
         formula = self.refined(formula, steps) if steps else formula

@@ -18,12 +18,18 @@ RATE = 0.15
 LEAF_ROWS = 5
 
 
-def linear(train: Array, target: Array, test: Array) -> Array:
-    """The least-squares plane through the rows of `train`, at the rows of `test`."""
-    centre, scale = train.mean(axis=0), np.ptp(train, axis=0)
+def plane(inputs: Array, target: Array) -> tuple[float, Array]:
+    """The intercept and the coefficients of the least-squares plane, for `inputs` as (rows, inputs)."""
+    centre, scale = inputs.mean(axis=0), np.ptp(inputs, axis=0)
     scale[scale == 0] = 1.0
-    slopes = np.linalg.lstsq((train - centre) / scale, target - target.mean())[0]
-    return target.mean() + (test - centre) / scale @ slopes
+    coefficients = np.linalg.lstsq((inputs - centre) / scale, target - target.mean())[0] / scale
+    return float(target.mean() - centre @ coefficients), coefficients
+
+
+def linear(train: Array, target: Array, test: Array) -> Array:
+    """The plane through the rows of `train`, at the rows of `test`."""
+    intercept, coefficients = plane(train, target)
+    return intercept + test @ coefficients
 
 
 def boosting(train: Array, target: Array, test: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Generic, Literal
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Array, Mask, rms
 from kanphys.estimate.dependence import Dependence, dependence
 from kanphys.estimate.least_squares import RANK_TOLERANCE, least_squares
 from kanphys.estimate.model import Form, Observations, Proposal, by_differences
@@ -46,8 +46,8 @@ class Interval:
 
     @classmethod
     def around(cls, value: float, stderr: float, dof: float) -> "Interval":
-        reach = coverage_factor(dof) * stderr
-        return cls(value, stderr, value - reach, value + reach)
+        half_width = coverage_factor(dof) * stderr
+        return cls(value, stderr, value - half_width, value + half_width)
 
     def holds(self, value: float) -> bool:
         return self.low <= value <= self.high
@@ -97,7 +97,7 @@ class Candidate(Generic[Form]):
     def relative_error(self) -> float:
         """The root mean square of the residuals over their rows' magnitudes, outliers aside."""
         with np.errstate(all="ignore"):
-            return math.sqrt(np.mean((self.residuals / self.observations.magnitude)[~self.outliers] ** 2))
+            return rms((self.residuals / self.observations.magnitude)[~self.outliers])
 
     @property
     def attainable(self) -> float:
@@ -169,7 +169,7 @@ class Candidate(Generic[Form]):
             # A logger's overflow will not come again, but faults and tails of the target's own size will.
             limit = FAULT_RANGES * np.ptp(self.observations.measured[~self.outliers])
             every = self.residuals.clip(-limit, limit) / self.scatter.scale / factor
-            noise = replace(noise, mean=float(every.mean()), rms=float(np.sqrt(np.mean(every**2))))
+            noise = replace(noise, mean=float(every.mean()), rms=rms(every))
         excess = noise.excess * math.sqrt(found.variance) if noise.kind == "stated" else 1.0
         return replace(
             noise.times(factor), excess=excess, band=band, shared=found.shared, memory=found.memory, group=found.group

@@ -1,7 +1,8 @@
-"""Nonlinear least squares for a few unknowns on any number of rows, by Levenberg-Marquardt (Moré, 1978)."""
+"""Least squares for a few unknowns on any number of rows: linear, and by Levenberg-Marquardt (Moré, 1978)."""
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,23 @@ LazyLinearize = Callable[[Array], tuple[Array, Callable[[], Array]]]
 # A direction in which the scaled Jacobian is this much weaker than in its strongest is not determined.
 RANK_TOLERANCE = 1e-13
 BLOCK_ROWS = 50_000
+
+
+def linear_least_squares(columns: Array, targets: Array) -> Array:
+    """The coefficients of `columns`, whatever their scales, for one target or for a column of them each."""
+    scales = np.linalg.norm(columns, axis=0) + 1e-300
+    return (np.linalg.lstsq(columns / scales, targets, rcond=RANK_TOLERANCE)[0].T / scales).T
+
+
+def projected_out(columns: Array, targets: Array) -> Array:
+    """The residuals of `linear_least_squares`."""
+    return targets - columns @ linear_least_squares(columns, targets)
+
+
+def memoised(linearize: Linearize) -> Linearize:
+    """For a fit in rounds, each of which starts at values that the last has tried."""
+    by_value = cache(lambda *values: linearize(np.array(values)))
+    return lambda values: by_value(*values.tolist())
 
 
 def least_squares(

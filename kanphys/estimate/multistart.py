@@ -11,7 +11,7 @@ from kanphys.clock import Clock
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import estimate
 from kanphys.estimate.constants import Columns, Constants
-from kanphys.estimate.least_squares import Linearize, cost, least_squares
+from kanphys.estimate.least_squares import Linearize, cost, least_squares, linear_least_squares, projected_out
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.starts import good_starts, linear_constants, off_grid
 from kanphys.formula.text import to_text
@@ -62,18 +62,15 @@ class _Problem:
             values[~self.linear] = others
             errors, jacobian = self.linearize(values)
             basis = jacobian[:, self.linear]
-            scales = np.linalg.norm(basis, axis=0)
-            if not (np.isfinite(scales).all() and np.isfinite(errors).all()):
+            if not (np.isfinite(np.linalg.norm(basis, axis=0)).all() and np.isfinite(errors).all()):
                 return start, np.zeros_like(basis)
-            scales[scales == 0] = 1.0
-            values[self.linear] = -np.linalg.lstsq(basis / scales, errors)[0] / scales
-            return values, basis / scales
+            values[self.linear] = -linear_least_squares(basis, errors)
+            return values, basis
 
         def linearize(others: Array) -> tuple[Array, Array]:
             values, basis = project(others)
             errors, jacobian = self.linearize(values)
-            derivatives = np.nan_to_num(jacobian[:, ~self.linear], posinf=0, neginf=0)
-            return errors, derivatives - basis @ np.linalg.lstsq(basis, derivatives)[0]
+            return errors, projected_out(basis, np.nan_to_num(jacobian[:, ~self.linear], posinf=0, neginf=0))
 
         with np.errstate(all="ignore"):
             return self.solve(project(least_squares(linearize, start[~self.linear], steps))[0], steps)
@@ -146,7 +143,7 @@ def _minima(problem: _Problem, guesses: list[Array], clock: Clock) -> list[Array
         if clock.stopped():
             break
     reached.sort(key=problem.cost)
-    leaders = [problem.solve(each, 200) for each in reached[: 1 if clock.stopped() else 5]]
+    leaders = [problem.solve(values, 200) for values in reached[: 1 if clock.stopped() else 5]]
     mirror, nonlinear = leaders[0].copy(), ~problem.linear
     mirror[nonlinear] = np.sort(np.abs(mirror[nonlinear]))
     return [*leaders, problem.solve_projected(np.clip(mirror, problem.low, problem.high), 10), *reached]

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.pde.calculus import nodes_of
@@ -228,7 +228,7 @@ class _Job:
             first = next(
                 (column[np.isfinite(column)] for column in misfits if np.isfinite(column).any()), np.full(1, np.nan)
             )
-            update["data"] = Measurements(rows=len(readings.points), hash=digest, rmse=np.sqrt(np.mean(first**2)))
+            update["data"] = Measurements(rows=len(readings.points), hash=digest, rmse=rms(first))
         for name, table in self.spec.tables.items():
             if table.of in TIME_NAMES and (gaps := np.diff(table.points)).max() > LONG_GAP * np.quantile(gaps, 0.9):
                 start, stop = table.points[gaps.argmax() :][:2]

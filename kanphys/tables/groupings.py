@@ -47,5 +47,5 @@ def columns_of_names(table: Table, rows: Indices) -> dict[str, Indices]:
     """Each row's group, by each column of text whose cells repeat."""
     texts = [column for column in table.columns if column.cells.kind == "text"][: 2 * MAX_GROUPINGS]
     found = (grouping_of(table, column, rows) for column in texts)
-    repeating = [each for each in found if 2 <= len(each.names) <= len(rows) / ROWS_PER_NAME]
-    return {each.column: each.codes for each in repeating[:MAX_GROUPINGS]}
+    repeating = [grouping for grouping in found if 2 <= len(grouping.names) <= len(rows) / ROWS_PER_NAME]
+    return {grouping.column: grouping.codes for grouping in repeating[:MAX_GROUPINGS]}

@@ -71,7 +71,7 @@ def read_sigma(text: str, name: str, unit: str | None, values: Array, table: Tab
         )
     if given in PERCENT and (match or unit not in PERCENT):
         return Sigma(share=float(sizes[0]) / 100) if match else Sigma(sizes / 100 * np.abs(values[rows]))
-    factor = factor_between(*(as_difference(unit_powers(each)) for each in (given, unit))) if given and unit else 1.0
+    factor = factor_between(*(as_difference(unit_powers(text)) for text in (given, unit))) if given and unit else 1.0
     if factor is None:
         raise InputError(f"{option} is in {given}, but {name} is in {unit}. Correct one with --unit")
     return Sigma(factor * sizes)

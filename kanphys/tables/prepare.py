@@ -90,7 +90,7 @@ def prepare(table: Table, options: DataOptions, for_law: bool = False) -> Datase
     chosen = select(table, options)
     variables, timing = chosen.variables, chosen.timing
     used = {name: variables.get(name) for name in (*chosen.inputs, chosen.target)}
-    features = {name: each.formula for name, each in used.items() if each.formula}
+    features = {name: variable.formula for name, variable in used.items() if variable.formula}
     used |= {name: variables.get(name) for formula in features.values() for name in symbols(formula)}
 
     if options.per and options.group:
@@ -103,7 +103,7 @@ def prepare(table: Table, options: DataOptions, for_law: bool = False) -> Datase
     rows, warnings = _complete_rows(chosen, needed, fewest)
     series = in_order(chosen, time_name, needed, groups, options.final_step) if time_name else None
     rows, timeline = (series.rows, series.timeline) if series else (rows, None)
-    values = {name: each.values[rows] for name, each in used.items()} | (series.lagged if series else {})
+    values = {name: variable.values[rows] for name, variable in used.items()} | (series.lagged if series else {})
     steps = series.steps if series else row_steps(values, np.zeros(len(rows), dtype=bool))
     groups = None if groups is None else groups[rows]
     file_rows = table.frame.index.to_numpy(np.int64)[rows]
@@ -127,14 +127,14 @@ def prepare(table: Table, options: DataOptions, for_law: bool = False) -> Datase
         )
     _check_values(table.source, used, values, chosen.target, ~held)
 
-    columns = {name: each.column for name, each in needed.items() if each.column}
+    columns = {name: variable.column for name, variable in needed.items() if variable.column}
     notes = [note for column in columns.values() for note in column.warnings]
     return Dataset(
         target=chosen.target,
         inputs=tuple(chosen.inputs),
         values=values,
-        units={name: each.unit for name, each in used.items() if each.unit},
-        symbols={name: each.label for name, each in used.items()},
+        units={name: variable.unit for name, variable in used.items() if variable.unit},
+        symbols={name: variable.label for name, variable in used.items()},
         aliases={column.name: name for name, column in columns.items() if name in used and column.name not in used},
         features=features,
         train=np.flatnonzero(~held),
@@ -184,7 +184,7 @@ def _stated_sigmas(chosen: Selection, used: dict[str, Variable], rows: Indices) 
 
 
 def _complete_rows(chosen: Selection, needed: dict[str, Variable], least: int) -> tuple[Indices, list[str]]:
-    absent = {name: ~np.isfinite(each.values[chosen.rows]) for name, each in needed.items()}
+    absent = {name: ~np.isfinite(variable.values[chosen.rows]) for name, variable in needed.items()}
     rows = chosen.rows[~np.logical_or.reduce(list(absent.values()))]
     counts = listed(f"{name} ({mask.sum():,})" for name, mask in absent.items() if mask.any())
     lost = f"{len(chosen.rows) - len(rows):,} of {len(chosen.rows):,} rows were left out for missing values in {counts}"

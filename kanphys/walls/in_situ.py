@@ -14,7 +14,7 @@ from operator import attrgetter
 import numpy as np
 from scipy.fft import dct, idct
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.estimate.candidate import Interval
 from kanphys.estimate.posterior import Posterior, profile_interval, profile_rise
 from kanphys.tables.time.timeline import HOUR
@@ -101,7 +101,7 @@ def _resistance(parameter: Interval) -> Interval:
 
 
 def _size(readings: Readings) -> float:
-    return float(np.sqrt(np.mean(readings.probes[0].values ** 2)))
+    return rms(readings.probes[0].values)
 
 
 def _hourly(boundary: Boundary, fluxes: Array) -> list[Readings]:

@@ -201,4 +201,4 @@ def _estimated(fit: NetworkFit, record: Record) -> Estimated:
     disturbance = np.array([variance * constants[node] / record.step for node in nodes])
     step = 0.5 / networks.modes_of(fit.network, constants)[0][-1]
     course = Course(np.repeat(record.log.readings, len(nodes), axis=1), sigma, disturbance, step)
-    return Estimated(system, intervals, root.T @ root, course, fit.residuals[: -len(PARAMETERS)])
+    return Estimated(system, intervals, root.T @ root, course, fit.innovations)

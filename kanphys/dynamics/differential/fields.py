@@ -22,7 +22,7 @@ from kanphys.dynamics.differential.subsets import Subset, best_subsets
 from kanphys.dynamics.differential.system import System
 from kanphys.errors import WorkError
 from kanphys.estimate.candidate import Candidate
-from kanphys.estimate.least_squares import cost, least_squares
+from kanphys.estimate.least_squares import cost, least_squares, linear_least_squares, memoised, projected_out
 from kanphys.estimate.model import Observations, Proposal
 from kanphys.estimate.select import Selection, select
 from kanphys.formula.parse import parse
@@ -62,6 +62,8 @@ FIT_STEPS, SETTLED = 12, 2e-3
 # Even past the time limit, as a linearised choice means nothing far from the optimum.
 HURRIED_STEPS = 3
 
+UNSOLVED = "no equation could be solved for this field. Check the sensors with kanphys inspect"
+
 Terms = Mapping[str, float]
 
 
@@ -71,7 +73,7 @@ class _Problem:
     def __init__(self, field: Field) -> None:
         self.field, log = field, field.log
         self.guesses: dict[int, Array] = {}
-        self.step = lines.usual_step(log)
+        self.step = lines.time_step(log)
         self.runs = [(run, lines.steps_through(log, run, self.step)) for run in log.runs()]
         self.sigma = float(np.median(noise_levels(log)))
         measured = np.vstack([log.readings[run][SKIPPED_ROWS:, 1:-1] for run, _ in self.runs])
@@ -107,20 +109,12 @@ class _Problem:
         return (columns - starts @ np.linalg.lstsq(gram, starts.T @ columns)[0]).reshape(*sensors.shape[:2], -1)
 
     def fit(self, system: System, clock: Clock) -> Fit | None:
-        seen: dict[bytes, tuple[Array, Array]] = {}
-
-        def linearize(values: Array) -> tuple[Array, Array]:
-            if values.tobytes() not in seen:
-                seen[values.tobytes()] = self.linearize(system.at(values))
-            return seen[values.tobytes()]
-
-        values = system.values
+        linearize, values = memoised(lambda values: self.linearize(system.at(values))), system.values
         for step in range(FIT_STEPS):
             residuals, jacobian = linearize(values)
             if not math.isfinite(before := cost(linearize, values)):
                 return None
-            scaled = jacobian / np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
-            if np.sum((scaled @ np.linalg.lstsq(scaled, residuals)[0]) ** 2) < SETTLED * before:
+            if np.sum(projected_out(jacobian, residuals) ** 2) > (1 - SETTLED) * before:
                 break
             if step >= HURRIED_STEPS and clock.stopped():
                 break
@@ -197,7 +191,7 @@ def identify_field(whole: Field, clock: Clock) -> Identified:
         if not (number and clock.stopped()) and (fit := problem.fit(system, clock))
     ]
     if not fits:
-        raise WorkError("no equation could be solved for this field. Check the sensors with kanphys inspect")
+        raise WorkError(UNSOLVED)
     selection = select([_proposal(fit, problem, cost) for fit, cost in fits], problem.observations, "keep")
     shown: dict[int, Estimated] = {
         id(candidate): estimated(candidate.form, problem.observations) for candidate, _ in selection.ranking
@@ -230,7 +224,7 @@ def _linearized_selection(problem: _Problem, terms: Terms, library: Terms) -> Se
     whole = _linear({term: terms.get(term, 0.0) for term in library}, problem.field)
     residuals, jacobian = problem.linearize(whole, _linear(terms, problem.field))
     if not np.isfinite(residuals).all():
-        raise WorkError("no equation could be solved for this field. Check the sensors with kanphys inspect")
+        raise WorkError(UNSOLVED)
     target, lengths = residuals - jacobian @ whole.values, np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
     costs, names = np.array(list(library.values())), list(library)
 
@@ -245,7 +239,7 @@ def _linearized_selection(problem: _Problem, terms: Terms, library: Terms) -> Se
     subsets = [s for size in range(1, MAX_TERMS + 1) for s in [s for s in ranked if len(s) == size][:ENTRANTS]]
     proposals: list[Proposal[Sequence[str]]] = []
     for columns in map(sorted, dict.fromkeys([*subsets, frozenset([0])])):
-        values = -np.linalg.lstsq(jacobian[:, columns] / lengths[columns], target)[0] / lengths[columns]
+        values = -linear_least_squares(jacobian[:, columns], target)
         left, form = target + jacobian[:, columns] @ values, [names[column] for column in columns]
         measured, cost = problem.observations.measured, costs[columns].sum()
         proposals.append(near_optimum(form, values, left, jacobian[:, columns], measured, cost, len(columns)))

@@ -103,7 +103,7 @@ def steps_through(log: Log, run: slice, longest: float) -> Steps:
     return Steps(float(length), boundary, inputs, (times - times[0]) / length)
 
 
-def usual_step(log: Log) -> float:
+def time_step(log: Log) -> float:
     return float(np.median(log.steps)) / min(math.ceil(STEPS / len(log.times)), MAX_STEPS_PER_ROW)
 
 

@@ -66,6 +66,10 @@ class Log:
         """The inputs when a `share` of each of the `intervals` has passed."""
         return {name: a[intervals] + share * (b[intervals] - a[intervals]) for name, (a, b) in self.ramps.items()}
 
+    def rates(self, states: Array) -> Array:
+        """The mean rate in each interval of `states` (rows, states)."""
+        return (states[self.ends] - states[self.ends - 1]) / self.steps[:, None]
+
     def runs(self) -> list[slice]:
         starts = np.flatnonzero(~self.follows).tolist()
         return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(self.times)], strict=True)]

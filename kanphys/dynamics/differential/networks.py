@@ -14,12 +14,12 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import expit, exprel
 
-from kanphys.arrays import Array, Indices, Mask
+from kanphys.arrays import Array, Indices, Mask, rms
 from kanphys.clock import Clock
 from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP, VAGUE, kalman_filter
 from kanphys.dynamics.differential.log import Hold, Log
 from kanphys.dynamics.differential.shooting import HOLD_COST, informative
-from kanphys.estimate.least_squares import Linearize, cost, least_squares
+from kanphys.estimate.least_squares import Linearize, cost, least_squares, memoised
 
 Part = Literal["envelope", "mass", "heater", "ventilation", "sunlit", "gains"]
 Network = frozenset[Part]
@@ -57,7 +57,7 @@ PRIOR_MEANS, PRIOR_WIDTHS = (np.array([row[column] for row in PARAMETERS.values(
 # A fit ends when some steps gain less than so many nats.
 STEPS, MAX_ROUNDS, SETTLED = 3, 12, 0.03
 # The profile is followed out to this factor, in so many trials on each side.
-PROFILE_REACH, PROFILE_TRIALS = 10.0, 4
+PROFILE_FACTOR, PROFILE_TRIALS = 10.0, 4
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,12 @@ class NetworkFit:
     jacobian: Array
 
     @property
+    def innovations(self) -> Array:
+        return self.residuals[: -len(PARAMETERS)]
+
+    @property
     def misfit(self) -> float:
-        return (len(self.residuals) - len(PARAMETERS)) / 2 * math.log(self.residuals @ self.residuals)
+        return len(self.innovations) / 2 * math.log(self.residuals @ self.residuals)
 
 
 def free_parameters(network: Network, record: Record) -> Mask:
@@ -247,20 +251,13 @@ def _likelihood(network: Network, parameters: Array, free: Mask, record: Record)
 def fit_network(network: Network, start: Array, record: Record, *, keep_loss: bool = False) -> NetworkFit:
     free = free_parameters(network, record) & (np.arange(len(start)) >= keep_loss)
     parameters = np.where(free_parameters(network, record), start, PRIOR_MEANS)
-    linearize, seen = _likelihood(network, parameters, free, record), {}
-
-    def remembered(values: Array) -> tuple[Array, Array]:
-        if values.tobytes() not in seen:
-            seen[values.tobytes()] = linearize(values)
-        return seen[values.tobytes()]
-
-    values = parameters[free]
+    linearize, values = memoised(_likelihood(network, parameters, free, record)), parameters[free]
     for _ in range(MAX_ROUNDS):
-        before, values = cost(remembered, values), least_squares(remembered, values, STEPS)
-        if not record.rows.sum() / 2 * (before / cost(remembered, values) - 1) > SETTLED:
+        before, values = cost(linearize, values), least_squares(linearize, values, STEPS)
+        if not record.rows.sum() / 2 * (before / cost(linearize, values) - 1) > SETTLED:
             break
     parameters[free] = values
-    return NetworkFit(network, parameters, *remembered(values))
+    return NetworkFit(network, parameters, *linearize(values))
 
 
 def length_of(fit: NetworkFit) -> float:
@@ -269,7 +266,7 @@ def length_of(fit: NetworkFit) -> float:
 
 
 def occam_cost(fit: NetworkFit) -> float:
-    scale = math.sqrt(np.mean(fit.residuals[: -len(PARAMETERS)] ** 2))
+    scale = rms(fit.innovations)
     widths = PRIOR_WIDTHS[np.abs(fit.jacobian[-len(PARAMETERS) :]).argmax(axis=0)]
     return float(np.log(np.linalg.svd(fit.jacobian * widths / scale, compute_uv=False)).sum())
 
@@ -322,16 +319,16 @@ def profile(fit: NetworkFit, record: Record, allowance: float) -> Sequence[float
     The root of that rise is nearly straight (Venzon and Moolgavkar, 1988), so a few secant steps find each end.
     """
     free = free_parameters(fit.network, record)
-    covariance = np.linalg.inv(fit.jacobian.T @ fit.jacobian) * np.mean(fit.residuals[: -len(PARAMETERS)] ** 2)
-    ends, reach = [], math.log(PROFILE_REACH)
+    covariance = np.linalg.inv(fit.jacobian.T @ fit.jacobian) * rms(fit.innovations) ** 2
+    ends, farthest = [], math.log(PROFILE_FACTOR)
     for side in (-1, 1):
-        distance, known = min(math.sqrt(2 * allowance * covariance[0, 0]), reach / 2), (0.0, 0.0)
+        distance, known = min(math.sqrt(2 * allowance * covariance[0, 0]), farthest / 2), (0.0, 0.0)
         direction = np.zeros(len(free))
         direction[free] = side * covariance[0] / covariance[0, 0]
         for _ in range(PROFILE_TRIALS):
             trial = fit_network(fit.network, fit.parameters + distance * direction, record, keep_loss=True)
             share = math.sqrt(max(np.nan_to_num(trial.misfit - fit.misfit, nan=4 * allowance), 1e-9) / allowance)
-            if distance >= reach and share < 1:
+            if distance >= farthest and share < 1:
                 distance = math.inf
                 break
             direction, slope = (
@@ -339,8 +336,8 @@ def profile(fit: NetworkFit, record: Record, allowance: float) -> Sequence[float
                 (share - known[1]) / (distance - known[0]),
             )
             known, step = (distance, share), (1 - share) / max(slope, 0.1 * share / distance)
-            distance = min(max(distance + step, distance / 3), 3 * distance, reach)
-            if abs(share - 1) < 0.1 or distance == known[0] < reach:
+            distance = min(max(distance + step, distance / 3), 3 * distance, farthest)
+            if abs(share - 1) < 0.1 or distance == known[0] < farthest:
                 break
         ends.append(fit.parameters[0] + side * distance)
     return ends

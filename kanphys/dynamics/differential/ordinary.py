@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, evenly_spaced
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import weak
 from kanphys.dynamics.differential.choice import (
@@ -121,9 +121,9 @@ def _genetic_factors(
     from kanphys.search.search import search
 
     log, factors = found.log, []
-    rows = np.unique(np.linspace(0, len(log.ends) - 1, GENETIC_ROWS).astype(np.int64))
+    rows = evenly_spaced(len(log.ends), GENETIC_ROWS)
     variables = {name: column[rows] for name, column in weak.midpoints(log, found.course).items()}
-    rates = (found.course.states[log.ends] - found.course.states[log.ends - 1]) / log.steps[:, None]
+    rates = log.rates(found.course.states)
     options = FitOptions(engine="gp", generations=GENERATIONS, seed=seed, threads=threads)
     for state in states:
         if clock.stopped(GENETIC_SECONDS):
@@ -223,15 +223,15 @@ def _guessed_courses(rates: Mapping[str, Node], log: Log) -> Iterator[Course]:
         yield course
         return
     known = dict(zip(log.states, course.states.T, strict=True)) | dict(log.inputs)
-    slopes = np.zeros_like(course.states)
-    slopes[log.ends] = (course.states[log.ends] - course.states[log.ends - 1]) / log.steps[:, None]
+    derivatives = np.zeros_like(course.states)
+    derivatives[log.ends] = log.rates(course.states)
     duration = log.steps.sum() / len(log.runs())
     for lag in HIDDEN_LAGS:
         columns = []
         for number, name in enumerate(hidden):
             driven = [index for index, state in enumerate(log.states) if name in symbols(rates[state])] or [0]
             if symbols(rates[log.states[driven[0]]]) == [name]:
-                columns.append(slopes[:, driven[0]])
+                columns.append(derivatives[:, driven[0]])
                 continue
             # Whatever it is subtracted from is a quantity like it, and the states are nearer to it than the inputs.
             alike = [
@@ -261,12 +261,11 @@ def _by_gradient_matching(
     from kanphys.estimate.multistart import fit_model
 
     middle = (course.states[log.ends] + course.states[log.ends - 1]) / 2
-    slopes = (course.states[log.ends] - course.states[log.ends - 1]) / log.steps[:, None]
     variables = dict(zip(rates, middle.T, strict=True)) | log.inputs_at(0.5)
     names = dict.fromkeys(name for rate in rates.values() for name in symbols(rate) if name not in variables)
     values = {name: start[name] for name in names if name in start}
     for index, rate in enumerate(rates.values()):
         template = substitute(rate, {name: Node("number", value=value) for name, value in values.items()})
-        fitted = fit_model(template, variables, slopes[:, index], {}, {}, seed, clock)
+        fitted = fit_model(template, variables, log.rates(course.states)[:, index], {}, {}, seed, clock)
         values |= {node.name: node.value for node in walk(fitted) if node.op == "constant"}
     return System(rates, {name: values[name] for name in names})

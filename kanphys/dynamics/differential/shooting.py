@@ -15,7 +15,7 @@ from kanphys.arrays import Array, Mask
 from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP, VAGUE, Filter, kalman_filter
 from kanphys.dynamics.differential.log import NOISE_FLOOR, Hold, Log, noise_levels, smoothed
 from kanphys.dynamics.differential.system import System, advance, longest_step
-from kanphys.estimate.least_squares import least_squares
+from kanphys.estimate.least_squares import least_squares, projected_out
 from kanphys.estimate.model import Model, by_differences
 
 # The variance that disturbances add in a step, as a multiple of a reading's. Any but the first costs some nats.
@@ -121,11 +121,10 @@ def _profiled(linear: Linearized, log: Log, course: Course) -> tuple[float, Arra
     """The misfit [nats] at the best constants and size of the noise, and each state's factor for that size."""
     kalman, measured = filter_for(linear.transitions, log, course), len(log.states)
     residuals, jacobian = _whitened(linear, kalman, log)
-    with np.errstate(all="ignore"):
-        if not np.isfinite(lengths := np.linalg.norm(jacobian, axis=0)).all() or not np.isfinite(residuals @ residuals):
-            return math.inf, np.ones(measured)
-    design, usual = jacobian / np.maximum(lengths, 1e-300), kalman.usual(informative(log, len(course.sigma)), measured)
-    left = (residuals - design @ np.linalg.lstsq(design, residuals)[0]).reshape(measured, -1) / usual
+    if not _are_finite(residuals, jacobian):
+        return math.inf, np.ones(measured)
+    usual = kalman.usual(informative(log, len(course.sigma)), measured)
+    left = projected_out(jacobian, residuals).reshape(measured, -1) / usual
     least = NOISE_FLOOR * log.readings.std(axis=0) / course.sigma[:measured]
     factors = np.maximum(np.sqrt(np.mean(left**2, axis=1)), least)
     misfit = np.sum((left / factors[:, None]) ** 2) / 2 + left.shape[1] * np.log(factors * usual).sum()
@@ -196,9 +195,12 @@ def shoot(
     residuals, jacobian = _whitened(linear, filter_for(linear.transitions, log, course), log)
     if exact and system.constants:
         jacobian = _likelihood(system, log, course)(system.values)[1]
-    with np.errstate(all="ignore"):
-        is_defined = np.isfinite(residuals @ residuals + np.sum(jacobian**2))
-    return Fit(system, course, residuals, jacobian) if is_defined else None
+    return Fit(system, course, residuals, jacobian) if _are_finite(residuals, jacobian) else None
+
+
+@np.errstate(all="ignore")
+def _are_finite(residuals: Array, jacobian: Array) -> bool:
+    return bool(np.isfinite(residuals @ residuals + np.sum(jacobian**2)))
 
 
 def _improved(system: System, linear: Linearized, log: Log, course: Course) -> tuple[System, Linearized]:

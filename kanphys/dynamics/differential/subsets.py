@@ -46,10 +46,10 @@ class _Beam:
         gram = np.array([self.gram[column] for column in chosen]).reshape(len(chosen), len(self.columns))
         strengths, directions = np.linalg.eigh(gram[:, chosen])
         basis = (directions / np.sqrt(np.maximum(strengths, INDEPENDENT))).T
-        along, reach = basis @ gram, basis @ self.overlap[chosen]
-        left = self.target @ self.target - reach @ reach
+        along, explained = basis @ gram, basis @ self.overlap[chosen]
+        left = self.target @ self.target - explained @ explained
         remaining = 1 - np.einsum("ij,ij->j", along, along)
-        gains = (self.overlap - reach @ along) ** 2 / np.maximum(remaining, INDEPENDENT)
+        gains = (self.overlap - explained @ along) ** 2 / np.maximum(remaining, INDEPENDENT)
         price, added = self.prices(subset)
         self.scores[subset] = float(self.misfit(left)) + price
         scores = np.where(remaining > 100 * INDEPENDENT, self.misfit(left - gains) + price + added, np.inf)

@@ -83,7 +83,7 @@ def advance(
     # The first of the last axis is the state itself, and the others follow the variational equations.
     joint = np.concatenate([starts[:, :, None], np.tile(np.eye(len(names), len(by)), (len(starts), 1, 1))], axis=2)
 
-    def slope(now: Array, inputs: dict[str, Array]) -> Array:
+    def rate_of(now: Array, inputs: dict[str, Array]) -> Array:
         variables = dict(zip(names, now[:, :, 0].T, strict=True)) | inputs
         if not by:
             rates = [evaluate(rate, variables | dict(system.constants)) for rate in system.rates.values()]
@@ -99,10 +99,10 @@ def advance(
             active: Indices = np.flatnonzero(counts > done)
             now, h = joint[active], (lengths / counts)[active, None, None]
             early, middle, late = (log.inputs_at((done + s) / counts[active], first + active) for s in (0, 0.5, 1))
-            k1 = slope(now, early)
-            k2 = slope(now + h / 2 * k1, middle)
-            k3 = slope(now + h / 2 * k2, middle)
-            joint[active] = now + h / 6 * (k1 + 2 * (k2 + k3) + slope(now + h * k3, late))
+            k1 = rate_of(now, early)
+            k2 = rate_of(now + h / 2 * k1, middle)
+            k3 = rate_of(now + h / 2 * k2, middle)
+            joint[active] = now + h / 6 * (k1 + 2 * (k2 + k3) + rate_of(now + h * k3, late))
     return joint[:, :, 0], joint[:, :, 1:]
 
 

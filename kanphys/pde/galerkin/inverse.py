@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.clock import Progress
 from kanphys.errors import InputError, WorkError
 from kanphys.estimate.candidate import Candidate, estimate
@@ -69,9 +69,7 @@ def estimate_parameters(
             break
         # Unknowns of different kinds weigh by their own scatter.
         owners = np.nonzero(known.T)[0]
-        misfits = [
-            np.sqrt(np.mean(candidate.residuals[owners == i] ** 2)) if i in owners else 1 for i in range(len(scales))
-        ]
+        misfits = [rms(candidate.residuals[owners == i]) if i in owners else 1 for i in range(len(scales))]
         scales = scales * np.maximum(misfits, 1e-6) / max(*misfits, 1e-6)
     if found is None:
         raise WorkError("the run stopped before the parameters could be estimated. Allow a longer --time-limit")
@@ -97,11 +95,11 @@ def _observations(readings: Readings, scales: Array, names: tuple[str, ...], tim
 
 def _estimates(model: "_Sensors", candidate: Candidate) -> dict[str, Estimate]:
     found, values = {}, model.parameters(candidate.values)
-    slopes = model.units * np.cosh(candidate.values + model.origins)
+    derivatives = model.units * np.cosh(candidate.values + model.origins)
     for index, name in enumerate(values):
         interval = candidate.interval(index)
         low, high = (model.parameters(np.full(len(values), end))[name] for end in (interval.low, interval.high))
-        found[name] = Estimate(value=values[name], stderr=slopes[index] * interval.stderr, low=low, high=high)
+        found[name] = Estimate(value=values[name], stderr=derivatives[index] * interval.stderr, low=low, high=high)
     return found
 
 

@@ -1,4 +1,4 @@
-"""B-splines along one coordinate: their knots, values and slopes (de Boor, A Practical Guide to Splines, 1978)."""
+"""B-splines along one coordinate: their knots, values and derivatives (de Boor, A Practical Guide to Splines, 1978)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,22 +15,22 @@ DENSE = 40_000
 
 
 def basis(knots: Array, degree: int, at: Array, side: str = "right") -> tuple[Indices, Array, Array]:
-    """The first spline that is alive at each point, and the values and slopes `[points, degree + 1]` from it on.
+    """The first spline that is alive at each point, and the values and derivatives `[points, degree + 1]` from it on.
 
     On a knot they are those of the interval on that `side`.
     """
     span = (np.searchsorted(knots, at, side) - 1).clip(degree, len(knots) - degree - 2)  # type: ignore[call-overload]
-    values, slopes = np.ones((len(at), 1)), np.zeros((len(at), 1))
+    values, derivatives = np.ones((len(at), 1)), np.zeros((len(at), 1))
     for order in range(1, degree + 1):
         lower = span[:, None] + np.arange(1 - order, 1)
         left, right = knots[lower], knots[lower + order]
         shares = values / (right - left)
-        values, slopes = np.zeros((2, len(at), order + 1))
+        values, derivatives = np.zeros((2, len(at), order + 1))
         values[:, 1:] = shares * (at[:, None] - left)
         values[:, :-1] += shares * (right - at[:, None])
-        slopes[:, 1:] = order * shares
-        slopes[:, :-1] -= order * shares
-    return span - degree, values, slopes
+        derivatives[:, 1:] = order * shares
+        derivatives[:, :-1] -= order * shares
+    return span - degree, values, derivatives
 
 
 def spread(first: Indices, values: Array, columns: int) -> Matrix:

@@ -97,9 +97,9 @@ def _terms(system: System, parameters: Mapping[str, float]) -> list[_Term]:
     return terms
 
 
-def _by_cell(rule: Rule, slopes: bool, size: int) -> Array:
-    """The integrals `[cells, splines, splines]` of products of two splines, or of their slopes."""
-    values = spread(rule.first + rule.splines.start, rule.local[slopes], size) @ np.eye(size)
+def _by_cell(rule: Rule, differentiated: bool, size: int) -> Array:
+    """The integrals `[cells, splines, splines]` of products of two splines, or of their derivatives."""
+    values = spread(rule.first + rule.splines.start, rule.local[differentiated], size) @ np.eye(size)
     weights = rule.weights * (rule.cells == np.arange(rule.cells[-1] + 1)[:, None])
     return (values.T * weights[:, None]) @ values
 

@@ -27,7 +27,7 @@ _POWERS = np.linalg.inv(np.vander(NODES, increasing=True))
 _AT = np.array([*STAGES, PROBE])
 VALUES = np.vander(_AT, 4, increasing=True) @ _POWERS
 RATES = (np.vander(_AT, 3, increasing=True) * [1, 2, 3]) @ _POWERS[1:]
-"""From the values at `NODES` to those of their cubic, and to its slopes, at the stages and the probe."""
+"""From the values at `NODES` to those of their cubic, and to its derivative, at the stages and the probe."""
 BEZIER = np.linalg.inv([[math.comb(3, k) * s**k * (1 - s) ** (3 - k) for k in range(4)] for s in NODES])
 
 _EIGEN = np.linalg.eig(RATES[:3, 1:])

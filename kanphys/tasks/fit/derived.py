@@ -125,16 +125,18 @@ def _derive(
     return derived
 
 
+@np.errstate(all="ignore")
 def _derived(name: str, formula: Node, laws: Sequence[Estimates], known: Mapping[str, Known]) -> Constant:
     needed = set(symbols(formula)) - set(known)
     law = next((law for law in laws if needed <= {constant.name for constant in law.constants}), None)
     if law is None:
-        have = " and, in the reference, ".join(listed(each.name for each in law.constants) for law in laws)
+        have = " and, in the reference, ".join(listed(constant.name for constant in law.constants) for law in laws)
         raise InputError(f"no one law has {listed(sorted(needed))}. The constants are {have}")
     names = [constant.name for constant in law.constants]
-    units = {key: each.unit for key, each in known.items()} | {each.name: each.unit for each in law.constants}
+    units = {key: stated.unit for key, stated in known.items()}
+    units |= {constant.name: constant.unit for constant in law.constants}
     converted, unit = convert_derived(formula, {key: units[key] for key in symbols(formula)})
-    given = {key: each.value for key, each in known.items()}
+    given = {key: stated.value for key, stated in known.items()}
 
     def quantity(values: Array, raised: str = "") -> Array:
         moved = {raised: given[raised] + known[raised].stderr} if raised else {}
@@ -145,7 +147,7 @@ def _derived(name: str, formula: Node, laws: Sequence[Estimates], known: Mapping
     if not math.isfinite(value):
         raise InputError("it is undefined at the fitted values")
     # A jump's place has a standard error, but no part in the covariance.
-    stderr = np.array([math.inf if each.stderr is None else each.stderr for each in law.constants])
+    stderr = np.array([math.inf if constant.stderr is None else constant.stderr for constant in law.constants])
     apart = (np.diag(law.covariance) == 0) | np.isinf(stderr)
     parts = [math.sqrt(abs(gradient @ law.covariance @ gradient)), *(gradient * stderr)[apart & (gradient != 0)]]
     parts += [

@@ -85,8 +85,8 @@ def choose_form(proposed: Sequence[Proposed], regression: Regression, per: Group
     ]
     selection = select(proposals, regression.observations(rows), regression.treatment, steps=8)
     laws = [
-        each.form.at(each.values)
-        for each in (selection.choice, *(each for each in selection.front if each is not selection.choice))
+        candidate.form.at(candidate.values)
+        for candidate in (selection.choice, *(other for other in selection.front if other is not selection.choice))
     ]
     return [Entry(SeriesLaw(Constants(law.formula).at(np.median(law.values, axis=0)))) for law in laws]
 

@@ -68,31 +68,31 @@ class Law(BaseModel):
 
     @model_validator(mode="after")
     def _fits_its_constants(self) -> Self:
-        names, own = [each.name for each in self.constants], self.own_names()
+        names, own = [fitted.name for fitted in self.constants], self.own_names()
         square = [
             (self.covariance, len(names)),
-            *((each.covariance, len(names + own)) for each in self.groups.values()),
+            *((group.covariance, len(names + own)) for group in self.groups.values()),
         ]
         if any({len(matrix), *map(len, matrix)} != {size} for matrix, size in square):
             raise ValueError("the covariance needs one row and one column for each constant")
         if any(len(row) != len(names) for row in self.covariance_root or ()):
             raise ValueError("the covariance's root needs one column for each constant")
         written = symbols(parse(self.template))
-        for held in (names, *([each.name for each in group.constants] for group in self.groups.values())):
+        for held in (names, *([fitted.name for fitted in group.constants] for group in self.groups.values())):
             if [name for name in written if name in held] != held or (held is not names and held != own):
                 raise ValueError("the template must hold the constants, in their order")
         return self
 
     def own_names(self) -> list[str]:
         """The constants that differ between the groups."""
-        return [each.name for group in list(self.groups.values())[:1] for each in group.constants]
+        return [fitted.name for group in list(self.groups.values())[:1] for fitted in group.constants]
 
     def of_group(self, name: str) -> "Law":
         """The law of one of the `groups`, with numbers for all its constants."""
         if name not in self.groups:
             raise InputError(f'the law has no group "{name}".{suggestion(name, self.groups)}')
         group, order = self.groups[name], symbols(parse(self.template))
-        tree = substitute(self.tree(), {each.name: constant(each.value) for each in group.constants})
+        tree = substitute(self.tree(), {fitted.name: constant(fitted.value) for fitted in group.constants})
         fields: dict[str, Any] = {field: getattr(self, field) for field in Law.model_fields}
         constants = sorted([*self.constants, *group.constants], key=lambda constant: order.index(constant.name))
         fields.update(formula=to_text(tree), latex=to_latex(tree), constants=constants, groups={})
@@ -105,7 +105,7 @@ class Law(BaseModel):
 
     def named_tree(self) -> Node:
         """The formula with each fitted constant as a `constant` node that carries its name."""
-        named = {each.name: Node("constant", value=each.value, name=each.name) for each in self.constants}
+        named = {fitted.name: Node("constant", value=fitted.value, name=fitted.name) for fitted in self.constants}
         return substitute(parse(self.template), named)
 
     def variables(self) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
 from kanphys.dynamics.series import Series, SeriesLaw
 from kanphys.estimate.candidate import Candidate, Treatment, estimate
 from kanphys.estimate.costs import formula_cost
@@ -180,7 +180,7 @@ def _in_quadrature(effects: Mapping[str, Array], rows: int) -> Array:
 
 def _unexplained(residuals: Array, passed_on: Array) -> float:
     """The standard deviation that, added to what is `passed_on`, brings χ² to 1 a row."""
-    trials = np.sqrt(np.mean(residuals**2)) * np.geomspace(1e-3, 1, 400)
+    trials = rms(residuals) * np.geomspace(1e-3, 1, 400)
     rows = some_of(np.arange(len(residuals)), 5000)
     chi2 = np.mean(residuals[rows] ** 2 / (trials[:, None] ** 2 + passed_on[rows] ** 2), axis=1)
     return float(np.interp(-1.0, -chi2, trials))

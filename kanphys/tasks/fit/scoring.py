@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices, Mask
+from kanphys.arrays import Array, Indices, Mask, rms
 from kanphys.dynamics.gains import response_of
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import Candidate, Interval
@@ -61,7 +61,7 @@ def scored(entry: Entry, regression: Regression, rows: Indices, most: int | None
     rows = rows[settled[rows]]
     fitted_rows = some_of(rows, most or len(rows))
     with np.errstate(all="ignore"):
-        error = float(np.sqrt(np.mean((regression.measured - predicted)[fitted_rows] ** 2)))
+        error = rms((regression.measured - predicted)[fitted_rows])
     if entry.unrounded:
         unrounded = replace(entry.unrounded, formula=with_features_expanded(entry.unrounded.formula, dataset.features))
         fit = regression.fit(
@@ -107,7 +107,7 @@ def scored_fit(
     noise = fit.noise if math.isfinite(sigma) else None
     if noise and len(more_rows):
         noise = replace(noise, memory=noise.memory * (1 + len(more_rows) / len(rows)))
-    if noise and np.sqrt(np.mean(fit.residuals**2)) < sigma / 2:
+    if noise and rms(fit.residuals) < sigma / 2:
         noise = (
             replace(noise, absolute=sigma)
             if noise.kind == "constant"

@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from kanphys.arrays import Array, Indices
+from kanphys.arrays import Array, Indices, rms
+from kanphys.estimate.baselines import linear, plane
 from kanphys.estimate.costs import CONSTANT_COST, SYMBOL_COST, formula_cost
 from kanphys.estimate.verdict import SPARE_POINTS
 from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, total
@@ -42,7 +43,7 @@ def _kinds(columns: dict[str, Array], measured: Array) -> Iterator[tuple[Node, f
     inputs, values = [symbol(name) for name in columns], np.array(list(columns.values()))
     yield _combination(inputs, values, measured), 0.0
     if values.min() > 0 and measured.min() > 0:
-        level, powers, _ = _plane(np.log(values), np.log(measured))
+        level, powers = plane(np.log(values).T, np.log(measured))
         factors = (base ** constant(power) for base, power in zip(inputs, powers, strict=True))
         yield reduce(Node.__mul__, factors, constant(np.exp(np.clip(level, -300, 300)))), POWER_COST
     if len(inputs) == 1 and values.min() > 0:
@@ -51,7 +52,7 @@ def _kinds(columns: dict[str, Array], measured: Array) -> Iterator[tuple[Node, f
         # A decay that begins far from 0 counts from its own start, or its amplitude would be astronomical.
         start = values.min() if abs(values.min()) > np.ptp(values) else 0.0
         start = round(float(start), 2 - int(np.floor(np.log10(np.ptp(values)))))
-        rate = min(RATES / np.ptp(values), key=lambda rate: _plane(np.exp(-rate * (values - start)), measured)[2])
+        rate = min(RATES / np.ptp(values), key=lambda rate: _unexplained(np.exp(-rate * (values - start)), measured))
         since = inputs[0] - number(start) if start else inputs[0]
         decay = call("exp", constant(-rate) * since)
         yield _combination([decay], np.exp(-rate * (values - start)), measured), EXPONENTIAL_COST
@@ -63,17 +64,12 @@ def _kinds(columns: dict[str, Array], measured: Array) -> Iterator[tuple[Node, f
 
 
 def _combination(parts: list[Node], values: Array, measured: Array) -> Node:
-    offset, slopes, _ = _plane(values, measured)
-    return total([constant(offset), *(constant(slope) * part for slope, part in zip(slopes, parts, strict=True))])
+    intercept, coefficients = plane(values.T, measured)
+    return total([constant(intercept), *map(Node.__mul__, map(constant, coefficients), parts)])
 
 
-def _plane(values: Array, measured: Array) -> tuple[float, Array, float]:
-    """The offset, the slopes and the sum of the squared residuals, for `values` as (inputs, rows)."""
-    centres, scales = values.mean(axis=1), np.ptp(values, axis=1) + 1e-300
-    design, centred = (values.T - centres) / scales, measured - measured.mean()
-    slopes = np.linalg.lstsq(design, centred)[0]
-    offset = float(measured.mean() - centres @ (slopes / scales))
-    return offset, slopes / scales, float(np.sum((design @ slopes - centred) ** 2))
+def _unexplained(values: Array, measured: Array) -> float:
+    return rms(measured - linear(values.T, measured, values.T))
 
 
 def _as_one(node: Node) -> Node:

@@ -50,14 +50,14 @@ class Written:
 
     def template(self, raised: str | None = None) -> Node:
         """With numbers for the known quantities, one of which may be `raised` by its standard error."""
-        numbers = {name: number(each.value + each.stderr * (name == raised)) for name, each in self.known.items()}
+        numbers = {name: number(stated.value + stated.stderr * (name == raised)) for name, stated in self.known.items()}
         return substitute(self.converted, numbers)
 
     def units_of(self, formula: Node, dataset: Dataset) -> dict[str, str | None] | None:
         """Those of the constants of the fitted `formula`, if known quantities have a say in them."""
         if not self.known:
             return None
-        units = dataset.units | {name: each.unit or "1" for name, each in self.known.items()}
+        units = dataset.units | {name: stated.unit or "1" for name, stated in self.known.items()}
         values = {name: node.value for name, node in _named_constants(formula).items()}
         return parameter_units(self.typed, values, units, dataset.units.get(dataset.target), self.units)
 
@@ -65,7 +65,7 @@ class Written:
 def read_written(text: str, option: str, dataset: Dataset, table: Table, options: FitOptions) -> Written:
     """The formula `text`. Every name in it that is neither a column nor known is a constant to fit."""
     parsed = parse(text, parse_macros(options.define), [*dataset.aliases, *dataset.known])
-    named = substitute(parsed, {name: symbol(each) for name, each in dataset.aliases.items()})
+    named = substitute(parsed, {name: symbol(meant) for name, meant in dataset.aliases.items()})
     check_written(substitute(named, dataset.features), option)
     typed = with_features_expanded(named, dataset.features)
     names = [name for name in symbols(typed) if name not in dataset.values and name not in dataset.known]
@@ -89,7 +89,7 @@ def read_written(text: str, option: str, dataset: Dataset, table: Table, options
         )
     if not known:
         return Written(typed, typed, names)
-    units = dataset.units | {name: each.unit or "1" for name, each in known.items()}
+    units = dataset.units | {name: stated.unit or "1" for name, stated in known.items()}
     converted = convert_model(typed, names, units, dataset.units.get(dataset.target))
     return Written(typed, converted.formula, names, known, converted.units)
 
@@ -100,7 +100,8 @@ def _check_spelling(names: list[str], used: list[str], table: Table, option: str
     def plain(name: str) -> str:
         return name.replace("_", "").casefold()
 
-    unused = {plain(each.symbol): each.symbol for each in table.columns if each.is_numeric and each.symbol not in used}
+    numeric = (column.symbol for column in table.columns if column.is_numeric)
+    unused = {plain(name): name for name in numeric if name not in used}
     for name in names:
         close = difflib.get_close_matches(plain(name), unused, 1, LIKENESS if len(plain(name)) > 3 else 1.0)
         if close and len(name) > 1 and name not in (*options.start, *options.bounds):
@@ -163,7 +164,7 @@ def fitted(law: SeriesLaw, written: Written, regression: Regression, rows: Indic
         raised = replace(law, formula=substitute(written.template(name), _named_constants(law.formula)))
         return estimate_like(regression.proposal(raised, rows), fit).values - fit.values
 
-    shifts = {name: shift(name) for name, each in written.known.items() if each.stderr}
+    shifts = {name: shift(name) for name, stated in written.known.items() if stated.stderr}
     return replace(
         for_print(fit, regression, rows), units=written.units_of(law.formula, regression.dataset), shifts=shifts
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kanphys.arrays import Array, Mask
+from kanphys.arrays import Array, Mask, evenly_spaced
 from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import ordinary
 from kanphys.dynamics.differential.choice import Estimated, Identified, autocorrelation, is_white, whiteness
@@ -275,10 +275,10 @@ def _alike_inputs(chosen: Equations, log: Log) -> list[str]:
 
 def _sample(run: Run, named: Named, readings: Readings) -> Sample:
     log = run.log
-    rows = np.unique(np.linspace(0, len(log.times) - 1, SAMPLE_ROWS).astype(np.int64))
+    rows = evenly_spaced(len(log.times), SAMPLE_ROWS)
     columns = dict(enumerate(named.states))
     if named.space:
-        inner = np.unique(np.linspace(1, len(log.states) - 2, SAMPLE_SENSORS).round().astype(int)).tolist()
+        inner = (1 + evenly_spaced(len(log.states) - 2, SAMPLE_SENSORS)).tolist()
         columns = {sensor: f"{named.space} = {readings.places[sensor]:.4g}" for sensor in inner}
     measured, predicted = (
         {

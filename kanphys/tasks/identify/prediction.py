@@ -19,7 +19,8 @@ from kanphys.tables.recipe import apply
 from kanphys.tables.table import Table
 from kanphys.tasks.identify.reading import bridged, by_sensor, log_of, ordered
 from kanphys.tasks.identify.result import Equations, IdentifyResult
-from kanphys.tasks.predict.job import Prediction
+from kanphys.tasks.predict.bands import covariance_root
+from kanphys.tasks.predict.job import BEYOND, LACKING, Prediction, counted_rows
 
 # The constants move by this share of a standard error to show what they do to a run.
 NUDGE = 1e-3
@@ -65,13 +66,12 @@ def predict(result: IdentifyResult, equations: Equations, table: Table) -> Predi
     predicted = simulate(equations, system)
     errors = [(equations.state_noise[state].rmse, result.metrics[state].test.rmse) for state in result.states]
     variance = np.fmax(*np.array(errors, dtype=float).T) ** 2 + np.zeros_like(predicted)
-    strengths, axes = np.linalg.eigh(_correlations(covariance := np.array(equations.covariance, ndmin=2)))
     with np.errstate(all="ignore"):
-        for direction in (axes * np.sqrt(np.abs(strengths))).T * np.sqrt(np.abs(np.diag(covariance))):
+        for direction in covariance_root(equations.covariance):
             variance += ((simulate(equations, system.at(system.values + NUDGE * direction)) - predicted) / NUDGE) ** 2
         for rival in rivals:
             variance += rival.weight * np.nan_to_num(simulate(rival, _system(rival)) - predicted) ** 2
-        reach = coverage_factor(result.split.train_rows) * np.sqrt(variance)
+        half_width = coverage_factor(result.split.train_rows) * np.sqrt(variance)
 
     lacking = ~np.isin(np.arange(table.rows), rows)
     undefined = ~lacking & ~np.isfinite(predicted).all(axis=1)
@@ -80,21 +80,13 @@ def predict(result: IdentifyResult, equations: Equations, table: Table) -> Predi
         low, high = result.ranges[name]
         slack = (high - low) * (0.05 if name in result.states else 1e-9)
         beyond |= (column < low - slack) | (column > high + slack)
-    findings = {
-        "lack an input, and have no prediction": lacking,
-        "lie where the run is undefined, or lacks its boundary": undefined,
-        "lie beyond the fitted range, and are marked outside": beyond,
-    }
-    warnings += [f"{found.sum():,} of {table.rows:,} rows {text}" for text, found in findings.items() if found.any()]
+    warnings += counted_rows(
+        (lacking, LACKING), (undefined, "lie where the run is undefined, or lacks its boundary"), (beyond, BEYOND)
+    )
     if result.has_failed:
         warnings.insert(0, f"the equations have the verdict {result.verdict}: {VERDICTS[result.verdict]}")
-    states = {state: (p, p - r, p + r) for state, p, r in zip(result.states, predicted.T, reach.T, strict=True)}
+    states = {state: (p, p - r, p + r) for state, p, r in zip(result.states, predicted.T, half_width.T, strict=True)}
     return StatesPrediction(*states[result.states[0]], beyond | undefined, warnings, states=states)
-
-
-def _correlations(covariance: Array) -> Array:
-    errors = np.sqrt(np.abs(np.diag(covariance)))
-    return (covariance / np.maximum(np.outer(errors, errors), 1e-300)) if covariance.size else np.zeros((0, 0))
 
 
 def _system(equations: Equations) -> System:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kanphys.arrays import Array, Indices, Mask
+from kanphys.arrays import Array, Indices, Mask, evenly_spaced
 from kanphys.dynamics.differential.log import MIN_RUN_ROWS, Log, continuing, in_long_runs, spikes
 from kanphys.errors import InputError
 from kanphys.formula.parse import parse, parse_macros
@@ -349,7 +349,7 @@ def _usable_sensors(
         raise InputError(
             f"a field needs at least {MIN_SENSORS} sensors along {named.space}, not {len(usable)}. Add some"
         )
-    usable = usable[np.unique(np.linspace(0, len(usable) - 1, MAX_SENSORS).round().astype(int))]
+    usable = usable[evenly_spaced(len(usable), MAX_SENSORS)]
     sensors = {str(number): frame[str(number)].to_numpy() for number in usable}
     return sensors | {name: columns[name] for name in (named.time, *named.inputs)}, list(sensors), places[usable]
 

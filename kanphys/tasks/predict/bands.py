@@ -92,15 +92,19 @@ def interval_of_total(law: Law, bands: Sequence[Band], groups: Indices | None) -
     constants = sum(parts) if law.constants else math.hypot(*parts)
     # The outliers' mean is itself known only from the rows that were fitted.
     variance += (noise.rms > 1) * scale.sum() ** 2 / max(law.dof, 1)
-    reach = coverage_factor(law.dof) * math.sqrt(max(variance, 0) + constants**2)
-    return reach - min(bias, 0), reach + max(bias, 0)
+    half_width = coverage_factor(law.dof) * math.sqrt(max(variance, 0) + constants**2)
+    return half_width - min(bias, 0), half_width + max(bias, 0)
 
 
 def _root(law: Law) -> Array:
-    size = len(law.constants)
     if law.covariance_root is not None:
-        return np.reshape(law.covariance_root, (len(law.covariance_root), size))
-    covariance = np.reshape(law.covariance, (size, size))
+        return np.reshape(law.covariance_root, (len(law.covariance_root), len(law.constants)))
+    return covariance_root(law.covariance)
+
+
+def covariance_root(saved: list[list[float]]) -> Array:
+    """R, with RᵀR the `saved` covariance. It is found from the correlations, as constants differ by decades."""
+    covariance = np.reshape(saved, (len(saved), len(saved)))
     scales = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
     variances, axes = np.linalg.eigh(np.nan_to_num(covariance / scales / scales[:, None]).clip(-2, 2))
     return np.asarray((axes * np.sqrt(variances.clip(0))).T * scales)

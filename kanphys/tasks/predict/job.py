@@ -103,7 +103,7 @@ def _by_law(result: Fit, law: Law, table: Table) -> Prediction:
             )
     if result.is_positive:
         low = np.where(beyond & (not noise_of(law).relative), low, kept_positive(predicted, low))
-    warnings = _counted(
+    warnings = counted_rows(
         (~complete, LACKING),
         (groupless, "are of no group that the law was fitted to, and have no prediction"),
         (undefined, "lie where the formula is undefined"),
@@ -174,7 +174,7 @@ def _by_network(result: TrainResult, table: Table) -> Prediction:
     predicted = np.full(table.rows, np.nan)
     with np.errstate(all="ignore"):
         predicted[complete] = network.predict(inputs[complete])
-    counts = _counted((~complete, LACKING), (beyond, BEYOND))
+    counts = counted_rows((~complete, LACKING), (beyond, BEYOND))
     warnings = [*_other_unit(result, table), *derived.warnings, *counts]
     return Prediction(predicted, predicted - result.band, predicted + result.band, beyond, warnings)
 
@@ -201,5 +201,6 @@ def _other_unit(result: Fit | TrainResult, table: Table) -> list[str]:
     return cautions
 
 
-def _counted(*findings: tuple[Mask, str]) -> list[str]:
+def counted_rows(*findings: tuple[Mask, str]) -> list[str]:
+    """A warning for each finding that holds on some rows."""
     return [f"{rows.sum():,} of {len(rows):,} rows {text}" for rows, text in findings if rows.any()]

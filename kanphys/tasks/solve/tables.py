@@ -25,7 +25,7 @@ from kanphys.tables.table import Table
 from kanphys.tables.time.timing import Calendar
 from kanphys.tables.variables import Variables
 from kanphys.tables.where import kept_rows
-from kanphys.tasks.predict.job import Prediction
+from kanphys.tasks.predict.job import Prediction, counted_rows
 from kanphys.walls.layered.solution import WallSolution
 
 FIELD_CELLS = {1: 200, 2: 100, 3: 30, 4: 14}
@@ -194,11 +194,9 @@ def predict_solution(result: SolveResult | WallSolution, table: Table) -> Predic
         beyond = (np.abs(points[complete] - points[complete].clip(0, ends)) > SLACK * ends).any(axis=1)
     columns, outside = np.full((len(found), table.rows), np.nan), np.zeros(table.rows, dtype=bool)
     columns[:, complete], outside[complete] = list(found.values()), beyond
-    for rows, remark in (
-        (~complete, "lack a coordinate, and have no prediction"),
-        (outside, "lie outside the solved domain"),
-    ):
-        warnings += [f"{rows.sum():,} of {table.rows:,} rows {remark}"] * bool(rows.any())
+    warnings += counted_rows(
+        (~complete, "lack a coordinate, and have no prediction"), (outside, "lie outside the solved domain")
+    )
     warnings += [f"this result was {result.failure}"] * (not result.solved)
     no_band, named = np.full(table.rows, np.nan), dict(zip(found, columns, strict=True))
     return FieldPrediction(columns[0], no_band, no_band, outside, warnings, named=named if len(named) > 1 else {})

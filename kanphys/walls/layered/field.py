@@ -37,7 +37,7 @@ class Transient:
 def transient(model: Ramp, weights: Tensor, places: Array) -> Transient:
     """The transient at the `places` z, from the growth of the ramp response around each lag.
 
-    Differences, unlike slopes, keep the heat that a thin skin takes up at once.
+    Differences, unlike derivatives, keep the heat that a thin skin takes up at once.
     """
     lags = model.onset * np.expm1(np.linspace(0, model.span, math.ceil(model.span / LAG_GROWTH)))
     middles = (lags[:-1] + lags[1:]) / 2

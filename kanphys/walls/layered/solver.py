@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, evenly_spaced
 from kanphys.clock import Clock, Progress, Stopped
 from kanphys.errors import InputError
 from kanphys.nets.device import device_named, using_threads
@@ -125,7 +125,7 @@ def _restored(wall: Wall, side: Side, saved: SavedResponse) -> tuple[Ramp, Tenso
 
 def _scorer(wall: Wall, history: History, side: Side) -> Callable[[Ramp, Tensor], float | None]:
     """The flow's relative error, for the course of training: at some of the rows, and with only `side` changing."""
-    rows = np.unique(np.linspace(0, len(history.seconds) - 1, SCORED_ROWS).astype(int))
+    rows = evenly_spaced(len(history.seconds), SCORED_ROWS)
     sides = {name: values[rows * (name == side)] for name, values in history.sides.items()}
     alone = History(history.seconds[rows], sides)
     exact = exact_flow(wall, alone)

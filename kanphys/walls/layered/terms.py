@@ -71,7 +71,7 @@ class RampSampler:
         age, share, impedance = model.sizes(points)
         storing, conducting = capacity * share * impedance / age, resistance / impedance
         falling, zero = resistance / model.stack.resistance, torch.zeros_like(age)
-        # The factors of (T, q), of their slopes in z, and of their slopes in s, all as the network gives them.
+        # The factors of (T, q), of their derivatives in z, and of those in s, all as the network gives them.
         balance = _factors((storing, -conducting), (zero, zero + 1), (storing, zero)) / (1 / length + storing)[:, None]
         fourier = _factors((-falling, conducting), (share, zero), (zero, zero)) / (share / length + conducting)[:, None]
         unit = weight * _tempering(points)
