@@ -30,13 +30,15 @@ CONNECT_SECONDS = 10
 # A job whose process died runs once more, since the cause may have been outside it.
 ATTEMPTS = 2
 
+_CANNOT_START = 'no worker process could start. In a script, put the call under: if __name__ == "__main__":'
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Worker:
     process: BaseProcess
     connection: Connection
+    has_started: bool = False
 
 
 def map_locally(
@@ -66,8 +68,13 @@ def map_locally(
                     if attempt < ATTEMPTS or stop.is_set():
                         again.append((job, attempt + 1))
                         continue
+                    if not worker.has_started:
+                        raise WorkError(_CANNOT_START) from None
                     value = WorkError("its process died twice, perhaps for want of memory. Try fewer --jobs")
                 else:
+                    if not worker.has_started:  # Its first message says only that.
+                        worker.has_started, busy[worker] = True, (job, attempt)
+                        continue
                     idle.append(worker)
                 yield job, value
     finally:
@@ -107,6 +114,7 @@ def _serve(connection: Connection, threads: int) -> None:
     os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(threads)))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
+        connection.send(None)
         while True:
             connection.send(attempted(*connection.recv()))
 

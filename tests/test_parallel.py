@@ -1,5 +1,7 @@
 import os
 import socket
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -28,6 +30,14 @@ def test_a_job_that_fails_or_kills_its_process_fails_alone():
     assert [type(value) for value in values.values()] == [WorkError, WorkError, InputError, tuple]
     assert "died" in str(values["crash"])
     assert "ZeroDivisionError" in str(values[0])
+
+
+def test_a_script_without_a_guard_gets_one_message(tmp_path):
+    call = "list(map_locally(abs, range(50), 1, 1, threading.Event()))"
+    (script := tmp_path / "script.py").write_text(f"import threading\nfrom kanphys.parallel import *\n{call}\n")
+    errors = subprocess.run([sys.executable, script], capture_output=True, text=True).stderr
+    assert "no worker process could start" in errors.splitlines()[-1]
+    assert errors.count("RuntimeError:") == parallel.ATTEMPTS
 
 
 def test_no_job_starts_after_a_stop():
