@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sympy
 from rate_samples import integrate, noisy, room, two_node_house, waves, weather
+from scipy.signal import lfilter
 
 import kanphys
 from kanphys.cli.main import run
@@ -151,6 +152,20 @@ def test_a_network_gives_the_heat_loss_and_the_time_constants(house):
     exact = -1 / np.linalg.eigvals([[-400 / 600, 400 / 600], [400 / 3000, -(400 + 400 / 3) / 3000]])
     assert [tau.value for tau in house.time_constants] == pytest.approx(sorted(exact, reverse=True), rel=0.05)
     assert house.verdict == "good" and not house.warnings
+
+
+@pytest.mark.parametrize(
+    ("hold", "weights", "rows"),
+    [("until-next", [0, 1], 240), ("since-last", [1, 0], 240), ("until-next", [0, 1], 2400)],
+)
+def test_held_inputs_give_a_room_of_one_node_no_second(hold, weights, rows):
+    rng, times, kept = np.random.default_rng(0), np.arange(rows) / 2, np.exp(-0.5 / 20)
+    outside, heat = weather(times)[0] + lfilter([0.3], [1, -0.9], rng.standard_normal(rows)), weather(times)[1]
+    inside = lfilter((1 - kept) * np.array(weights), [1, -kept], outside + heat / 100) + rng.normal(0, 0.02, rows)
+    table = {"t [h]": times, "Te [degC]": outside, "P [W]": heat, "Ti [degC]": inside}
+    result = kanphys.identify(table, states="Ti", rc=True, outside="Te", heat="P")
+    assert (result.networks[0].parts, result.holds) == ([], {"Te": hold, "P": hold})
+    assert [result.heat_loss.value, result.time_constants[0].value] == pytest.approx([100, 20], rel=0.005)
 
 
 def test_the_heat_loss_is_in_watts_per_kelvin_whatever_the_columns_are_in(house):

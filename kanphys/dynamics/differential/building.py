@@ -12,7 +12,7 @@ from kanphys.clock import Clock, Progress
 from kanphys.dynamics.differential import networks
 from kanphys.dynamics.differential.choice import Estimated, Identified, near_optimum, rounded
 from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP
-from kanphys.dynamics.differential.log import thinned
+from kanphys.dynamics.differential.log import windows
 from kanphys.dynamics.differential.networks import PARAMETERS, Network, NetworkFit, Record, constants_of, length_of
 from kanphys.dynamics.differential.shooting import Course
 from kanphys.dynamics.differential.system import System
@@ -56,15 +56,17 @@ class Building:
 def identify_building(training: Record, whole: Record, clock: Clock) -> Building:
     """The networks are grown on the `training` rows for the test, and then on the `whole` record for the figures."""
     clock.report(Progress("growing the network"))
-    is_split = len(training.log.times) < len(whole.log.times)
-    fits, record = networks.grow(replace(training, log=thinned(training.log, MAX_ROWS, MAX_AVERAGED)), clock)
+    holds = networks.likeliest_holds(replace(training, log=windows(training.log, MAX_ROWS)))
+    record = training.thinned(holds, MAX_ROWS, MAX_AVERAGED)
+    first = [networks.fit_network(network, networks.PRIOR_MEANS, record) for network in networks.FIRST_NETWORKS]
+    fits = networks.grow(first, record, clock)
     if not fits:
         raise WorkError("no network can be fitted to this record. Check its columns with kanphys inspect")
     tested = _estimated(fits[0], record)
-    if is_split:
-        record = replace(whole, log=replace(thinned(whole.log, MAX_ROWS, MAX_AVERAGED), holds=record.log.holds))
+    if len(training.log.times) < len(whole.log.times):
+        record = whole.thinned(holds, MAX_ROWS, MAX_AVERAGED)
         again = [networks.fit_network(fit.network, fit.parameters, record) for fit in fits[: MAX_RIVALS + 3]]
-        fits = networks.regrow(again, record, clock)
+        fits = networks.grow(again, record, clock)
 
     clock.report(Progress("profiling the heat loss"))
     evidence = {fit.network: length_of(fits[0]) - length_of(fit) for fit in fits}
@@ -81,7 +83,7 @@ def identify_building(training: Record, whole: Record, clock: Clock) -> Building
         return figure(lambda constants: float(1 / networks.modes_of(best.network, constants)[0][mode]))
 
     return Building(
-        Identified(shown[0], list(zip(shown[1:], weights[1:].tolist(), strict=True)), shown[:1], record.log.holds),
+        Identified(shown[0], list(zip(shown[1:], weights[1:].tolist(), strict=True)), shown[:1], holds),
         tested,
         best.network,
         _circuit(best.network, record),

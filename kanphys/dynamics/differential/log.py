@@ -171,7 +171,7 @@ def smoothed(log: Log, sigma: Array) -> Array:
 
 
 def averaged(log: Log, size: int) -> Log:
-    """The means of blocks of `size` rows. What is left over at the end of a run is dropped."""
+    """The means of blocks of `size` rows, with linear inputs. What is left over at the end of a run is dropped."""
     starts = np.concatenate([np.arange(run.start, run.stop - size + 1, size) for run in log.runs()])
 
     def means(columns: Array) -> Array:
@@ -179,7 +179,14 @@ def averaged(log: Log, size: int) -> Log:
             np.add.reduceat(np.concatenate([columns, columns[:1]]), np.ravel([starts, starts + size], "F"))[::2] / size
         )
 
-    inputs = {name: means(column) for name, column in log.inputs.items()}
+    def centred(name: str) -> Array:
+        """A held input is half a step early or late. The mean of the intervals on both sides of a row is not."""
+        if log.holds.get(name, "linear") == "linear":
+            return log.inputs[name]
+        rows, count = np.r_[log.ends - 1, log.ends], len(log.times)
+        return np.bincount(rows, np.concatenate(log.ramps[name]), count) / np.bincount(rows, minlength=count).clip(1)
+
+    inputs = {name: means(centred(name)) for name in log.inputs}
     return Log(log.states, means(log.times), means(log.readings), inputs, log.follows[starts])
 
 
@@ -193,6 +200,11 @@ def condensed(log: Log, most: int) -> Log:
             break
         log = averaged(log, 2)
         log = log.take(in_long_runs(log))
+    return windows(log, most)
+
+
+def windows(log: Log, most: int) -> Log:
+    """At most `most` rows as they are, in windows spread through the log."""
     if len(log.times) <= most:
         return log
     starts = np.linspace(0, len(log.times) - most // WINDOWS, WINDOWS).astype(np.int64)

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Literal, get_args
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.special import expit, exprel
 from kanphys.arrays import Array, Indices, Mask, rms
 from kanphys.clock import Clock
 from kanphys.dynamics.differential.kalman import DIFFERENCE_STEP, VAGUE, kalman_filter
-from kanphys.dynamics.differential.log import Hold, Log
+from kanphys.dynamics.differential.log import Hold, Log, thinned
 from kanphys.dynamics.differential.shooting import HOLD_COST, informative
 from kanphys.estimate.least_squares import Linearize, cost, least_squares, memoised
 
@@ -58,6 +59,8 @@ PRIOR_MEANS, PRIOR_WIDTHS = (np.array([row[column] for row in PARAMETERS.values(
 STEPS, MAX_ROUNDS, SETTLED = 3, 12, 0.03
 # The profile is followed out to this factor, in so many trials on each side.
 PROFILE_FACTOR, PROFILE_TRIALS = 10.0, 4
+# Before the name of an input, this names its integral over time.
+INTEGRAL = "integral of "
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,28 @@ class Record:
     heat: str
     sun: str | None
 
+    def thinned(self, holds: Mapping[str, Hold], most: int, most_averaged: int) -> "Record":
+        """About `most` rows. Between their means an input is no straight line, so its integral is averaged with it."""
+        log = replace(self.log, holds=holds)
+        integrals = {
+            INTEGRAL + name: np.bincount(log.ends, log.steps * mean, len(log.times)).cumsum()
+            for name, mean in log.inputs_at(0.5).items()
+        }
+        return replace(self, log=thinned(replace(log, inputs={**log.inputs, **integrals}), most, most_averaged))
+
     @cached_property
-    def drivers(self) -> tuple[Array, Array]:
-        """The outside, the heat, the sun and 1 as (intervals, 4): at the start of each interval, and their rise."""
-        none = np.zeros(len(self.log.ends))
-        ramps = [self.log.ramps.get(name or "", (none, none)) for name in (self.outside, self.heat, self.sun)]
-        starts, ends = (np.column_stack([*columns, none + 1]) for columns in zip(*ramps, strict=True))
-        return starts, ends - starts
+    def drivers(self) -> tuple[Array, Array, Array]:
+        """The outside, the heat, the sun and 1 as (intervals, 4).
+
+        That is at the start of each interval, their rise in it, and by how much their mean bulges above that line.
+        """
+        log, (starts, ends, bulges) = self.log, np.zeros((3, len(self.log.ends), 4))
+        starts[:, 3] = ends[:, 3] = 1.0
+        for column, name in enumerate(filter(None, (self.outside, self.heat, self.sun))):
+            starts[:, column], ends[:, column] = log.ramps[name]
+            if INTEGRAL + name in log.inputs:
+                bulges[:, column] = log.rates(log.inputs[INTEGRAL + name][:, None])[:, 0] - log.inputs_at(0.5)[name]
+        return starts, ends - starts, bulges
 
     @cached_property
     def sizes(self) -> Array:
@@ -206,20 +224,18 @@ def innovations(network: Network, parameters: Array, record: Record) -> tuple[Ar
         sources[:, nodes.index(node), driver] += constants[factor] if factor else 1.0
     sources /= np.stack([constants[capacity_of(node)] for node in nodes], axis=1)[:, :, None]
 
-    # The exact step of each mode, for inputs that are linear in it.
+    # The exact step of each mode, for inputs that are linear in it. A bulge's is right for slow and for quick modes.
     h = lengths[:, None]
     decay = np.maximum(rates * h, 1e-7)
-    transitions, level, ramp = (
-        (modes * weights[:, :, None]) @ inverse
-        for weights in (np.exp(-decay), h * exprel(-decay), h * (1 - exprel(-decay)) / decay)
-    )
+    by_driver = h * exprel(-decay), h * (1 - exprel(-decay)) / decay, h / (1 + decay / 2 + decay**2 / 6)
+    transitions, *responses = ((modes * weights[:, :, None]) @ inverse for weights in (np.exp(-decay), *by_driver))
     intensities = np.stack([constants[node] for node in nodes], axis=1)[:, None, None] / record.step
     spread = (inverse * intensities) @ np.swapaxes(inverse, -1, -2) * h[:, None]
     spread = modes @ (spread * exprel(-decay[..., None] - decay[:, :, None])) @ np.swapaxes(modes, -1, -2)
 
     # Every hidden node is "read" as the air, with a vast variance.
     weights = np.concatenate(
-        [transitions.sum(axis=3, keepdims=True), level @ sources[:, None], ramp @ sources[:, None]], 3
+        [transitions.sum(axis=3, keepdims=True), *(response @ sources[:, None] for response in responses)], 3
     )
     known = np.column_stack([log.readings[log.ends - 1], *record.drivers])
     defects = log.readings[log.ends] - np.einsum("skij,kj->ski", weights[:, which], known)
@@ -277,28 +293,28 @@ def neighbours(network: Network, record: Record) -> list[Network]:
     return [other for other in found if "envelope" in other or not other & {"ventilation", "sunlit"}]
 
 
-def with_likeliest_holds(fit: NetworkFit, record: Record) -> tuple[NetworkFit, Record]:
-    """The `record` with the heat and the sun held between rows, if the temperature says that they are."""
+def likeliest_holds(record: Record) -> Mapping[str, Hold]:
+    """What each input does between rows, by the temperature.
 
-    def misfit(pair: tuple[NetworkFit, Record]) -> float:
-        return pair[0].misfit + HOLD_COST / 2 * sum(hold != "linear" for hold in pair[1].log.holds.values())
+    A quick node can imitate a hold, and a hold a missing node. So the smallest network has a say, and the best.
+    """
 
-    for name in filter(None, (record.heat, record.sun)):
-        logs = (replace(record.log, holds={**record.log.holds, name: hold}) for hold in get_args(Hold))
-        others = [replace(record, log=log) for log in logs if log.holds[name] != record.log.holds.get(name, "linear")]
-        trials = [(fit_network(fit.network, fit.parameters, other), other) for other in others]
-        fit, record = min([(fit, record), *trials], key=misfit)
-    return fit, record
+    def fitted(network: Network, start: Array, holds: Mapping[str, Hold]) -> tuple[float, Array, Mapping[str, Hold]]:
+        fit = fit_network(network, start, replace(record, log=replace(record.log, holds=holds)))
+        held = sum(hold != "linear" for hold in holds.values())
+        return length_of(fit) + HOLD_COST / 2 * held if math.isfinite(fit.misfit) else math.inf, fit.parameters, holds
+
+    found, linear = [], [(network, fitted(network, PRIOR_MEANS, {})) for network in FIRST_NETWORKS]
+    for network, best in (linear[0], min(linear[1:], key=lambda pair: pair[1][0])):
+        for name in filter(None, (record.heat, record.sun, record.outside)):
+            _, start, holds = best
+            trials = [fitted(network, start, {**holds, name: hold}) for hold in get_args(Hold) if hold != "linear"]
+            best = min([best, *trials], key=itemgetter(0))
+        found.append(best)
+    return min(found, key=itemgetter(0))[2]
 
 
-def grow(record: Record, clock: Clock) -> tuple[list[NetworkFit], Record]:
-    """Networks that were tried, each time the neighbours of the best so far, and the record with its holds."""
-    _, record = with_likeliest_holds(fit_network(FIRST_NETWORKS[-1], PRIOR_MEANS, record), record)
-    fits = {network: fit_network(network, PRIOR_MEANS, record) for network in FIRST_NETWORKS}
-    return regrow(fits.values(), record, clock), record
-
-
-def regrow(fitted: Iterable[NetworkFit], record: Record, clock: Clock) -> list[NetworkFit]:
+def grow(fitted: Iterable[NetworkFit], record: Record, clock: Clock) -> list[NetworkFit]:
     """The `fitted` networks, and more, until the best has no untried neighbour. The best comes first."""
     fits = {fit.network: fit for fit in fitted if math.isfinite(fit.misfit)}
     tried = set(fits)
