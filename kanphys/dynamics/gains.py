@@ -33,7 +33,7 @@ from kanphys.estimate.candidate import Candidate, coverage_factor, estimate
 from kanphys.estimate.constants import Constants
 from kanphys.estimate.least_squares import projected_out
 from kanphys.estimate.model import Observations, Proposal
-from kanphys.estimate.verdict import EXACT
+from kanphys.estimate.verdict import EXACT, LARGE
 from kanphys.formula.constant_units import constant_units
 from kanphys.formula.tree import Node, constant, degree, symbol, symbols, terms, total
 from kanphys.tables.time.timeline import history
@@ -156,7 +156,7 @@ def response_of(
     others = _with_every_term(law, own, candidate, series, rows) if law.drivers and SHORT_RECORD * records > 1 else []
     length, gains, factors = max(RESPONSE_STEPS, 1 + max(steps for _, steps in lags_of(formula))), {}, {}
     for name in (name for name in symbols(formula) if name != target):
-        (unit,), gain = constant_units(constant(1) * symbol(name), units, units.get(target)), own.gain(name)
+        unit, gain = _unit_of_gain(name, target, units), own.gain(name)
         is_shown = _shows_its_gain(series.steps.values[name], before)
         gain = reduce(_widened, (other.gain(name) for other in others), gain) if is_shown else Gain(value=gain.value)
         gains[name], direct = gain.model_copy(update={"unit": unit}), own.polynomial(name)[0]
@@ -171,7 +171,27 @@ def response_of(
         for figure in figures:
             setattr(figure, "high" if (figure.value or 0) > 0 else "low", None)
             figure.value = None
-    return dynamics.model_copy(update={"time_constants_seconds": [decay.value for decay in decays]})
+    seconds, unresolved = [decay.value for decay in decays], _unresolved(law, others, series, rows, units)
+    return dynamics.model_copy(update={"time_constants_seconds": seconds, "unresolved": unresolved})
+
+
+def _unresolved(
+    law: SeriesLaw, others: list[_Linear], series: Series, rows: Indices, units: Mapping[str, str]
+) -> dict[str, Gain]:
+    """A gain of 0 for each driver that the law lacks, if the `others` with every term allow it a large effect."""
+    found, spread = {}, np.std(series.values[series.target][rows])
+    for name in law.drivers if others else ():
+        if name not in symbols(law.formula) and (name, max(n for _, n in others[0].weights)) in others[0].weights:
+            none = Gain(value=0, stderr=0, unit=_unit_of_gain(name, series.target, units), low=0, high=0)
+            gain = reduce(_widened, (other.gain(name) for other in others), none)
+            largest = math.inf if gain.low is None or gain.high is None else max(-gain.low, gain.high)
+            if largest * np.std(series.values[name][rows]) > LARGE * spread:
+                found[name] = gain
+    return found
+
+
+def _unit_of_gain(name: str, target: str, units: Mapping[str, str]) -> str | None:
+    return constant_units(constant(1) * symbol(name), units, units.get(target))[0]
 
 
 def _with_every_term(

@@ -34,6 +34,7 @@ class Dynamics(BaseModel):
     """What a law with lags does in time.
 
     `time_constants` are the `time_constants_seconds`, slowest first, with their intervals.
+    `unresolved` are the inputs that the law lacks, though a record this short allows them the gains in their intervals.
     `start_state` holds the estimated values of the target from which the free run on the fitted table starts.
     Any other run has settled once no more than `settled_share` of the error in its start is left.
     `response_factors` gives, for each input, the target's response at steps 0, 1, 2, ... to a unit pulse.
@@ -44,6 +45,7 @@ class Dynamics(BaseModel):
 
     step_seconds: Figure
     gains: dict[str, Gain] = {}
+    unresolved: dict[str, Gain] = {}
     time_constants_seconds: list[Figure] = []
     time_constants: list[TimeConstant] = []
     start_state: list[FiniteFloat] = []

@@ -27,8 +27,8 @@ def test_two_inputs_have_their_own_gains_and_time_constants():
     y = first_order(u, 20, 2) + first_order(v, 3, -1) + 0.05 * noise(ROWS, 2)
     dynamics = quick_fit({"u": u, "v": v, "y": y}, step="1h", form="ctf").dynamics
     found = [*dynamics.gains.values(), *dynamics.time_constants]
-    assert [each.value for each in found] == pytest.approx([2, -1, 20 * HOUR, 3 * HOUR], rel=0.02)
-    assert all(each.low < each.value < each.high for each in found)
+    assert [figure.value for figure in found] == pytest.approx([2, -1, 20 * HOUR, 3 * HOUR], rel=0.02)
+    assert all(figure.low < figure.value < figure.high for figure in found)
 
 
 def test_an_input_that_only_swings_has_no_gain_to_report():
@@ -84,6 +84,19 @@ def test_a_short_records_intervals_hold_under_drift():
         pairs = ((found.gains["Q"], 1 / 48), (found.time_constants[0], 85 * HOUR))
         held += all(figure.low < truth < (figure.high or np.inf) for figure, truth in pairs)
     assert held >= 10
+
+
+def test_a_short_record_gives_an_input_that_it_hardly_shows_an_interval():
+    step, pole = np.arange(180), np.exp(-0.5 / 85)
+    outside, heat = 20 + np.sin(2 * np.pi * step / 48) + noise(180, 1, 0.97), 2000.0 * (abs(step - 60) < 24)
+    inside, held = 20 + signal.lfilter([0, 1 - pole], [1, -pole], outside + heat / 48 - 20), []
+    for seed in range(2, 8):
+        table = {"t [s]": 1800 * step, "To": outside, "Q": heat, "y": inside + 0.2 * noise(180, seed, 0.95)}
+        found = quick_fit(table, inputs=["To", "Q"], form="ctf").dynamics
+        gain = (found.gains | found.unresolved)["To"]
+        held.append((gain.low or -np.inf) < 1 < (gain.high or np.inf))
+    assert sum(held) >= 5
+    assert not quick_fit(room().assign(decoy=outdoor(ROWS, 3)), form="ctf").dynamics.unresolved
 
 
 def test_a_record_that_allows_an_integrator_is_called_too_short():
@@ -203,7 +216,7 @@ def test_a_spike_in_an_input_is_kept_only_if_the_target_answers_it(real):
     result = quick_fit(table, form="ctf")
     assert_is_the_room(result, rel=0.003)
     assert result.metrics.test.rmse < 0.15
-    assert any("has spikes" in each for each in result.warnings) != real
+    assert any("has spikes" in warning for warning in result.warnings) != real
 
 
 def test_a_long_series_is_searched_where_it_moves_and_fitted_throughout():
