@@ -21,6 +21,7 @@ from kanphys.estimate.constants import Constants
 from kanphys.estimate.costs import METER_COST, STEEPENING_COST, SYMBOL_COST, VALLEY_COST
 from kanphys.estimate.least_squares import linear_least_squares
 from kanphys.estimate.model import Observations, Proposal
+from kanphys.estimate.noise import RESOLUTION
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, call, constant, number, rewrite, symbol, symbols, terms, total, walk
 
@@ -109,6 +110,13 @@ def overlap(hinges: Collection[Hinge]) -> bool:
         for one in hinges
         for other in hinges
     )
+
+
+def dips(hinges: Sequence[Hinge], curve: Node) -> bool:
+    """Whether the `curve` that these draw is below 0 at one of their change points. That point is then the base."""
+    points = np.array([hinge.point.value for hinge in hinges])
+    rounding = RESOLUTION * np.ptp(points) * np.abs(_slopes(curve)).max()
+    return bool(evaluate(curve, {hinges[0].name: points}).min() < -rounding)
 
 
 def is_readable(formula: Node) -> bool:

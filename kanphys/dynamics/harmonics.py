@@ -13,7 +13,7 @@ import numpy as np
 
 from kanphys.arrays import Array, rms
 from kanphys.dynamics.record import Rows, shared_constant, term_price
-from kanphys.estimate.least_squares import least_squares, linear_least_squares, projected_out
+from kanphys.estimate.least_squares import least_squares, linear_least_squares, memoised, projected_out
 from kanphys.estimate.noise import RESOLUTION
 from kanphys.formula.tree import PI, Node, call, constant, number, symbol, total
 from kanphys.tables.time.timeline import DAY, usual_step
@@ -155,6 +155,7 @@ def _fit(series: _Series, linear: tuple[str, ...], frequencies: Array, known: in
     """The best weights, and all frequencies refined but the first `known`."""
     target, count, free = series.rows.target, len(frequencies), len(frequencies) - known
 
+    @memoised
     def linearize(values: Array) -> tuple[Array, Array]:
         basis, weights = series.basis(linear, np.r_[frequencies[:known], values[:free]]), values[free:]
         sines, cosines = (slice(len(weights) - 2 * count, len(weights) - count), slice(len(weights) - count, None))

@@ -17,6 +17,7 @@ from kanphys.dynamics.change_points import (
     ONE,
     ZERO,
     Hinge,
+    dips,
     from_the_base,
     overlap,
     product,
@@ -140,16 +141,18 @@ def schedule_laws(given: Rows, hour: str | None, allowed: Collection[str]) -> It
     ]
     binary = [symbol(name) for name, column in varying.items() if np.isin(column, (0, 1)).all()][:MAX_FLAGS]
     flags = [*binary, *(ONE - flag for flag in binary)]
-    law, failures = rows.fitted((_Block(shapes=(ONE,)),)), 0
+    law, has_failed = rows.fitted((_Block(shapes=(ONE,)),)), False
     for _ in range(MAX_TERMS):
         trials = [rows.fitted(blocks) for blocks in _grown(rows, law, kinds, flags)]
         if not (trials := [trial for trial in trials if len(constants(trial.formula)) <= len(target) / 3]):
             return
-        best = _tidied(rows, rows.shortest(trials))
-        # One term may pay only together with the next.
-        failures += rows.shortest([law, best]) is law
-        if failures == 2:
-            return
+        grown = rows.shortest(trials)
+        best = _tidied(rows, grown)
+        if rows.shortest([law, best]) is law:
+            if has_failed:
+                return
+            # One term may pay only together with the next, so it stays for one more round.
+            best, has_failed = grown, True
         law = best
         yield law.formula
         if rows.is_exact(law):
@@ -207,8 +210,9 @@ def _readable(terms: list[Node], taken: Collection[str]) -> tuple[Node, ...]:
     shapes = [term.args[1] for term in terms]
     for name, hinges in _hinges_by_input(shapes).items():
         own = [symbol(name), *(hinge.shape for hinge in hinges)]
-        if overlap(hinges) or symbol(name) in shapes:
-            redrawn = from_the_base(hinges, total(term for term in terms if term.args[1] in own), taken)
+        curve = total(term for term in terms if term.args[1] in own)
+        if overlap(hinges) or symbol(name) in shapes or dips(hinges, curve):
+            redrawn = from_the_base(hinges, curve, taken)
             shapes = [*(shape for shape in shapes if shape not in own), *(hinge.shape for hinge in redrawn)]
             shapes = shapes if ONE in shapes else [ONE, *shapes]
     return tuple(shapes)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +15,8 @@ LazyLinearize = Callable[[Array], tuple[Array, Callable[[], Array]]]
 # A direction in which the scaled Jacobian is this much weaker than in its strongest is not determined.
 RANK_TOLERANCE = 1e-13
 BLOCK_ROWS = 50_000
+# So many Jacobians are kept: enough to outlast the steps that a round refuses.
+MEMOISED = 8
 
 
 def linear_least_squares(columns: Array, targets: Array) -> Array:
@@ -30,7 +32,7 @@ def projected_out(columns: Array, targets: Array) -> Array:
 
 def memoised(linearize: Linearize) -> Linearize:
     """For a fit in rounds, each of which starts at values that the last has tried."""
-    by_value = cache(lambda *values: linearize(np.array(values)))
+    by_value = lru_cache(MEMOISED)(lambda *values: linearize(np.array(values)))
     return lambda values: by_value(*values.tolist())
 
 

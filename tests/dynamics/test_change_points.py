@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from series_samples import noise, quick_fit
 
@@ -55,6 +55,8 @@ def test_a_straight_line_gets_no_change_point():
 
 @settings(derandomize=True, deadline=None, max_examples=12)
 @given(st.floats(0.2, 3), st.floats(-0.15, 3), st.floats(0.2, 3), st.floats(4, 11), st.floats(2, 8))
+@example(2, 0.5, 0.5625, 6, 7)  # No single hinge pays for itself.
+@example(1, 1, 0.25, 9, 2)  # A hinge at the edge of the data can stand for a line.
 def test_any_valley_is_written_from_its_base(heating, cooling, steeper, low, width):
     x = year(0)
     y = 7 + heating * np.maximum(low - x, 0) + cooling * np.maximum(x - low, 0)
