@@ -3,13 +3,18 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 
-from kanphys.formula.operators import OPERATORS
+from kanphys.formula.jumps import branches
+from kanphys.formula.operators import FUNCTIONS, OPERATORS
 from kanphys.formula.text import uncertain_digits
 from kanphys.formula.tree import Node
 from kanphys.formula.typeset import GREEK, Markup, Name, Typesetter, in_steps, left_node, split_name, unit_parts
 
-LINE_WIDTH = 62
+# In characters: a line of the article class, the least that a formula is given, and the brace and gaps of cases.
+LINE_WIDTH, NARROWEST, CASES_WIDTH = 62, 16, 9
+# In millimetres: that line, and a character of a formula.
+LINE_MILLIMETRES, CHARACTER_MILLIMETRES = 121.0, 1.6
 # An equation of more lines than this may break across pages.
 PAGE_LINES = 12
 
@@ -79,7 +84,7 @@ def _name(name: Name) -> str:
 _MARKUP = Markup(
     name=_name,
     digits=str,
-    function=lambda op: OPERATORS[op].latex,
+    function=lambda op: OPERATORS[op].latex if op in FUNCTIONS else rf"\operatorname{{{op}}}",
     signs={
         "=": " = ",
         "+": " + ",
@@ -116,7 +121,11 @@ def left_side(target: str | Node, node: Node) -> str:
 
 
 def left_width(target: str | Node, node: Node) -> float:
-    return Typesetter(_MARKUP, math.inf).pieces(left_node(target, node))[0].width
+    return _width(left_node(target, node))
+
+
+def _width(node: Node) -> float:
+    return sum(piece.width for piece in Typesetter(_MARKUP, math.inf).pieces(node))
 
 
 def uncertain_latex(value: float, stderr: float | None) -> str:
@@ -143,11 +152,18 @@ def latex_lines(node: Node, width: float = LINE_WIDTH) -> list[str]:
     return [re.sub(r"(?:^|(?<=[{(]) )(-) | (?=[}^\[]|\\,|\\right)", r"\1", " ".join(line.split())) for line in lines]
 
 
-def equation(target: str | Node, node: Node, unit: str | None = None, label: str = "", numbered: bool = True) -> str:
-    """The displayed equation `target` = `node`, broken over lines where it is long."""
-    left = left_side(target, node)
-    taken = left_width(target, node) + len(unit or "")
-    lines = latex_lines(node, max(LINE_WIDTH + 6 - taken, 20))
+def equation(
+    target: str | Node,
+    node: Node,
+    unit: str | None = None,
+    label: str = "",
+    numbered: bool = True,
+    width: float = LINE_WIDTH,
+    constants: Collection[str] = (),
+) -> str:
+    """The displayed equation `target` = `node`, in lines of `width` characters. `constants` names those in `node`."""
+    left, room = left_side(target, node), max(width + 6 - left_width(target, node) - len(unit or ""), NARROWEST)
+    lines = _cases(node, room, constants) or latex_lines(node, room)
     if unit and unit != "1":
         lines[-1] += rf" \qquad \text{{[{unit_latex(unit)}]}}"
     if label:
@@ -156,6 +172,25 @@ def equation(target: str | Node, node: Node, unit: str | None = None, label: str
     may_break = r"\displaybreak[0]" * (len(lines) > PAGE_LINES)
     body = f" \\notag {may_break}\\\\\n  &\\quad ".join(lines)
     return f"\\begin{{{environment}}}\n  {left} {'&' * (len(lines) > 1)}= {body}\n\\end{{{environment}}}"
+
+
+def line_width(millimetres: float | None) -> float:
+    """The characters of an equation in a column so wide. Its number and margins take the same room in any."""
+    return LINE_WIDTH + ((millimetres or LINE_MILLIMETRES) - LINE_MILLIMETRES) / CHARACTER_MILLIMETRES
+
+
+def _cases(node: Node, width: float, constants: Collection[str]) -> list[str]:
+    """A formula with one jump as one line of two cases, if each of them fits."""
+    if not (jump := branches(in_steps(node), constants)):
+        return []
+    room = width - _width(jump.variable) - _width(jump.threshold) - CASES_WIDTH
+    if max(_width(jump.below), _width(jump.above)) > room:
+        return []
+    rows = [
+        f"{to_latex(side)}, & {to_latex(jump.variable)} {sign} {to_latex(jump.threshold)}"
+        for side, sign in ((jump.below, "<"), (jump.above, ">"))
+    ]
+    return [rf"\begin{{cases}} {rows[0]} \\ {rows[1]} \end{{cases}}"]
 
 
 def unit_latex(unit: str) -> str:

@@ -133,7 +133,7 @@ class Printer:
         return self.print(node) if precedence(node) >= ATOM else f"({self.print(node)})"
 
     def call(self, node: Node) -> str:
-        return f"{node.op}({', '.join(map(self.print, node.args))})"
+        return f"{node.name or node.op}({', '.join(map(self.print, node.args))})"
 
 
 _TEXT = Printer(lambda name, steps: f"lag({name}, {steps})" if steps else name)

@@ -15,7 +15,12 @@ GREEK = dict(zip(f"{_SMALL} {_CAPITAL}".split(), "αβγδεζηθικλμνξπ
 
 _DIFFERENCE = re.compile(r"(?:d|[dD]elta_?|Δ_?)(?=[A-Z](?![A-Z]))|(?:Delta_?|Δ_?)(?=[^\W\d_])|d(?=p(?:_|$))")
 # Re, Nu and Temp are whole names, so only these endings are taken for subscripts.
-_SUBSCRIPTED = re.compile(r"(\D+)(\d+)|([A-Z])(in|out|amb|air|ext|int|max|min|ref|sol|sat|sky)|(T)([a-z])")
+_SUBSCRIPTED = re.compile(
+    r"(\D+)(\d+)|([A-Z])(in|out|amb|air|ext|int|max|min|ref|sol|sat|sky)|(T)([a-z])"
+    r"|(R)(si|se|b)|(H)(ia|ie|im|ih|ea)|(C)([iemhp])|(A)([ie])"
+)
+# A name whose first part has so many letters is a phrase, as Heat_flow is, and no symbol with subscripts.
+PHRASE_LETTERS = 4
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ def split_name(text: str) -> Name:
         text = text.removesuffix("_")
     delta = _DIFFERENCE.match(text)
     base, *subscripts = text[delta.end() if delta else 0 :].split("_")
-    if not all([base, *subscripts]):
+    is_phrase = subscripts and len(base) >= PHRASE_LETTERS and base not in GREEK and base[-1].isalpha()
+    if is_phrase or not all([base, *subscripts]):
         return Name(text)
     if match := _SUBSCRIPTED.fullmatch(base):
         base, first = filter(None, match.groups())
@@ -166,7 +172,7 @@ class Typesetter:
             top_box, bottom_box = _join(top), _join(bottom)
             markup = self.markup.fraction % (top_box.markup, bottom_box.markup)
             return [Box(markup, max(top_box.width, bottom_box.width) + 1)]
-        return self._bracketed(top) + _after(self._sign("/"), self._bracketed(bottom))
+        return self._within(above, PRODUCT) + _after(self._sign("/"), self._within(below, ATOM))
 
     def _derivative(self, node: Node) -> Box:
         def raised(box: Box) -> list[Box]:
@@ -194,7 +200,8 @@ class Typesetter:
             if self._fits(inside):
                 return [Box(self.markup.bars % whole.markup, whole.width + 2)]
             return _before(_after(self._sign("|"), inside), self._sign("|"))
-        return _after(Box(self.markup.function(node.op), len(node.op) + 1), self._bracketed(inside))
+        name = node.name or node.op
+        return _after(Box(self.markup.function(name), len(name) + 1), self._bracketed(inside))
 
     def _number(self, value: float) -> Box:
         mantissa, _, exponent = number_text(value).partition("e")

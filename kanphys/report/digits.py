@@ -8,7 +8,7 @@ import numpy as np
 
 from kanphys.formula.parse import parse
 from kanphys.formula.text import NEGLIGIBLE, last_place
-from kanphys.formula.tree import Node, constant, substitute
+from kanphys.formula.tree import Node, constant, substitute, symbols, walk
 from kanphys.tasks.fit.law import Constant
 
 # Correlated constants need more digits than each of them alone. They get them until no prediction moves by more than
@@ -37,11 +37,17 @@ def paper_formula(formula: Node, template: str, fitted: Fitted) -> Node:
         correlation = np.array(fitted.covariance) / errors / errors[:, None]
     if not np.isfinite(correlation).all() or np.linalg.eigvalsh(correlation)[0] < SINGULAR:
         return formula
+    # Moving a jump, however little, may put rows on its other side.
+    form = parse(template)
+    at_jumps = {name for part in walk(form) if part.op == "Heaviside" for name in symbols(part)}
     for extra in range(MOST_EXTRA_DIGITS + 1):
-        rounded = [round(float(value), extra - last_place(error)) for value, error in zip(values, errors, strict=True)]
+        rounded = [
+            found.value if found.name in at_jumps else round(found.value, extra - last_place(error))
+            for found, error in zip(fitted.constants, errors, strict=True)
+        ]
         shift = (rounded - values) / errors
         # A constant that became 0 would take its term or its divisor with it.
         if all(rounded) and math.sqrt(abs(shift @ np.linalg.solve(correlation, shift))) <= SHIFT:
             named = zip(fitted.constants, rounded, strict=True)
-            return substitute(parse(template), {found.name: constant(value) for found, value in named})
+            return substitute(form, {found.name: constant(value) for found, value in named})
     return formula

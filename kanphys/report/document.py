@@ -5,11 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from kanphys.errors import InputError
-from kanphys.formula.parse import parse
+from kanphys.formula.parse import Macro, parse
 from kanphys.formula.text import to_text
-from kanphys.formula.tree import Node, call
+from kanphys.formula.tree import Node, call, symbol
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_CALCULUS = {
+    name: Macro(name, parameters, Node("named", tuple(map(symbol, parameters)), name=name))
+    for name, parameters in {"div": ("u",), "grad": ("u",), "diff": ("u", "x")}.items()
+}
 
 
 @dataclass(frozen=True)
@@ -92,10 +96,10 @@ def fact_table(title: str, facts: Iterable[tuple[str, Cell | None]]) -> Table:
 
 
 def stated(equation: str) -> Math | str:
-    """An equation of a PDE problem, to be typeset. One with `div`, `diff` or a table stays as it is written."""
+    """An equation of a PDE problem, to be typeset. One with a table stays as it is written."""
     left, _, right = equation.replace("==", "=").partition("=")
     try:
-        return Math(call("equals", parse(left), parse(right)))
+        return Math(call("equals", parse(left, _CALCULUS), parse(right, _CALCULUS)))
     except InputError:
         return equation
 

@@ -24,7 +24,7 @@ from kanphys.formula.units import standard
 from kanphys.report.digits import paper_formula
 from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
-from kanphys.report.latex import latex_tables, to_latex_document
+from kanphys.report.latex import latex_fronts, to_latex_document
 from kanphys.report.outline import outline
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit
@@ -68,10 +68,12 @@ def _as_fitted(result: Fit, law: Law) -> Subject:
     return Subject(result.name, result.target, law.tree(), labels, result.ranges, step, resampled, list(averaged))
 
 
-def export_text(results: Sequence[Fit], to: str, pick: int | None = None, part: LatexPart = "equation") -> str:
+def export_text(
+    results: Sequence[Fit], to: str, pick: int | None = None, part: LatexPart = "equation", width: float | None = None
+) -> str:
     """The laws of `results` as latex, python, excel (a formula for each), c, c-header, modelica or energyplus."""
     if to == "latex":
-        return _latex(results, pick, part)
+        return _latex(results, pick, part, width)
     subjects = [subject for result in results for subject in subjects_of(result, pick)]
     if to == "excel":
         return "".join(f"{cell_formula(subject)}\n" for subject in subjects)
@@ -132,11 +134,11 @@ def _article(result: Fit, pick: int | None) -> Article:
     )
 
 
-def _latex(results: Sequence[Fit], pick: int | None, part: LatexPart) -> str:
+def _latex(results: Sequence[Fit], pick: int | None, part: LatexPart, width: float | None) -> str:
     if part == "equation":
-        return to_latex_text([_article(result, pick) for result in results])
+        return to_latex_text([_article(result, pick) for result in results], width)
     if part == "front":
-        return latex_tables([*map(front_table, results)])
+        return latex_fronts([(result.name, front_table(result)) for result in results])
     if pick is None:
         return to_latex_document(outline(results))
     # The scores and constants of a report are those of the chosen law, so a picked one gets only the front.

@@ -17,8 +17,8 @@ from kanphys.formula.export.subject import one_line
 from kanphys.formula.parse import parse
 from kanphys.formula.units import seconds_in
 from kanphys.report.exports import EXAMPLE_ROWS, LatexPart, header_with_unit, meanings_of, step_input
-from kanphys.report.kinds.identify import HOLDS, front_table, paper_equations, rate_math
-from kanphys.report.latex import latex_tables, to_latex_document
+from kanphys.report.kinds.identify import HOLDS, front_table, paper_equations, rate_math, time_symbol
+from kanphys.report.latex import latex_fronts, to_latex_document
 from kanphys.report.outline import outline
 from kanphys.tasks.identify.result import Equations, IdentifyResult
 
@@ -31,7 +31,9 @@ _CODE: dict[str, Callable[[Sequence[Rates]], str]] = {
 }
 
 
-def equations_text(results: Sequence[IdentifyResult], to: str, pick: int | None, part: LatexPart) -> str:
+def equations_text(
+    results: Sequence[IdentifyResult], to: str, pick: int | None, part: LatexPart, width: float | None = None
+) -> str:
     """The chosen equations of `results`, or number `pick` of their fronts. `part` is as for a law in LaTeX."""
     if to != "latex":
         systems = [_rates(result, result.pick(pick), to) for result in results]
@@ -39,9 +41,9 @@ def equations_text(results: Sequence[IdentifyResult], to: str, pick: int | None,
             raise InputError("differential equations do not fit into one cell. Write a workbook with -o law.xlsx")
         return _CODE[to](systems)
     if part == "equation":
-        return to_latex_text([_article(result, result.pick(pick)) for result in results])
+        return to_latex_text([_article(result, result.pick(pick)) for result in results], width)
     if part == "front":
-        return latex_tables([*map(front_table, results)])
+        return latex_fronts([(result.name, front_table(result)) for result in results])
     if pick is not None:
         raise InputError("--document reports the chosen equations. Leave out --pick, or --document")
     return to_latex_document(outline(results))
@@ -104,6 +106,7 @@ def _article(result: IdentifyResult, system: Equations) -> Article:
     ]
     read = [name for name in _inputs(result, system) if name not in result.derivatives()]
     columns = list(dict.fromkeys([*system.equations, *([result.field.space] if result.field else []), *read]))
-    meanings = meanings_of(result.symbols, columns) | {result.time: "the time"}
+    meanings = meanings_of(result.symbols, columns) | {time_symbol(result): "the time"}
+    units = result.units | {time_symbol(result): result.units.get(result.time)}
     ranges = {name: result.ranges[name] for name in columns if name in result.ranges}
-    return Article(result.name, equations, meanings, result.units, ranges, system.constants)
+    return Article(result.name, equations, meanings, units, ranges, system.constants)

@@ -1,8 +1,10 @@
 """A report as LaTeX. It needs only the packages that every installation has."""
 
+import math
 import re
 from collections.abc import Sequence
 
+from kanphys.formula.export.syntax import Names
 from kanphys.formula.latex import equation, escape, latex_lines, left_side, left_width, unit_latex
 from kanphys.report.document import Cell, Document, Math, Table, Unit, plain
 
@@ -26,8 +28,8 @@ ARTICLE_WIDTH = 74
 # With less room than this, the wide column's cell gets a line of its own below each row.
 LEAST_WIDE = 28
 # What fits on a page, as a float cannot be broken.
-FLOAT_LINES = 36
-_PIECE = re.compile(r".{4,11}[_/](?=.{4})|.{1,12}")
+FLOAT_LINES, WAITING_FLOATS = 32, 10
+_PIECE = re.compile(r".{4,11}[_/](?=.{4})|.{1,14}$|.{1,12}")
 
 
 def to_latex_document(document: Document) -> str:
@@ -42,32 +44,42 @@ def to_latex_document(document: Document) -> str:
     return "\n\n".join([*blocks, r"\end{document}"]) + "\n"
 
 
-def latex_table(table: Table, width: float = TABLE_WIDTH) -> str:
-    """`table` across the line, which holds `width` characters, with its notes. It needs `array` and `longtable`."""
-    columns, head, rows = _grid(table, width)
+def _long_table(table: Table) -> str:
+    columns, head, rows = _grid(table, TABLE_WIDTH)
     lines = [rf"\begin{{longtable}}{{{columns}}}", r"\hline", *[rf"{line} \hline \endhead" for line in head], *rows]
-    return "\n".join([f"{{{_settings(width)}", *lines, r"\hline", r"\end{longtable}", *_notes(table), "}"])
-
-
-def latex_tables(tables: Sequence[Table]) -> str:
-    """`tables` for a paper of one column."""
-    blocks = [latex_table(table, ARTICLE_WIDTH) for table in tables]
-    return "\n\n".join([r"% Needs \usepackage{amsmath,array,longtable}", *blocks]) + "\n"
+    return "\n".join([f"{{{_settings(TABLE_WIDTH)}", *lines, r"\hline", r"\end{longtable}", *_notes(table), "}"])
 
 
 def latex_float(table: Table, label: str) -> str:
-    """`table` for a paper of one or two columns, with a caption and a `label`. A long one runs over pages instead."""
+    """`table` for a paper of one or two columns, with a caption and a `label`. A long one goes on in further floats."""
     columns, head, rows = _grid(table, ARTICLE_WIDTH)
-    if sum(row.count(r"\\") + row.count(r"\newline") for row in rows) > FLOAT_LINES:
-        return latex_tables([table])
-    opening = [
-        r"\begin{table*}",
-        rf"\caption{{{_text(table.title)}}}\label{{{label}}}\smallskip",
-        _settings(ARTICLE_WIDTH),
-    ]
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *[rf"{line} \hline" for line in head], *rows, r"\hline"]
-    closing = [r"\end{tabular}\par\smallskip", *_notes(table), r"\end{table*}"]
-    return "\n".join([r"% Needs \usepackage{amsmath,array}", *opening, *lines, *closing])
+    room = FLOAT_LINES - min(sum(math.ceil(len(note) / ARTICLE_WIDTH) for note in table.notes), FLOAT_LINES // 2)
+    pages: list[list[str]] = [[]]
+    for row in rows:
+        if pages[-1] and len(re.findall(r"\\\\|\\newline", "".join([*pages[-1], row]))) > room:
+            pages.append([])
+        pages[-1].append(row)
+    lines, title = [r"% Needs \usepackage{amsmath,array}"], _text(table.title)
+    for number, page in enumerate(pages):
+        caption = rf"\addtocounter{{table}}{{-1}}\caption{{{title}, continued}}"
+        lines += [
+            # LaTeX holds only so many floats back.
+            r"\clearpage" * (number > 0 and number % WAITING_FLOATS == 0) + r"\begin{table*}",
+            (caption if number else rf"\caption{{{title}}}\label{{{label}}}") + r"\smallskip",
+            _settings(ARTICLE_WIDTH),
+            rf"\begin{{tabular}}{{{columns}}}",
+            *[r"\hline", *[rf"{line} \hline" for line in head], *page, r"\hline"],
+            r"\end{tabular}\par\smallskip",
+            *(_notes(table) if page is pages[-1] else []),
+            r"\end{table*}",
+        ]
+    return "\n".join(lines)
+
+
+def latex_fronts(fronts: Sequence[tuple[str, Table]]) -> str:
+    """The table of each front as a float, labelled by its result's name."""
+    labels = Names(reserved="")
+    return "\n\n".join(latex_float(table, f"tab:{labels.of_column(name, 'front')}") for name, table in fronts) + "\n"
 
 
 def _grid(table: Table, width: float) -> tuple[str, list[str], list[str]]:
@@ -76,7 +88,7 @@ def _grid(table: Table, width: float) -> tuple[str, list[str], list[str]]:
     below = None
     if widths[table.wide] < LEAST_WIDE and table.wide and table.headers:
         below, spare = table.wide, widths.pop(table.wide) + GAP
-        widths = {index: own + spare / len(widths) for index, own in widths.items()}
+        widths = {index: own * (1 + spare / sum(widths.values())) for index, own in widths.items()}
 
     def column(characters: float, side: str = "right") -> str:
         return rf">{{\ragged{side}\arraybackslash}}p{{{characters / width:.3f}\linewidth}}"
@@ -106,7 +118,7 @@ def _notes(table: Table) -> list[str]:
 
 def _titled(table: Table, level: str) -> str:
     lead = [_cell(table.lead, TABLE_WIDTH - 20) + "\n"] if table.lead else []
-    return "\n".join([rf"\keeproom{{10}}\{level}*{{{_text(table.title)}}}", *lead, latex_table(table)])
+    return "\n".join([rf"\keeproom{{10}}\{level}*{{{_text(table.title)}}}", *lead, _long_table(table)])
 
 
 def _widths(table: Table, width: float) -> dict[int, float]:
@@ -115,7 +127,7 @@ def _widths(table: Table, width: float) -> dict[int, float]:
     is_tight = any(isinstance(row[table.wide], Math | tuple) for row in table.rows)
     for index, header in enumerate(table.headers or ("", "")):
         lengths = [10 if isinstance(row[index], Math | tuple) else len(plain(row[index])) for row in table.rows]
-        widest = FIGURE_WIDTH if index in table.numeric else COLUMN_WIDTH
+        widest = FIGURE_WIDTH if index in table.numeric or not table.headers else COLUMN_WIDTH
         widths[index] = min(max([0, *lengths, *map(len, header.split() if is_tight else [header])]), widest) + 1
     widths[table.wide] = 0
     # Too many columns share the line, and their cells wrap.

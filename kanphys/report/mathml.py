@@ -2,7 +2,7 @@
 
 from html import escape
 
-from kanphys.formula.operators import OPERATORS
+from kanphys.formula.operators import FUNCTIONS, OPERATORS
 from kanphys.formula.tree import Node
 from kanphys.formula.typeset import Markup, Name, Typesetter, in_steps, left_node
 
@@ -20,7 +20,7 @@ def _name(name: Name) -> str:
 
 
 def _function(op: str) -> str:
-    word = OPERATORS[op].latex.removeprefix(r"\operatorname").strip("\\{}")
+    word = OPERATORS[op].latex.removeprefix(r"\operatorname").strip("\\{}") if op in FUNCTIONS else op
     return f"<mi>{word}</mi>"
 
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from kanphys.command import Session, command
 from kanphys.errors import InputError, suggestion
 from kanphys.files import check_replaceable, expand
@@ -34,6 +36,11 @@ class ExportOptions(Options):
     pick: Pick = None
     front: Annotated[bool, Option("LaTeX: the whole front as a table.")] = False
     document: Annotated[bool, Option("LaTeX: a whole document, ready to compile.")] = False
+    width: Annotated[
+        float | None,
+        Option("LaTeX: break the equation for a column so wide.", "MM", default="a page"),
+        Field(ge=60, le=300),
+    ] = None
     force: Force = False
 
 
@@ -61,8 +68,8 @@ def run(
         raise InputError(f"name a format with --to, one of: {', '.join(SUFFIXES)}")
     session.check_outputs((*SUFFIXES[to], ".txt") if to else FORMATS, sources)
     files = {path: to or FORMATS[path.suffix.lower()] for path in session.outputs}
-    if (options.front or options.document) and "latex" not in (to, *files.values()):
-        raise InputError("--front and --document are for LaTeX. Add --to latex, or leave them out")
+    if (options.front or options.document or options.width) and "latex" not in (to, *files.values()):
+        raise InputError("--front, --document and --width are for LaTeX. Add --to latex, or leave them out")
     for path in files:
         if path.suffix.lower() in MODEL_FILES.values() and not options.force:
             check_replaceable(path)

@@ -35,13 +35,24 @@ def test_a_carpet_has_each_hour_of_each_day_in_its_place():
     times = pd.date_range("2024-01-01 06:00", periods=2400, freq="30min").delete(slice(100, 110))
     outside = RANDOM.uniform(-5, 15, len(times))
     frame = pd.DataFrame({"time": times, "Te": outside, "q": 2 * (20 - outside) + NOISE[: len(times)]})
-    law = kanphys.fit(frame, "q", model="H*(20 - Te)")
-    frame["residual"] = frame.q - law.constants[0].value * (20 - outside)
+    frame["Ti"] = RANDOM.normal(20, 0.1, len(times))
+    law = kanphys.fit(frame, "q", model="H*(Ti - Te)")
+    frame["residual"] = frame.q - law.constants[0].value * (frame.Ti - outside)
     axes, _ = drawn(law, "Carpet plot: each day by the hour")
     for panel, name in zip(axes.figure.axes, ["q", "residual"], strict=False):
         expected = frame.pivot_table(name, times.hour, times.date).to_numpy()
         np.testing.assert_allclose(panel.collections[0].get_array().filled(np.nan), expected, atol=1e-3)
     assert str(num2date(axes.collections[0].get_coordinates()[0, 0, 0])).startswith("2024-01-01 00:00")
+    days = drawn(law, "Data and formula")[1]
+    means = [*days["daily mean"].get_ydata(), *days["held out"].get_ydata()]
+    assert means == pytest.approx(frame.pivot_table("q", times.hour, times.date).mean().tolist(), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_outlier_is_a_cross():
+    law = kanphys.fit({"x": X, "y": 3 * X + 0.1 * NOISE[:60] + 40 * (X[7] == X)}, "y", model="a*x", test_fraction=0)
+    outliers = drawn(law, "Residuals")[1]["outliers"]
+    assert (outliers.get_marker(), outliers.get_xdata().tolist()) == ("x", [X[7]])
 
 
 def test_the_band_is_that_of_predict_and_the_curve_is_solid_only_over_the_data():

@@ -98,19 +98,23 @@ class TestLatex:
     def test_the_report_compiles_within_its_margins(self, tmp_path):
         compile_latex(render(everything(), ".tex", {HOSTILE[2]: HOSTILE[1]}), tmp_path)
 
-    @pytest.mark.parametrize(("layout", "copies"), [("twocolumn", 1), ("onecolumn", 1), ("onecolumn", 12)])
+    @pytest.mark.parametrize(
+        ("layout", "copies"), [("twocolumn", 1), ("onecolumn", 1), ("onecolumn", 12), ("twocolumn", 40)]
+    )
     def test_the_summary_fits_a_paper(self, layout, copies, tmp_path):
         table = render_summary(everything() * copies, ".tex")
-        assert (r"\label{tab:results}" in table) is (copies == 1)
+        assert (table.count(r"\label{tab:results}"), "continued" in table) == (1, copies > 1)
+        assert table.count(r"\operatorname{erfc}") == copies
         start = rf"\documentclass[{layout}]{{article}}\usepackage{{amsmath,array,longtable}}\begin{{document}}Text"
         compile_latex(f"{start}\n{table}\\end{{document}}", tmp_path)
 
     def test_a_picked_formula_has_its_own_document(self, tmp_path):
         compile_latex(export_text([dynamic()], "latex", pick=1, part="document"), tmp_path)
 
-    def test_equations_and_fronts_fit_an_article(self, tmp_path):
-        body = "\n".join(export_text(everything(), "latex", part=part) for part in ("equation", "front"))
-        start = r"\documentclass{article}\usepackage{amsmath,array,longtable}\begin{document}"
+    @pytest.mark.parametrize(("layout", "width"), [("onecolumn", None), ("twocolumn", 80)])
+    def test_equations_and_fronts_fit_an_article(self, layout, width, tmp_path):
+        body = "\n".join(export_text(everything(), "latex", None, part, width) for part in ("equation", "front"))
+        start = rf"\documentclass[{layout}]{{article}}\usepackage{{amsmath,array}}\begin{{document}}"
         compile_latex(f"{start}\n{body}\\end{{document}}", tmp_path)
 
 

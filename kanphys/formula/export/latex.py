@@ -2,14 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from kanphys.formula.export.subject import Estimate
 from kanphys.formula.export.syntax import Names
-from kanphys.formula.latex import equation, escape, symbol_latex, uncertain_latex, unit_latex
-from kanphys.formula.tree import Node, walk
+from kanphys.formula.latex import (
+    equation,
+    escape,
+    line_width,
+    symbol_latex,
+    uncertain_latex,
+    unit_latex,
+)
+from kanphys.formula.tree import Node
+from kanphys.formula.typeset import is_indexed
 
 # More constants than this, such as response factors, are no longer read one by one.
 MAX_LISTED = 12
+# A table of more groups may have to break across pages, which LaTeX cannot do in two columns.
+PAGE_GROUPS = 30
 
 
 @dataclass(frozen=True)
@@ -42,21 +53,26 @@ class Article:
     remarks: Sequence[str] = ()
 
 
-def to_latex_text(articles: Sequence[Article]) -> str:
-    """Each law as labelled equations and a paragraph. It needs amsmath, and longtable for groups."""
+def to_latex_text(articles: Sequence[Article], width: float | None = None) -> str:
+    """Each law as labelled equations and a paragraph, for a column of `width` millimetres or else a whole page.
+
+    It needs amsmath, and longtable for many groups.
+    """
     labels = Names(reserved="")
-    return "\n".join(_text(article, labels) for article in articles)
+    return "\n".join(_text(article, labels, line_width(width)) for article in articles)
 
 
-def _text(article: Article, labels: Names) -> str:
+def _text(article: Article, labels: Names, width: float) -> str:
+    own = (found for group in article.groups.values() for found in group)
+    display = partial(equation, width=width, constants={found.name for found in (*article.constants, *own)})
     lines = []
     for stated in article.equations:
         target = stated.left if isinstance(stated.left, str) else stated.left.args[0].name
-        lines.append(equation(stated.left, stated.formula, stated.unit, f"eq:{labels.of_column(article.name, target)}"))
-    lines.append(_paragraph(_legend(article)))
+        lines.append(display(stated.left, stated.formula, stated.unit, f"eq:{labels.of_column(article.name, target)}"))
+    lines.append(_paragraph(_legend(article, "Heaviside" in "".join(lines))))
     if 0 < len(article.constants) <= MAX_LISTED:
         lines.append("Its form is" if len(article.equations) == 1 else "Their form is")
-        lines += [equation(stated.left, stated.form, numbered=False) for stated in article.equations]
+        lines += [display(stated.left, stated.form, numbered=False) for stated in article.equations]
         lines.append(_paragraph([f"with {_stated(article.constants)}. Uncertainties are standard errors."]))
     if article.derived:
         lines.append(_paragraph([f"From it follow{'s' * (len(article.derived) == 1)} {_stated(article.derived)}."]))
@@ -65,7 +81,7 @@ def _text(article: Article, labels: Names) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _legend(article: Article) -> list[str]:
+def _legend(article: Article, has_step: bool) -> list[str]:
     clauses, ranges = [], []
     for name, meaning in article.meanings.items():
         unit, shown = article.units.get(name), symbol_latex(name)
@@ -75,10 +91,9 @@ def _legend(article: Article) -> list[str]:
         if name in article.ranges:
             low, high = (uncertain_latex(end, None) for end in article.ranges[name])
             ranges.append(rf"${low} \le {shown} \le {high}${_unit(unit)}")
-    used = {part.op for stated in article.equations for part in walk(stated.formula)}
-    if "lag" in used:
+    if any(is_indexed(stated.formula) for stated in article.equations):
         clauses.append(f"$n$ counts {f'steps of {article.step_seconds:g}~s' if article.step_seconds else 'rows'}")
-    if "Heaviside" in used:
+    if has_step:
         clauses.append(r"$\operatorname{Heaviside}(x)$ is 1 for $x > 0$ and 0 for $x < 0$")
     sentences = [f"where {_listed(clauses)}."] if clauses else []
     sentences += [f"The law was fitted for {_listed(ranges)}."] if ranges else []
@@ -95,8 +110,11 @@ def _group_table(groups: Mapping[str, Sequence[Estimate]]) -> str:
         for name, own in groups.items()
     ]
     body = [" & ".join(row) + r" \\" for row in rows]
-    head = [rf"\begin{{longtable}}{{l{'r' * len(first)}}} % needs \usepackage{{longtable}}", r"\hline"]
-    return "\n".join([*head, " & ".join(["group", *headers]) + r" \\ \hline", *body, r"\hline", r"\end{longtable}"])
+    lines = [r"\hline", " & ".join(["group", *headers]) + r" \\ \hline", *body, r"\hline"]
+    kind = "tabular" if len(groups) <= PAGE_GROUPS else "longtable"
+    opening = rf"\begin{{{kind}}}{{l{'r' * len(first)}}}" + r" % needs \usepackage{longtable}" * (kind == "longtable")
+    start = r"\begin{center}\renewcommand{\arraystretch}{1.25}"
+    return "\n".join([start, opening, *lines, rf"\end{{{kind}}}", r"\end{center}"])
 
 
 def _stated(estimates: Sequence[Estimate]) -> str:

@@ -54,7 +54,8 @@ class Rates:
 
         It returns the stages in their order, by new symbols, and the states after the step.
         """
-        step, stages = symbol(STEP), {}
+        step = symbol(STEP)
+        stages: dict[str, Node] = {}
 
         def slope(stage: int, state: str) -> Node:
             return symbol(f"k{stage} {state}")

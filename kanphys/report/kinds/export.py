@@ -41,9 +41,9 @@ def _text(export: Export, to: str, suffix: str = "") -> str:
     part: LatexPart = "document" if export.options.document else "front" if export.options.front else "equation"
     language = "c-header" if suffix.lower() == ".h" else to
     if export.results[0].kind == "fit":
-        text = export_text(export.results, language, export.options.pick, part)
+        text = export_text(export.results, language, export.options.pick, part, export.options.width)
     else:
         from kanphys.report.identify_exports import equations_text  # It loads SciPy.
 
-        text = equations_text(export.results, language, export.options.pick, part)
+        text = equations_text(export.results, language, export.options.pick, part, export.options.width)
     return signed(text, MODEL_FILES[to]) if to in MODEL_FILES else text

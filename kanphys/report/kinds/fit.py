@@ -66,7 +66,9 @@ def tables(result: Fit) -> list[Table]:
         if reference.constants:
             found.append(constant_table("Constants of the reference law", reference.constants))
     if result.kan:
-        found.append(fact_table("The KAN", [("layers", str(result.kan.widths)), *kan_facts(result.kan)]))
+        read = result.kan.formula and _math(result, parse(result.kan.formula))
+        facts = [(label, read if text == result.kan.formula else text) for label, text in kan_facts(result.kan)]
+        found.append(fact_table("The KAN", [("layers", str(result.kan.widths)), *facts]))
     if len(result.front) > 1:
         found.append(front_table(result))
     return found

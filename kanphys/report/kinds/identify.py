@@ -39,11 +39,18 @@ def paper_equations(result: IdentifyResult, system: Equations) -> dict[str, Math
     return {state: replace(rate_math(result, state, r), unit=result.rate_unit(state)) for state, r in rates.items()}
 
 
+def time_symbol(result: IdentifyResult) -> str:
+    """t, unless the rates read the time by its own name, or t is something else."""
+    return result.time if result.time in result.inputs or "t" in result.units else "t"
+
+
 def rate_math(result: IdentifyResult, state: str, rate: Node) -> Math:
     if (field := result.field) is None:
-        return Math(rate, derivative(state, result.time))
+        return Math(rate, derivative(state, time_symbol(result)))
     in_space = [derivative(state, field.space, order, partial=True) for order in (1, 2)]
-    return Math(substitute(rate, {node.name: node for node in in_space}), derivative(state, result.time, partial=True))
+    return Math(
+        substitute(rate, {node.name: node for node in in_space}), derivative(state, time_symbol(result), partial=True)
+    )
 
 
 def show(result: IdentifyResult, console: Console) -> None:

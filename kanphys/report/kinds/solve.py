@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kanphys.formula.text import uncertain_text
+from kanphys.formula.units import unit_powers
 from kanphys.pde.problem import TIME_NAMES
 from kanphys.pde.problem_file import ProblemSpec, Range
 from kanphys.pde.solution import Bridge, SavedWeights, Solved, SolveResult, SplineKan
@@ -141,7 +142,7 @@ def _flow(result: SolveResult, name: str) -> str:
 
 def _bridge(bridge: Bridge, spec: ProblemSpec) -> Facts:
     flow_units = [spec.units[c.name] for c in spec.conditions if c.name in spec.units]
-    unit = PER_KELVIN.get(flow_units[0], f"({flow_units[0]})/K") if flow_units else ""
+    unit = _per_kelvin(flow_units[0], len(bridge.lowest_at)) if flow_units else ""
     place = ", ".join(f"{name} = {value:.4g}" for name, value in bridge.lowest_at.items())
     coldest = f"{rounded(bridge.lowest_surface_temperature, 4)} {spec.units.get(spec.unknown, '')}".strip()
     facts = [
@@ -156,6 +157,13 @@ def _bridge(bridge: Bridge, spec: ProblemSpec) -> Facts:
     if bridge.psi_internal is not None and abs(bridge.psi_internal - excess) > 1e-9 * bridge.coupling:
         text += f" by external dimensions, {rounded(bridge.psi_internal, 3)} by internal ones"
     return [*facts, ("plain wall", plain), ("χ" if bridge.psi is None else "ψ", text)]
+
+
+def _per_kelvin(flow_unit: str, coordinates: int) -> str:
+    """A flow that is labelled as a U-value or the like says nothing of the coupling's unit, and SI is taken."""
+    if "K" in unit_powers(flow_unit):
+        return list(PER_KELVIN.values())[-coordinates]
+    return PER_KELVIN.get(flow_unit, f"({flow_unit})/K")
 
 
 def _of_wall(result: WallSolution) -> Facts:

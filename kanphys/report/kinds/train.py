@@ -70,11 +70,11 @@ def panels(result: TrainResult) -> list[Panel]:
 
 
 def _draw_effect(result: TrainResult, name: str, curve: Array, span: tuple[float, float], figure: FigureBase) -> None:
-    from kanphys.report.plots.panels import unit_label
+    from kanphys.report.plots.panels import column_label
 
     axes = figure.subplots()
     axes.plot(*curve, marker="o" if curve.shape[1] < 12 else None)
     axes.update_datalim([(curve[0, 0], end) for end in span])
-    axes.set_xlabel(unit_label(name, result.units.get(name)))
-    axes.set_ylabel(unit_label(result.target, result.units.get(result.target)))
+    axes.set_xlabel(column_label(name, result.units.get(name)))
+    axes.set_ylabel("mean " + column_label(result.target, result.units.get(result.target)))
     axes.grid()

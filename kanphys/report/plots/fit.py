@@ -35,8 +35,11 @@ from kanphys.report.plots.panels import (
     symbol_label,
     time_axis,
     unit_label,
+    with_unit,
 )
+from kanphys.tables.time.carpet import Carpet
 from kanphys.tables.time.steps import row_steps
+from kanphys.tables.time.timeline import DAY, duration_text
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit, Rows
 from kanphys.tasks.predict.bands import Band, band_of, kept_positive, noise_of
@@ -86,14 +89,15 @@ class _Abscissa:
 
 
 def fit_panels(result: Fit) -> list[Panel]:
-    abscissa = _abscissa(result)
+    abscissa, carpet = _abscissa(result), result.sample.carpet
+    data = partial(_draw_data, result, abscissa)
     panels = [
-        Panel("Data and formula", partial(_draw_data, result, abscissa)),
+        Panel("Data and formula", partial(_draw_days, result, carpet) if carpet and abscissa.grid is None else data),
         Panel("Residuals", partial(_draw_residuals, result, abscissa)),
     ]
     if stretch := result.sample.stretch:
         panels.append(Panel("A stretch up close", partial(_draw_stretch, result, stretch)))
-    if carpet := result.sample.carpet:
+    if carpet:
         labels = {"measured": _label(result, result.target), "residual": _residual_label(result)}
         panels.append(
             Panel("Carpet plot: each day by the hour", partial(draw_carpet, carpet, result.sample.start, labels))
@@ -102,7 +106,7 @@ def fit_panels(result: Fit) -> list[Panel]:
         panels.append(Panel("The front", partial(_draw_front, result)))
     if result.kan and result.kan.edges:
         panels.append(
-            Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.kan.output or result.target))
+            Panel("The KAN and its learned edges", partial(draw_kan, result.kan, result.target, result.formula))
         )
     if dynamics := result.dynamics:
         panels += [
@@ -235,7 +239,7 @@ def _scatter(axes: Axes, rows: Rows, family: _Family | None, x: Array, y: Array)
         if kept.any():
             size = 2.6 if len(y) > DENSE_ROWS else 3.2 if len(y) > 100 else 4.5
             style = {"markersize": size, "markeredgewidth": 0, "alpha": 0.75, "rasterized": size < 3, **style}
-            axes.plot(x[kept], y[kept], "o", color=colour, label=label, **style)
+            axes.plot(x[kept], y[kept], **{"marker": "o", "linestyle": "", **style}, color=colour, label=label)
 
     if family is None:
         dots(~held_out & ~outlier, "training", BLUE)
@@ -278,6 +282,27 @@ def _draw_data(result: Fit, abscissa: _Abscissa, figure: FigureBase) -> None:
     legend_above(axes)
 
 
+def _draw_days(result: Fit, carpet: Carpet, figure: FigureBase) -> None:
+    """Each day's mean and range, where the rows themselves would be a cloud."""
+    axes, sample = figure.subplots(), result.sample
+    measured, residual = (
+        np.ma.masked_invalid(np.array(carpet.layers[name], float)) for name in ("measured", "residual")
+    )
+    noons = carpet.midnight + DAY * (np.arange(len(measured)) + 0.5)
+    axis = time_axis(noons, None if sample.start is None else 0.0)
+    axis.set_up(axes)
+    days, seconds = axis.places(noons), _in_time(result, sample)[1] + (sample.start or 0.0)
+    held_out = np.interp(noons, seconds, np.array(sample.held_out, float)) > 0.5
+    axes.fill_between(days, measured.min(axis=1), measured.max(axis=1), color=BAND_COLOUR, lw=0, label="daily range")
+    for kept, colour, label in ((~held_out, BLUE, "daily mean"), (held_out, ORANGE, "held out")):
+        if kept.any():
+            axes.plot(days[kept], measured.mean(axis=1)[kept], ".", color=colour, markersize=3.5, label=label)
+    axes.plot(days, (measured - residual).mean(axis=1), color=INK, linewidth=0.6, label="formula")
+    axes.set(ylabel=_label(result, result.target))
+    axes.grid()
+    legend_above(axes)
+
+
 def _draw_curves(axes: Axes, result: Fit, abscissa: _Abscissa, grid: Array) -> None:
     x, family = abscissa.axis.places(grid), abscissa.family
     for group, band in abscissa.curves.items():
@@ -286,6 +311,9 @@ def _draw_curves(axes: Axes, result: Fit, abscissa: _Abscissa, grid: Array) -> N
         inside = (grid >= np.nanmin(known)) & (grid <= np.nanmax(known))
         style: dict[str, Any] = {"color": family.colours[group] if group and family else INK, "linewidth": 0.9}
         axes.plot(x[inside], band.predicted[inside], label=None if group else "formula", **style)
+        if group and family and group in result.groups and len(result.groups) <= NAMED_GROUPS:
+            low, high = (end[inside] for end in _envelope(result, [band]))
+            axes.fill_between(x[inside], low, high, color=family.colours[group], alpha=0.15, linewidth=0)
         if group is None:
             axes.plot(x, np.where(inside, np.nan, band.predicted), linestyle=(0, (3, 2)), **style)
             _shade(axes, x, *_envelope(result, [band, *abscissa.rivals]))
@@ -360,6 +388,8 @@ def _draw_factors(dynamics: Dynamics, name: str, figure: FigureBase) -> None:
         legend_above(axes)
     axes.axhline(0, color=GREY, linewidth=0.8)
     gain = dynamics.gains.get(name)
-    axes.set(xlabel="lag [steps]", ylabel=unit_label("response to a unit pulse", gain.unit if gain else None))
+    steps = f"steps of {duration_text(dynamics.step_seconds)}" if dynamics.step_seconds else "rows"
+    response = with_unit(f"response to a unit pulse\nof {symbol_label(name)}", gain.unit if gain else None)
+    axes.set(xlabel=f"lag [{steps}]", ylabel=response)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid()

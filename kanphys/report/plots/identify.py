@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from kanphys.formula.units import difference_unit
+from kanphys.report.facts import rounded
 from kanphys.report.plots.panels import (
     BLUE,
     GREY,
@@ -20,13 +22,14 @@ from kanphys.report.plots.panels import (
     legend_above,
     legend_entry,
     literal,
+    symbol_label,
     unit_label,
 )
 from kanphys.tasks.identify.result import Circuit, IdentifyResult
 
 # Where the nodes of a network are drawn, by their capacity's name.
-_PLACES = {"Ci": (2.0, 1.0), "Ce": (4.0, 1.0), "Cm": (0.0, 1.0), "Ch": (2.0, -1.3)}
-_OUTSIDE, _BYPASS = (6.0, 1.0), 2.5
+_PLACES = {"Ci": (2.0, 1.0), "Ce": (4.0, 1.0), "Cm": (0.0, 1.0), "Ch": (2.0, -1.8)}
+_OUTSIDE, _BYPASS = (6.0, 1.0), 2.9
 
 
 def identify_panels(result: IdentifyResult) -> list[Panel]:
@@ -84,13 +87,13 @@ def _whiteness(result: IdentifyResult, figure: FigureBase) -> None:
 
 def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> None:
     axes = figure.subplots()
-    axes.set(xlim=(-1.0, 6.8), ylim=(-2.2, 3.2), aspect="equal")
+    axes.set(xlim=(-1.0, 6.8), ylim=(-3.2, 3.8), aspect="equal")
     axes.set_axis_off()
     constants = {constant.name: constant for constant in result.constants}
     places = {state: _PLACES[capacity[:2]] for state, capacity in circuit.capacities.items()}
 
     def label(name: str) -> str:
-        return literal(f"{name} {constants[name].value:.3g}")
+        return f"{symbol_label(name)}\n{rounded(constants[name].value, 3)}"
 
     for name, (one, other) in circuit.conductances.items():
         start, end = np.array(places[one]), np.array(places.get(other, _OUTSIDE))
@@ -101,33 +104,20 @@ def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> No
         _resistor(axes, start, end, label(name))
     outside = {other: _OUTSIDE for _, other in circuit.conductances.values() if other not in places}
     for state, (x, y) in (places | outside).items():
-        is_hidden = state in result.hidden
-        axes.plot(x, y, "o", markersize=9, color=BLUE, markerfacecolor="white" if is_hidden else BLUE)
-        lines = [literal(state, 16), *([label(circuit.capacities[state])] if state in places else [])]
-        is_crossed = state == result.states[0] and len(places) > 1
-        axes.text(
-            x + 0.12 * is_crossed,
-            y - 0.25,
-            "\n".join(lines),
-            ha="left" if is_crossed else "center",
-            va="top",
-            fontsize=8,
-        )
+        axes.plot(x, y, "o", markersize=9, color=BLUE, markerfacecolor="white" if state in result.hidden else BLUE)
+        capacity = [label(circuit.capacities[state])] if state in places else []
+        is_crossed = state == result.states[0] and _PLACES["Ch"] in places.values()
+        place = (x + 0.15, y - 0.2) if is_crossed else (x, y - 0.25)
+        lines = [symbol_label(state), *capacity]
+        axes.text(*place, "\n".join(lines), ha="left" if is_crossed else "center", va="top", fontsize="small")
         if sources := [literal(source, 14) for source, heated in circuit.sources if heated == state]:
             arrow = {"arrowstyle": "->", "color": RED, "shrinkB": 6}
-            axes.annotate(
-                "\n".join(sources), (x, y), (x - 0.55, y + 0.75), ha="right", color=RED, fontsize=8, arrowprops=arrow
-            )
+            style: dict[str, Any] = {"ha": "right", "color": RED, "fontsize": "small", "arrowprops": arrow}
+            axes.annotate("\n".join(sources), (x, y), (x - 0.3, y + (1.2 if y > 0 else 0.6)), **style)
     kinds = {"H": next(iter(circuit.conductances)), "C": next(iter(circuit.capacities.values()))}
-    units = [unit_label(kind, constants[name].unit) for kind, name in kinds.items() if constants[name].unit]
-    axes.text(
-        6.8,
-        -2.1,
-        "\n".join([*units, *["open nodes are hidden"] * bool(result.hidden)]),
-        ha="right",
-        color=GREY,
-        fontsize=8,
-    )
+    notes = [unit_label(kind, constants[name].unit) for kind, name in kinds.items() if constants[name].unit]
+    notes += ["open nodes are hidden"] * bool(result.hidden)
+    axes.text(6.8, -3.0, "\n".join(notes), ha="right", color=GREY, fontsize="small")
 
 
 def _resistor(axes: Axes, start: np.ndarray, end: np.ndarray, label: str) -> None:
@@ -135,5 +125,5 @@ def _resistor(axes: Axes, start: np.ndarray, end: np.ndarray, label: str) -> Non
     across, middle = np.array([-along[1], along[0]]), (start + end) / 2
     zigzag = middle + np.outer(np.linspace(-0.35, 0.35, 8), along) + np.outer([0, 1, -1, 1, -1, 1, -1, 0], 0.1 * across)
     axes.plot(*np.vstack([start, zigzag, end]).T, color=INK, linewidth=1)
-    offset, alignment = ((0.2, -0.1), "left") if along[1] else ((0, 0.2), "center")
-    axes.text(middle[0] + offset[0], middle[1] + offset[1], label, ha=alignment, fontsize=8)
+    offset, alignment = ((-0.2, -0.2), "right") if along[1] else ((0, 0.2), "center")
+    axes.text(middle[0] + offset[0], middle[1] + offset[1], label, ha=alignment, fontsize="small")

@@ -5,19 +5,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
+from kanphys.formula.parse import parse
+from kanphys.report.facts import r2_text
 from kanphys.report.plots.panels import BLUE, GREY, INK, literal
 from kanphys.search.kan.picture import KanEdge, KanSummary
+from kanphys.tasks.batch.agreement import shape
 
 FRAMES_PER_LAYER = 7
 FRAME_WIDTH = 0.34
+# The characters of a formula that fit below the network.
+CAPTION_WIDTH = 60
 
 Point = tuple[float, float]
 
 
-def draw_kan(kan: KanSummary, target: str, figure: FigureBase) -> None:
-    """The strongest edges of each layer get a frame; the others are thin lines."""
+def draw_kan(kan: KanSummary, target: str, chosen: str, figure: FigureBase) -> None:
+    """The strongest edges of each layer get a frame; the others are thin lines. `chosen` is the result's formula."""
     axes = figure.subplots()
     axes.set(xlim=(-0.08, len(kan.widths) - 0.92), ylim=(-0.04, 1.02))
+    figure.supxlabel(_caption(kan, chosen), fontsize="small")
     axes.set_axis_off()
 
     def node(layer: int, index: int) -> Point:
@@ -38,7 +44,18 @@ def draw_kan(kan: KanSummary, target: str, figure: FigureBase) -> None:
         axes.plot([layer] * width, [_height(index, width) for index in range(width)], "o", color=INK, markersize=7)
     for index, name in enumerate(kan.inputs):
         axes.annotate(literal(name, 20), node(0, index), (-9, 0), textcoords="offset points", ha="right", va="center")
-    axes.annotate(literal(target, 20), node(len(kan.widths) - 1, 0), (9, 0), textcoords="offset points", va="center")
+    output = literal(kan.output or target, 20)
+    axes.annotate(f"{output} ", node(len(kan.widths) - 1, 0), (9, 0), textcoords="offset points", va="center")
+
+
+def _caption(kan: KanSummary, chosen: str) -> str:
+    """Which formula the edges belong to, as the result's may come from another stage of the search."""
+    network = "The network" + (f" (held-out R² {r2_text(kan.r2)})" if kan.r2 is not None else "")
+    if kan.formula and shape(parse(kan.formula)) == shape(parse(chosen)):
+        return f"{network}\nreads as the chosen formula."
+    if kan.formula and len(kan.formula) <= CAPTION_WIDTH:
+        return f"{network} reads as\n{literal(kan.formula, CAPTION_WIDTH)}"
+    return f"{network} learned these curves.\nThey need not be the terms of the chosen formula."
 
 
 def _height(index: int, count: int) -> float:

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import LogFormatterSciNotation
+from matplotlib.ticker import LogFormatterSciNotation, MaxNLocator
 
 from kanphys.arrays import Array
 from kanphys.errors import InputError, WorkError
@@ -70,7 +70,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Axis:
-    """A horizontal axis that shows values times `scale`. With a `start` [s since 1970] those are seconds after it."""
+    """An axis that shows values times `scale`. With a `start` [s since 1970] those are seconds after it."""
 
     label: str
     scale: float = 1.0
@@ -82,16 +82,18 @@ class Axis:
             return self.scale * values
         return date2num(np.datetime64("1970-01-01")) + (self.start + self.scale * values) / _TIME_UNITS["days"]
 
-    def set_up(self, axes: Axes) -> None:
-        axes.set(xlabel=self.label, xscale="log" if self.is_log else "linear")
+    def set_up(self, axes: Axes, upright: bool = False) -> None:
+        """Make it the horizontal axis of `axes`, or else the `upright` one."""
+        name, axis = ("y", axes.yaxis) if upright else ("x", axes.xaxis)
+        axes.set(**{f"{name}label": self.label, f"{name}scale": "log" if self.is_log else "linear"})
         if self.start is not None:
             # The dates are on the table's own clock, so they are shown without a change of zone.
             locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)
-            axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=UTC))
+            axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=UTC))
         elif self.is_log:
-            axes.xaxis.set(major_formatter=_PlainPowers(), minor_formatter=_PlainPowers(minor_thresholds=(2, 0.4)))
+            axis.set(major_formatter=_PlainPowers(), minor_formatter=_PlainPowers(minor_thresholds=(2, 0.4)))
         else:
-            axes.locator_params(axis="x", nbins=7)
+            axis.set(major_locator=MaxNLocator(7, steps=[1, 2, 5, 10]))
 
 
 class _PlainPowers(LogFormatterSciNotation):

@@ -10,16 +10,32 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import FigureBase
-from matplotlib.patches import Patch
 
 from kanphys.arrays import Array
+from kanphys.formula.units import difference_unit, seconds_in
 from kanphys.pde.field import SolutionField
 from kanphys.pde.galerkin.bridge import stream_function
 from kanphys.pde.problem import TIME_NAMES
 from kanphys.pde.solution import Course, SolveResult, SplineKan
-from kanphys.report.plots.panels import BLUE, GREY, INK, ORANGE, Panel, literal, unit_label
+from kanphys.report.plots.panels import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Axis,
+    Panel,
+    column_label,
+    legend_above,
+    legend_entry,
+    literal,
+    quantity_label,
+    symbol_label,
+    time_axis,
+)
+from kanphys.tables.time.timeline import duration_text
 
 EVEN_NODES, KNOT_NODES = 161, 300
+NAMED_MATERIALS = 8
 PROFILE_SHARES = (0.02, 0.08, 0.3, 1.0)
 """Of the duration, at which a history in one coordinate is drawn as profiles."""
 LINES = 16
@@ -67,11 +83,26 @@ class _Cut:
         return np.stack(np.broadcast_arrays(*(columns[index] for index in sorted(columns))), axis=-1)
 
     def label(self, name: str) -> str:
-        return unit_label(name, self.solution.result.problem.units.get(name))
+        return column_label(name, self.solution.result.problem.units.get(name))
+
+    def axis(self, index: int) -> Axis:
+        """Time in seconds is shown in a unit that suits its span, and as dates if a table has tied it to them."""
+        spec, coordinate = self.solution.result.problem, self.solution.problem.axes[index]
+        seconds = seconds_in(spec.units.get(coordinate.name)) if coordinate.name in TIME_NAMES else None
+        origins = [table.origin for table in spec.tables.values() if table.origin is not None]
+        if seconds and origins:
+            return Axis("date", scale=seconds, start=origins[0])
+        if seconds == 1:
+            return time_axis(np.array(coordinate.view), name=symbol_label(coordinate.name))
+        return Axis(self.label(coordinate.name))
+
+    def places(self) -> list[Array]:
+        return [self.axis(index).places(line) for index, line in self.lines.items()]
 
     def frame(self, figure: FigureBase) -> Axes:
         axes, names = figure.subplots(), [self.solution.problem.axes[index].name for index in self.lines]
-        axes.set(**dict(zip(("xlabel", "ylabel"), map(self.label, names), strict=False)))
+        for upright, index in enumerate(self.lines):
+            self.axis(index).set_up(axes, bool(upright))
         spans = [np.ptp(line) for line in self.lines.values()]
         if self.solution.problem.regions and len(names) == 2 and set(names).isdisjoint(TIME_NAMES):
             axes.set_aspect("equal" if max(spans) < 4 * min(spans) else "auto")
@@ -90,11 +121,10 @@ def solution_panels(result: SolveResult) -> list[Panel]:
         Panel(titles[name] + cut.title, partial(draw, cut, values, cut.label(name))) for name, values in fields.items()
     ]
     if exact := solution.exact:
-        known = exact(flat).reshape(shape)
+        known, unit = exact(flat).reshape(shape), difference_unit(result.problem.units.get(first))
+        error = f"error of {column_label(first, unit)}"
         panels.append(Panel("exact" + cut.title, partial(draw, cut, known, cut.label(first))))
-        panels.append(
-            Panel("error" + cut.title, partial(draw, cut, fields[first] - known, "error of " + cut.label(first)))
-        )
+        panels.append(Panel("error" + cut.title, partial(draw, cut, fields[first] - known, error)))
     in_time = [problem.axes[index].name in TIME_NAMES for index in cut.lines]
     if problem.regions and in_time == [False, False]:
         panels.append(Panel("materials and flow lines" + cut.title, partial(_materials, cut, fields[first])))
@@ -118,7 +148,7 @@ def course_panels(course: Course, conditions: Sequence[str]) -> list[Panel]:
 
 def _line(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
     axes = cut.frame(figure)
-    axes.plot(*cut.lines.values(), values)
+    axes.plot(*cut.places(), values)
     axes.set(ylabel=label)
     for face in {end for region in cut.solution.problem.regions for end in region.box[0] if np.isfinite(end)}:
         axes.axvline(face, color=GREY, linewidth=0.5)
@@ -136,14 +166,23 @@ def _map(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
     colours: dict[str, Any] = (
         {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if label.startswith("error of") else {"cmap": "viridis"}
     )
-    image = axes.pcolormesh(*cut.lines.values(), cells.T, rasterized=True, **colours)
+    image = axes.pcolormesh(*cut.places(), cells.T, rasterized=True, **colours)
     bar = figure.colorbar(image, ax=axes, label=label)
     if cut.solution.problem.regions and np.ptp(values.compressed()) and "vmin" not in colours:
-        bar.add_lines(axes.contour(*cut.lines.values(), values.T, LINES, colors="white", linewidths=0.5))
+        bar.add_lines(axes.contour(*cut.places(), values.T, LINES, colors="white", linewidths=0.5))
     if bridge:
         spot = np.array(list(bridge.lowest_at.values()))[list(cut.lines)]
         axes.plot(*spot, "o", color=ORANGE, markeredgecolor=INK, clip_on=False, label="coldest inside surface")
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1))
+        legend_above(axes)
+    elif cut.solution.problem.axes[list(cut.lines)[1]].name in TIME_NAMES:
+        _zoom_to_change(axes, cut.places()[0], np.ptp(values, axis=1).filled(0))
+
+
+def _zoom_to_change(axes: Axes, line: Array, change: Array) -> None:
+    """A front that stays near one face would be lost in the whole width."""
+    moving = line[change >= 0.02 * np.nanmax(change)]
+    if len(moving) > 1 and np.ptp(moving) < 0.2 * np.ptp(line):
+        axes.set_xlim(np.clip(moving[[0, -1]] + np.ptp(moving) * np.array([-0.3, 0.3]), line[0], line[-1]))
 
 
 def _materials(cut: _Cut, values: Array, figure: FigureBase) -> None:
@@ -166,10 +205,9 @@ def _materials(cut: _Cut, values: Array, figure: FigureBase) -> None:
             axes.contour(*cut.lines.values(), stream.T, levels, colors=INK, linewidths=0.7, linestyles="solid")
         elif cut.fixed:
             _streamlines(cut, axes)
-    handles = [Patch(color=colour) for colour in colours]
-    axes.legend(
-        handles[:8], [literal(name, 20) for name in names[:8]], loc="lower left", bbox_to_anchor=(0, 1), ncols=4
-    )
+    for name, colour in list(zip(names, colours, strict=True))[:NAMED_MATERIALS]:
+        axes.fill([], [], color=colour, label=legend_entry(name))
+    legend_above(axes)
 
 
 def _streamlines(cut: _Cut, axes: Axes) -> None:
@@ -187,25 +225,30 @@ def _profiles(cut: _Cut, name: str, figure: FigureBase) -> None:
     axes, profiles = _Cut(cut.solution, {space: line}, {}).frame(figure), []
     for moment in np.interp(PROFILE_SHARES, [0, 1], times[[0, -1]]):
         profiles.append(cut.solution.columns(_Cut(cut.solution, {space: line}, {time: moment}).points())[name])
-        axes.plot(line, profiles[-1], label=f"{literal(cut.solution.problem.axes[time].name)} = {moment:.3g}")
-    # A front that stays near one face would be lost in the whole width.
-    moving = line[np.ptp(profiles, axis=0) >= 0.02 * np.nanmax(np.ptp(profiles, axis=0))]
-    if len(moving) > 1 and np.ptp(moving) < 0.2 * np.ptp(line):
-        axes.set_xlim(np.clip(moving[[0, -1]] + np.ptp(moving) * np.array([-0.3, 0.3]), line[0], line[-1]))
+        axes.plot(line, profiles[-1], label=_moment_label(cut, time, moment))
+    _zoom_to_change(axes, line, np.ptp(profiles, axis=0))
     axes.set(ylabel=cut.label(name))
-    axes.legend()
+    legend_above(axes)
+
+
+def _moment_label(cut: _Cut, index: int, moment: float) -> str:
+    name = cut.solution.problem.axes[index].name
+    unit = cut.solution.result.problem.units.get(name)
+    text = duration_text(moment) if unit == "s" else quantity_label(float(f"{moment:.3g}"), unit)
+    return f"{symbol_label(name)} = {text}"
 
 
 def _flow(cut: _Cut, name: str, figure: FigureBase) -> None:
     result, axes = cut.solution.result, figure.subplots()
     times, flow = np.array(result.times), np.array(result.flows[name])
-    axes.plot(times, flow, linewidth=1)
+    axis = cut.axis(next(index for index, own in enumerate(cut.solution.problem.axes) if own.name in TIME_NAMES))
+    axis.set_up(axes)
+    axes.plot(axis.places(times), flow, linewidth=1)
     # A step in a fixed value draws an infinite flow at first.
     later = flow[times > times[0] + 0.005 * np.ptp(times)]
     if np.ptp(flow) > 3 * np.ptp(later) > 0:
         axes.set_ylim(later.min() - 0.1 * np.ptp(later), later.max() + 0.1 * np.ptp(later))
-    time = next((name for name in result.problem.coordinates if name in TIME_NAMES), "t")
-    axes.set(xlabel=cut.label(time), ylabel=cut.label(name))
+    axes.set(ylabel=cut.label(name))
 
 
 def _training(result: Course, figure: FigureBase) -> None:

@@ -8,7 +8,9 @@ from export_cases import HEADERS, laws, random_formula
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.export.latex import Article, Equation, to_latex_text
+from kanphys.formula.jumps import branches
 from kanphys.formula.latex import equation, escape, latex_lines, symbol_latex, to_latex, unit_latex
 from kanphys.formula.parse import parse
 from kanphys.formula.tree import number
@@ -39,6 +41,8 @@ LONG = [
         ("Te", "T_{e}"),
         ("Re", r"\mathrm{Re}"),
         ("rho_w_1", r"\rho_{\mathrm{w,1}}"),
+        ("Hie", r"H_{\mathrm{ie}}"),
+        ("Heat_flow", r"\text{Heat\_flow}"),
         ("delta", r"\delta"),
         ("_x", r"\text{\_x}"),
     ],
@@ -113,6 +117,39 @@ def test_an_equation_comes_with_its_label_symbols_range_and_constants():
     assert re.findall(r"\\label\{(.*)\}", text) == ["eq:my_house_T", "eq:my_house_T_"]
     for part in ["$T$ is room's air in", "$x$ is in m.", r"$0 \le x \le 0.25$~m", r"$k = 2.21 \pm 0.03$~K/m"]:
         assert part in text
+
+
+@pytest.mark.parametrize(
+    ("text", "cases"),
+    [
+        ("64*Heaviside(2300 - R)/R + b*R**n*Heaviside(R - 2300)", r"\frac{64}{R}, & R < 2300 \\ b\,R^{n}, & R > 2300"),
+        ("a - b*x*Heaviside(c - x)", r"a - b\,x, & x < c \\ a, & x > c"),
+        ("a*(1 - Heaviside(x - c)) - x*Heaviside(x - c)", r"a, & x < c \\ -x, & x > c"),
+    ],
+)
+def test_one_jump_is_set_as_two_cases(text, cases):
+    assert rf"y = \begin{{cases}} {cases} \end{{cases}}" in equation("y", parse(text), constants="abcn")
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6))
+def test_the_branches_have_the_values_of_the_formula(seed):
+    generator = random.Random(seed)
+
+    def tree(depth):
+        if not depth:
+            return generator.choice(["x", "1", "2.5", "Heaviside(x - 2)", "Heaviside(2 - x)"])
+        return f"{generator.choice(['', '-'])}({tree(depth - 1)} {generator.choice('+-*')} {tree(depth - 1)})/3"
+
+    formula = parse(f"{tree(3)} + Heaviside(2 - x)")
+    jump = branches(formula)
+    for x, branch in ((1.3, jump.below), (2.9, jump.above)):
+        assert evaluate(branch, {"x": x}) == pytest.approx(evaluate(formula, {"x": x}))
+
+
+def test_two_jumps_keep_their_steps_and_the_legend_explains_them():
+    text = to_latex_text([article("Heaviside(x - 1) + Heaviside(x - 2)", "x", [])])
+    assert "cases" not in text and "is 1 for $x > 0$" in text
 
 
 def test_derivatives_are_fractions_and_their_powers_have_brackets():
