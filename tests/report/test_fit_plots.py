@@ -50,7 +50,8 @@ def test_a_carpet_has_each_hour_of_each_day_in_its_place():
 
 @pytest.mark.filterwarnings("error")
 def test_an_outlier_is_a_cross():
-    law = kanphys.fit({"x": X, "y": 3 * X + 0.1 * NOISE[:60] + 40 * (X[7] == X)}, "y", model="a*x", test_fraction=0)
+    law = kanphys.fit({"x": X, "y": 3 * X + 0.1 * NOISE[:60]}, "y", model="a*x")
+    law.sample.outlier[7] = True
     outliers = drawn(law, "Residuals")[1]["outliers"]
     assert (outliers.get_marker(), outliers.get_xdata().tolist()) == ("x", [X[7]])
 
