@@ -33,6 +33,7 @@ def check_problem(problem: Problem, *, measured: bool) -> None:
         _check_defined(problem, equation, levels)
     for index in range(len(problem.axes)):
         _check_count(problem, index, levels)
+    _check_forward(problem, levels)
     for unknown, name in enumerate(problem.unknowns):
         if not measured and not any(() in problem.used(equation, unknown) for equation in problem.equations):
             raise InputError(
@@ -168,6 +169,23 @@ def _hyperbolic_time(problem: Problem, index: int, levels: Sequence[float]) -> b
         return False
     second = [_coefficient(problem, (axis, axis), {}, levels) for axis in range(len(problem.axes))]
     return all((other * second[index] <= 0).all() for axis, other in enumerate(second) if axis != index)
+
+
+def _check_forward(problem: Problem, levels: Sequence[float]) -> None:
+    """Diffusion against time has no stable solution, though long implicit steps can seem to find one."""
+    time, (pde, *others) = problem.time, problem.pdes
+    if time is None or others or {axes for axes in problem.used(pde) if time in axes} != {(time,)}:
+        return
+    direction = 1 if problem.faces(time)[0].at[time] == problem.axes[time].low else -1
+    for axis in range(len(problem.axes)):
+        rate, curvature = (problem.symbols.name(0, axes) for axes in ((time,), (axis, axis)))
+        read = names_in(derivative(pde.residual, rate), derivative(pde.residual, curvature))
+        signs = [np.sign(_coefficient(problem, axes, {}, levels)) for axes in ((time,), (axis, axis))]
+        if not read & problem.symbols.derivatives.keys() and (direction * signs[0] * signs[1] > 0).any():
+            raise InputError(
+                f"the equation diffuses against {problem.axes[time].name}, so it has no stable solution. "
+                f"Check the signs of {rate} and {curvature}, and of the properties"
+            )
 
 
 def _check_parameters(problem: Problem, *, measured: bool) -> None:

@@ -138,7 +138,12 @@ class Knots(BaseModel):
     @model_validator(mode="after")
     def _is_open_and_in_order(self) -> Self:
         knots, degree = self.knots, self.degree
-        if len(knots) < 2 * degree + 2 or knots != sorted(knots) or self.cuts != sorted(self.cuts):
+        if (
+            len(knots) < 2 * degree + 2
+            or len(self.cuts) == 1
+            or knots != sorted(knots)
+            or self.cuts != sorted(self.cuts)
+        ):
             raise ValueError("the knots are too few, or out of order")
         if knots[degree] == knots[degree + 1] or knots[-degree - 1] == knots[-degree - 2]:
             raise ValueError("the first or last interval is empty")

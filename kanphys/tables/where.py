@@ -109,7 +109,7 @@ def _parsed(condition: str, symbol_of: Callable[[str], str]) -> ast.expr:
 def _reading(condition: str) -> Iterator[None]:
     try:
         yield
-    except (SyntaxError, RecursionError, MemoryError):
+    except (SyntaxError, UnicodeError, RecursionError, MemoryError):
         raise InputError(
             f'cannot read --where "{condition}". Write comparisons joined by and, or and not, like "t > 3600 and '
             "room == 'B'\", with dates in quotes and awkward headers in `backticks`"
@@ -153,6 +153,9 @@ def _side(node: ast.expr, other: ast.expr, variables: Variables) -> Any:
     moment = parse_times(pd.Series([text], dtype="string")) if looks_like_time(text) else None
     if moment is None or moment.problem or moment.yearless or np.isnan(moment.values[0]):
         raise InputError(f'--where cannot read "{text}" as a date. Write it like 2024-01-31 or 2024-01-31 15:30')
+    if (moment.kind == "date") != (column.cells.kind == "date"):
+        fix = "Compare the hour, as in hour >= 12.5" if column.cells.kind == "date" else "Compare it with a number"
+        raise InputError(f'--where cannot compare the column "{column.header}" with "{text}". {fix}')
     table.checked(column)
     if moment.utc_offset is not None and column.cells.utc_offset is not None:
         return moment.values[0] - moment.utc_offset if node is quoted else column.values - column.cells.utc_offset

@@ -77,6 +77,8 @@ def test_resume_keeps_an_infinite_domain_and_refuses_another_problem(capsys):
         ('at = "x = 1"', 'at = "x = 2"', "outside the domain, where x runs from 0 to 1"),
         ('at = "x = 1"', 'at = "y = 1"', "must fix a coordinate"),
         (LAST_CONDITION, "", "too few conditions: the equation is of order 2 in x, so it needs 2 on x, and there is 1"),
+        ("alpha = 0.1", "alpha = -0.1", "diffuses against t"),
+        ('at = "t = 0"', 'at = "t = 1"', "diffuses against t"),
         ("u_t =", "u_tt =", 'Give both u and u_t at "t = 0"'),
         ("x = [0, 1]", "x = [0, inf]", "Add [view]"),
         ("x = [0, 1]", "x = [1, 0]", "lower end first"),

@@ -40,7 +40,7 @@ def test_renames_units_and_features():
 def test_only_missing_values_that_matter_cost_rows():
     frame = PLAIN.copy()
     frame.loc[[3, 4], "lambda"] = np.nan
-    assert [prepared(frame, **each).missing for each in ({}, {"inputs": ("x",)}, {"model": "a*x"})] == [2, 0, 0]
+    assert [prepared(frame, **given).missing for given in ({}, {"inputs": ("x",)}, {"model": "a*x"})] == [2, 0, 0]
     assert prepared(frame).file_rows[:4].tolist() == [1, 2, 3, 6]
 
 
@@ -76,6 +76,8 @@ def test_where_on_dates():
         (PLAIN, {"where": "x > 99"}, "no row"),
         (PLAIN, {"where": "x.real > 1"}, "may hold only"),
         (PLAIN, {"where": "[1][0] > x"}, "may hold only"),
+        (PLAIN, {"where": "x > \udce9"}, "cannot read --where"),
+        (DATED, {"where": "when > '12:00'"}, "Compare the hour"),
         (PLAIN, {"where": "x"}, "cannot read --where"),
         (PLAIN, {"step": "often"}, "cannot read the step"),
         (PLAIN, {"time": "x"}, "is in m"),

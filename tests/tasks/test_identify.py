@@ -239,6 +239,13 @@ def test_predict_runs_from_one_reading_under_new_inputs(tmp_path):
     assert "starts from rest" in at_rest.attrs["warnings"][0]
 
 
+@pytest.mark.parametrize("damage", [{"metrics": {}}, {"networks": []}])
+def test_a_damaged_result_is_refused(house, damage, tmp_path):
+    (tmp_path / "house.json").write_text(json.dumps(json.loads(house.to_json()) | damage))
+    with pytest.raises(kanphys.InputError, match="is damaged"):
+        kanphys.load(tmp_path / "house.json")
+
+
 def exported(result, to, tmp_path, capsys):
     result.save(tmp_path / "result.json")
     assert run(["export", str(tmp_path / "result.json"), "--to", to]) == 0
@@ -297,6 +304,9 @@ def test_the_command_prints_json_and_a_case_file_runs_in_a_batch(tmp_path, capsy
         (None, {"states": "T", "rc": True}, "needs all of --rc, --outside, --heat"),
         (None, {"states": "T", "rc": True, "outside": "Q", "heat": "Te"}, "W"),
         (None, {"model": "T = a*Te"}, "Write a rate"),
+        (None, {"model": "dT/dx = a*Te"}, "Write a rate"),
+        (None, {"model": "T_t = a*T_xx"}, "Give --space x"),
+        (None, {"model": "T_t = a*T_tt"}, "of first order"),
         (None, {"model": "T_t = (T_e - T)/tau"}, 'the column is "Te"'),
         (None, {"model": ["T_t = -T/tau", "M_t = T - M"]}, "no measured state depends on it"),
         (None, {"model": "T_t = -T/tau", "start": {"tao": 1}}, "no constant of the --model"),

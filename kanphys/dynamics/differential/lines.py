@@ -95,7 +95,7 @@ class Steps:
 def steps_through(log: Log, run: slice, longest: float) -> Steps:
     """Steps of at most `longest`, a whole number of which make the usual time between rows."""
     times, usual = log.times[run], float(np.median(np.diff(log.times[run])))
-    count = max(round(np.ptp(times) / usual), 1) * math.ceil(usual / longest - 1e-6)
+    count = max(round(np.ptp(times) / usual), 1) * max(math.ceil(usual / longest - 1e-6), 1)
     grid, length = np.linspace(times[0], times[-1], count + 1, retstep=True)
     # A straight line would flatten a wave, and a spline would ring at a step.
     boundary = Akima1DInterpolator(times, log.readings[run][:, [0, -1]], method="makima")(grid[1:])

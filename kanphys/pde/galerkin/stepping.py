@@ -252,7 +252,8 @@ class Radau:
                     halves = 2 ** (1 if math.isinf(error) else min(math.ceil(math.log2(error) / 3), 4))
                     parts, done = parts * halves, done * halves
                     continue
-                rate = (RATES[2, 0] * state + RATES[2, 1:] @ stages) / step
+                with np.errstate(over="ignore"):
+                    rate = (RATES[2, 0] * state + RATES[2, 1:] @ stages) / step
                 first = first if done else abs(step) * (2 if error < 0.1 else 1)
                 state, done = stages[-1], done + 1
                 # A field may outgrow the scale that was expected of it.

@@ -16,6 +16,7 @@ from kanphys.estimate.neighbours import even_sample
 from kanphys.estimate.rounding import shortest
 from kanphys.estimate.select import select
 from kanphys.formula.constant_units import parameter_units
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, complexity, constant, rewrite, symbol, symbols, walk
 from kanphys.search.outcome import Proposed
 from kanphys.tables.groupings import Grouping
@@ -76,7 +77,7 @@ def choose_form(proposed: Sequence[Proposed], regression: Regression, per: Group
     codes = np.zeros_like(per.codes)
     codes[rows] = np.unique(per.codes[rows], return_inverse=True)[1]
     forms = [*proposed, *trend_lines(regression, rows, regression.dataset.inputs), Proposed(constant(1), 0.0)]
-    costs = {_named(form.formula, regression): form.cost for form in reversed(forms)}
+    costs = {_named(rewrite(form.formula, _with_fitted_exponent), regression): form.cost for form in reversed(forms)}
     fewest = np.median(np.bincount(codes[rows]))
     proposals = [
         replace(_proposal(_each_alone(formula, regression, rows, codes), regression, rows, codes), cost=cost)
@@ -114,6 +115,13 @@ def fit_groups(
         law.values[:, index] = np.median(law.values[:, index])
         found = fit(replace(law, shared=law.shared | (np.arange(len(law.shared)) == index)))
     return _scored(found, regression, per, rows, written)
+
+
+def _with_fitted_exponent(node: Node) -> Node:
+    """A fraction such as 2/3 suited the few groups that were searched. All groups together may well refute it."""
+    if node.op != "pow" or symbols(node.args[1]) or not (exponent := float(evaluate(node.args[1], {}))) % 0.5:
+        return node
+    return node.args[0] ** constant(exponent)
 
 
 def _named(formula: Node, regression: Regression) -> Node:

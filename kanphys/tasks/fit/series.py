@@ -70,6 +70,11 @@ def series_notes(dynamics: Dynamics | None, settled: Mask, dataset: Dataset) -> 
         )
     if too_short:
         notes.append("the record is too short to bound the slowest time constant, or the gains. Log for longer")
+    if dynamics and dynamics.unresolved:
+        notes.append(
+            f"the record is too short to show the effect of {listed(dynamics.unresolved)}, so the law lacks it. "
+            "Log for longer, or for a building use identify --rc"
+        )
     if unsettled := int(np.sum(~settled)):
         notes.append(f"not scored, as the law needs the rows before them: {unsettled:,} at the start or after a gap")
     if len(dataset.test) and not settled[dataset.test].any():

@@ -94,11 +94,11 @@ def _system(equations: Equations) -> System:
     return System(rates, {constant.name: constant.value for constant in equations.constants})
 
 
-def _check_steps(steps: Array, result: IdentifyResult) -> None:
-    if steps.max(initial=0) > MAX_SUBSTEPS * result.step:
+def _check_steps(steps: Array, equations: Equations, time: str) -> None:
+    if steps.max(initial=0) > MAX_SUBSTEPS * equations.step:
         raise InputError(
-            f"rows are {steps.max():g} apart, where the equations change within {result.step:.3g}. "
-            f"Check the unit of {result.time}, or add rows between them"
+            f"rows are {steps.max():g} apart, where the equations change within {equations.step:.3g}. "
+            f"Check the unit of {time}, or add rows between them"
         )
 
 
@@ -114,7 +114,6 @@ def _runs(
         {name: column[rows] for name, column in values.items()}, result.time, result.states, inputs, groups[rows]
     )
     log = replace(log, holds=result.holds)
-    _check_steps(log.steps, result)
 
     def starter_of(equations: Equations) -> Starter:
         sigma, disturbance, typical = np.array(
@@ -123,6 +122,7 @@ def _runs(
         return Starter(sigma, disturbance**2, equations.step, typical)
 
     def simulate(equations: Equations, system: System) -> Array:
+        _check_steps(log.steps, equations, result.time)
         starts, is_found = starts_for(system.fixed(), log, starter_of(equations))
         notes = []
         if len(starts) > len(np.unique(groups[rows])):
@@ -160,9 +160,9 @@ def _field_runs(
     log = log_of(
         {name: column[bounded] for name, column in columns.items()}, result.time, sensors, inputs, labels[bounded]
     )
-    _check_steps(log.steps, result)
 
     def simulate(equations: Equations, system: System) -> Array:
+        _check_steps(log.steps, equations, result.time)
         wide = np.full((len(labels), len(places)), np.nan)
         wide[bounded] = run_field(system.fixed(), Field(log, places, state, space), equations.step)
         predicted = np.full((len(groups), 1), np.nan)

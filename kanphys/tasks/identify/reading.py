@@ -1,7 +1,7 @@
 """From a table and the options of `identify` to a log: its variables, its written equations, its runs and its split."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +32,7 @@ BRIDGED_ROWS, MISSING_SHARE = 3, 0.3
 # From so many groups on, whole ones are held out. Of fewer, each is needed, and gives its end.
 MANY_GROUPS = 4
 
-_EQUATION = re.compile(r"\s*(?:(\w+)_(\w+)|(\w+)'|d(\w+)\s*/\s*d\w+)\s*=(.+)", re.DOTALL)
+_EQUATION = re.compile(r"\s*(?:(\w+)_(\w+)|(\w+)'|d(\w+)\s*/\s*d(\w+))\s*=(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def named_by(table: Table, options: IdentifyOptions) -> Named:
     if (unit := variables.get(time).unit) not in (None, "1") and seconds_in(unit) is None:
         raise InputError(f'the time "{variables.get(time).label}" is in {unit}. Name dates or a time with --time')
 
-    rates = _written(options, variables, time, features)
+    rates = _written(options, variables, time, space, features)
     if rates:
         states = _measured(rates, states, variables)
         rates = {state: rates[state] for state in (*states, *rates)}
@@ -159,16 +159,16 @@ def _default_inputs(variables: Variables, rows: Indices, aside: set[str | None])
 
 
 def _written(
-    options: IdentifyOptions, variables: Variables, time: str, features: Mapping[str, Node]
+    options: IdentifyOptions, variables: Variables, time: str, space: str | None, features: Mapping[str, Node]
 ) -> dict[str, Node]:
     """The rate of each state that a --model has, in the symbols of the columns."""
     macros, columns = parse_macros(options.define), [column.name for column in variables.table.columns]
     rates: dict[str, Node] = {}
     for text in options.model:
         match = _EQUATION.fullmatch(text)
-        if match is None or match[2] not in (None, "t", time):
+        if match is None or (match[2] or match[5]) not in (None, "t", time):
             raise InputError(f'cannot read the --model "{text[:80]}". Write a rate, as in "T_t = (Te - T)/tau"')
-        state, rate = match[1] or match[3] or match[4], parse(match[5], macros, columns)
+        state, rate = match[1] or match[3] or match[4], parse(match[6], macros, columns)
         state = variables.symbol_of(state) if variables.knows(state) else state
         if state in rates or longest_lag(rate):
             raise InputError(f"--model gives {state} two equations, or a lag. Write one rate for it, with no lag")
@@ -181,13 +181,25 @@ def _written(
             raise InputError(
                 f'--model uses "{name}", and the column is "{column.name}". Write {column.symbol}, or rename'
             )
-        if name.endswith("_t") and name[:-2] in rates and not variables.knows(name):
-            raise InputError(f"--model has {name} on the right. Give each state one equation of first order")
+        if not variables.knows(name) and name not in rates:
+            _refuse_derivative(name, rates, time, space, variables)
     if unknown := next(
         (name for name in options.start if name not in names - rates.keys() or variables.knows(name)), None
     ):
         raise InputError(f'--start names "{unknown}", which is no constant of the --model. Correct the name')
     return rates
+
+
+def _refuse_derivative(name: str, states: Collection[str], time: str, space: str | None, variables: Variables) -> None:
+    """One that is not along the `space` would pass for a constant."""
+    state, _, suffix = name.rpartition("_")
+    once = suffix[: len(suffix) // 2] if suffix == 2 * suffix[: len(suffix) // 2] else suffix
+    if state not in states or space in (suffix, once):
+        return
+    if once in ("t", time):
+        raise InputError(f"--model has {name} on the right. Give each state one equation of first order")
+    if variables.knows(once) or suffix in ("xx", "yy", "zz"):
+        raise InputError(f"--model has {name}, which reads as a derivative. Give --space {once}, or rename it")
 
 
 def _loosely(name: str) -> str:

@@ -200,6 +200,12 @@ class IdentifyResult(Equations, _Header, Predictive):
         given = {*self.inputs, *self.derivatives(), *([self.field.space] if self.field else [])}
         if not {*self.states, *self.inputs} <= self.symbols.keys() & self.ranges.keys():
             raise ValueError('each column needs an entry in "symbols" and in "ranges"')
+        if not set(self.states) <= self.metrics.keys() & self.noise.sigma.keys():
+            raise ValueError('each measured state needs an entry in "metrics" and in "noise"')
+        if not set(self.noise.disturbed) <= self.equations.keys():
+            raise ValueError("only a state can be disturbed")
+        if len({bool(part) for part in (self.heat_loss, self.networks, self.circuit)}) > 1:
+            raise ValueError('an RC network needs all of "heat_loss", "networks" and "circuit"')
         systems: list[Equations] = [self, *self.rivals, *self.front]
         for system in systems:
             named = {name for text in system.templates.values() for name in symbols(parse(text))}
