@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from kanphys.formula.text import ATOM, PRODUCT, number_text, precedence, without_sign
 from kanphys.formula.tree import Node, number, symbol, terms, walk
 
@@ -204,7 +206,7 @@ class Typesetter:
         return _after(Box(self.markup.function(name), len(name) + 1), self._bracketed(inside))
 
     def _number(self, value: float) -> Box:
-        mantissa, _, exponent = number_text(value).partition("e")
+        mantissa, _, exponent = _digits(value).partition("e")
         digits = Box(self.markup.digits(mantissa), len(mantissa))
         if not exponent:
             return digits
@@ -213,7 +215,7 @@ class Typesetter:
 
     def _within(self, node: Node, level: int) -> list[Box]:
         pieces = self.pieces(node)
-        scaled = level == ATOM and node.is_numeric and "e" in number_text(node.value)
+        scaled = level == ATOM and node.is_numeric and "e" in _digits(node.value)
         is_fraction = level == ATOM and node.op in ("derivative", "partial")
         return self._bracketed(pieces) if is_fraction or scaled or precedence(node) < level else pieces
 
@@ -228,6 +230,14 @@ class Typesetter:
 
     def _fits(self, pieces: list[Box]) -> bool:
         return sum(piece.width for piece in pieces) <= self.width
+
+
+def _digits(value: float) -> str:
+    """From a million on, a row of zeros becomes a power of ten."""
+    text = number_text(value)
+    if abs(value) < 1e6 or not text.endswith("000") or "e" in text:
+        return text
+    return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
 
 
 def _needs_dot(left: Node, right: Node) -> bool:

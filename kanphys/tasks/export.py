@@ -80,10 +80,12 @@ def run(
 
 
 def _law_in(source: str) -> Any:
-    result = load(source, ["fit", "identify", "solve"])
+    result = load(source)
     if result.kind == "solve":
         raise InputError(
             f"{source} is a solution of a PDE, which has no formula. "
             "Write its field with solve -o field.csv, and fit that table"
         )
+    if result.kind not in ("fit", "identify"):
+        raise InputError(f"{source} is a result of {result.kind}, which has no formula. Name one of fit or identify")
     return result

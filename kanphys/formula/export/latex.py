@@ -11,10 +11,11 @@ from kanphys.formula.latex import (
     escape,
     line_width,
     symbol_latex,
+    to_latex,
     uncertain_latex,
     unit_latex,
 )
-from kanphys.formula.tree import Node
+from kanphys.formula.tree import Node, number
 from kanphys.formula.typeset import is_indexed
 
 # More constants than this, such as response factors, are no longer read one by one.
@@ -89,7 +90,7 @@ def _legend(article: Article, has_step: bool) -> list[str]:
         what += [] if unit is None else ["a pure number" if unit == "1" else f"in {unit_latex(unit)}"]
         clauses += [f"${shown}$ is {(', ' if unit == '1' else ' ').join(what)}"] * bool(what)
         if name in article.ranges:
-            low, high = (uncertain_latex(end, None) for end in article.ranges[name])
+            low, high = (to_latex(number(float(f"{end:.4g}"))) for end in article.ranges[name])
             ranges.append(rf"${low} \le {shown} \le {high}${_unit(unit)}")
     if any(is_indexed(stated.formula) for stated in article.equations):
         clauses.append(f"$n$ counts {f'steps of {article.step_seconds:g}~s' if article.step_seconds else 'rows'}")

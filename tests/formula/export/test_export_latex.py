@@ -62,6 +62,10 @@ def test_symbols_print_as_a_physicist_writes_them(name, latex):
         ("2*3**x*(1/2)", r"2 \cdot 3^{x} \cdot \frac{1}{2}"),
         ("x*-2 + -3*y", r"x \cdot \left(-2\right) - 3\,y"),
         ("2.5e-6**x", r"\left(2.5 \times 10^{-6}\right)^{x}"),
+        (
+            "x/15590000 - 2e9**x + 1234567",
+            r"\frac{x}{1.559 \times 10^{7}} - \left(2 \times 10^{9}\right)^{x} + 1234567",
+        ),
         ("pi*lag(Te, 3)", r"\pi\,T_{e}[n - 3]"),
         ("x - lag(x, 1)", "x[n] - x[n - 1]"),
     ],
