@@ -42,7 +42,7 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize(("written", "expected"), [(w, e) for e, each in SPELLINGS.items() for w in each])
+@pytest.mark.parametrize(("written", "expected"), [(w, e) for e, forms in SPELLINGS.items() for w in forms])
 def test_spellings(written, expected):
     assert standard(written) == expected
 

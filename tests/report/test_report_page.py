@@ -91,7 +91,7 @@ def test_chromium_shows_the_page_wide_and_narrow(page, tmp_path):
         "images": [True] * page.count("<figure>"),
         "stacked": True,
         "scripts": 0,
-        "targets": [each.name for each in everything()],
+        "targets": [result.name for result in everything()],
     }
     assert facts == {"1280": expected, "360": expected}
 
@@ -100,7 +100,7 @@ def test_mathml_is_well_formed_and_holds_the_symbols():
     markup = to_mathml(parse("dT*erfc(x/sqrt(alpha*t))**2 - 2.5e-6*Abs(lag(T_out, 3))"), "温度")
     root = ElementTree.fromstring(f"<p>{markup.replace('<wbr>', '')}</p>")
     assert "".join(root.itertext()) == "温度[n]=ΔTerfc(xαt)2−2.5×10−6|Tout[n−3]|"
-    assert all(len(each) == 2 for tag in ("mfrac", "msup", "msub") for each in root.iter(tag))
+    assert all(len(element) == 2 for tag in ("mfrac", "msup", "msub") for element in root.iter(tag))
 
 
 def test_plots_come_in_each_image_format_and_leave_matplotlib_alone():

@@ -64,8 +64,8 @@ def test_a_unit_that_differs_between_groups_is_given_for_each():
 
 def test_the_csv_has_every_digit_and_no_live_cell():
     rows = list(csv.DictReader(io.StringIO(render(everything(), ".csv"))))
-    assert [parse(row["formula"].partition(" = ")[2]) for row in rows] == [each.tree() for each in everything()]
-    assert [float(row["r2"]) for row in rows] == [each.r2 for each in everything()]
+    assert [parse(row["formula"].partition(" = ")[2]) for row in rows] == [result.tree() for result in everything()]
+    assert [float(row["r2"]) for row in rows] == [result.r2 for result in everything()]
     assert rows[0]["complexity"] == str(static().complexity)
     assert rows[2]["case"] == f"'{hostile().name}"
 
@@ -136,7 +136,7 @@ def test_a_shape_ignores_constants_signs_and_order(one, other, same):
 def test_seeds_agree_on_a_function_however_it_is_written():
     def seed(number, formula, offset=0.0):
         result = static()
-        sample = result.sample.model_copy(update={"predicted": [each + offset for each in result.sample.predicted]})
+        sample = result.sample.model_copy(update={"predicted": [value + offset for value in result.sample.predicted]})
         options = result.options.model_copy(update={"seed": number})
         return result.model_copy(update={"formula": formula, "sample": sample, "options": options})
 

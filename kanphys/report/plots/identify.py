@@ -87,10 +87,11 @@ def _whiteness(result: IdentifyResult, figure: FigureBase) -> None:
 
 def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> None:
     axes = figure.subplots()
-    axes.set(xlim=(-1.0, 6.8), ylim=(-3.2, 3.8), aspect="equal")
     axes.set_axis_off()
     constants = {constant.name: constant for constant in result.constants}
     places = {state: _PLACES[capacity[:2]] for state, capacity in circuit.capacities.items()}
+    (left, bottom), has_heater = np.min([*places.values()], axis=0), _PLACES["Ch"] in places.values()
+    axes.set(xlim=(left - 1.3, 6.8), ylim=(bottom - (1.4 if has_heater else 2.0), 3.8), aspect="equal")
 
     def label(name: str) -> str:
         return f"{symbol_label(name)}\n{rounded(constants[name].value, 3)}"
@@ -106,7 +107,7 @@ def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> No
     for state, (x, y) in (places | outside).items():
         axes.plot(x, y, "o", markersize=9, color=BLUE, markerfacecolor="white" if state in result.hidden else BLUE)
         capacity = [label(circuit.capacities[state])] if state in places else []
-        is_crossed = state == result.states[0] and _PLACES["Ch"] in places.values()
+        is_crossed = state == result.states[0] and has_heater
         place = (x + 0.15, y - 0.2) if is_crossed else (x, y - 0.25)
         lines = [symbol_label(state), *capacity]
         axes.text(*place, "\n".join(lines), ha="left" if is_crossed else "center", va="top", fontsize="small")
@@ -117,7 +118,7 @@ def _network(result: IdentifyResult, circuit: Circuit, figure: FigureBase) -> No
     kinds = {"H": next(iter(circuit.conductances)), "C": next(iter(circuit.capacities.values()))}
     notes = [unit_label(kind, constants[name].unit) for kind, name in kinds.items() if constants[name].unit]
     notes += ["open nodes are hidden"] * bool(result.hidden)
-    axes.text(6.8, -3.0, "\n".join(notes), ha="right", color=GREY, fontsize="small")
+    axes.text(1, 0, "\n".join(notes), transform=axes.transAxes, ha="right", color=GREY, fontsize="small")
 
 
 def _resistor(axes: Axes, start: np.ndarray, end: np.ndarray, label: str) -> None:

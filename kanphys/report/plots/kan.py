@@ -6,6 +6,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
 from kanphys.formula.parse import parse
+from kanphys.formula.tree import symbols
 from kanphys.report.facts import r2_text
 from kanphys.report.plots.panels import BLUE, GREY, INK, literal
 from kanphys.search.kan.picture import KanEdge, KanSummary
@@ -53,7 +54,7 @@ def _caption(kan: KanSummary, chosen: str) -> str:
     network = "The network" + (f" (held-out R² {r2_text(kan.r2)})" if kan.r2 is not None else "")
     if kan.formula and shape(parse(kan.formula)) == shape(parse(chosen)):
         return f"{network}\nreads as the chosen formula."
-    if kan.formula and len(kan.formula) <= CAPTION_WIDTH:
+    if kan.formula and symbols(parse(kan.formula)) and len(kan.formula) <= CAPTION_WIDTH:
         return f"{network} reads as\n{literal(kan.formula, CAPTION_WIDTH)}"
     return f"{network} learned these curves.\nThey need not be the terms of the chosen formula."
 

@@ -162,9 +162,9 @@ def _regions(cut: _Cut) -> Array:
 def _map(cut: _Cut, values: Array, label: str, figure: FigureBase) -> None:
     axes, values, solid = cut.frame(figure), np.ma.masked_invalid(values), _regions(cut) >= 0
     cells = np.ma.masked_where(~solid, (values[1:, 1:] + values[:-1, 1:] + values[1:, :-1] + values[:-1, :-1]) / 4)
-    reach, bridge = float(np.abs(values).max()), cut.solution.result.bridge
+    largest, bridge = float(np.abs(values).max()), cut.solution.result.bridge
     colours: dict[str, Any] = (
-        {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if label.startswith("error of") else {"cmap": "viridis"}
+        {"cmap": "RdBu_r", "vmin": -largest, "vmax": largest} if label.startswith("error of") else {"cmap": "viridis"}
     )
     image = axes.pcolormesh(*cut.places(), cells.T, rasterized=True, **colours)
     bar = figure.colorbar(image, ax=axes, label=label)

@@ -21,7 +21,9 @@ def nothing_is_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     yield
     assert not list(tmp_path.iterdir())
-    assert not [each for each in psutil.process_iter(["cwd"]) if str(tmp_path / "kanphys") in (each.info["cwd"] or "")]
+    assert not [
+        process for process in psutil.process_iter(["cwd"]) if str(tmp_path / "kanphys") in (process.info["cwd"] or "")
+    ]
 
 
 def test_the_steady_wall():

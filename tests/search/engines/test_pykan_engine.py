@@ -39,7 +39,7 @@ def test_the_steady_wall_is_recovered_without_a_trace(tmp_path, monkeypatch, cap
     assert not list(tmp_path.iterdir())
     assert capfd.readouterr() == ("", "")
     assert (law.formula, law.verdict, law.stopped) == ("20 + 83.3333*x", "exact", "converged")
-    assert [(each.unit, each.stderr < 1e-3) for each in law.constants] == [("degC", True), ("K/m", True)]
+    assert [(c.unit, c.stderr < 1e-3) for c in law.constants] == [("degC", True), ("K/m", True)]
     assert law.kan.r2 > 0.9999
     assert law.versions["pykan"] == "0.2.8"
 
@@ -70,7 +70,7 @@ def test_only_the_listed_operators_appear_and_a_seed_repeats(monkeypatch):
     monkeypatch.setattr("kanphys.search.engines.pykan_network.SPARSE_STEPS", 6)
     table = {"x": X[:30], "y": np.sin(2 * X[:30])}
     first, second = (kanphys.fit(table, "y", engine="pykan", operators="exp", seed=3) for _ in range(2))
-    assert not any("sin" in each.formula or "cos" in each.formula for each in first.front)
+    assert not any("sin" in law.formula or "cos" in law.formula for law in first.front)
     assert (first.formula, first.kan) == (second.formula, second.kan)
 
 
