@@ -26,6 +26,7 @@ from kanphys.report.document import Document, Section
 from kanphys.report.kinds.fit import equation_of, front_table
 from kanphys.report.latex import latex_fronts, to_latex_document
 from kanphys.report.outline import outline
+from kanphys.report.printable import without_unit
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit
 
@@ -112,7 +113,7 @@ def header_with_unit(header: str, unit: str | None) -> str:
 
 def meanings_of(headers: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
     """The `headers` of `columns` without their units. One that has none is a hidden state."""
-    return {name: re.sub(r"\s*\[[^\[\]]*\]$", "", headers.get(name, "an unmeasured state")) for name in columns}
+    return {name: without_unit(headers.get(name, "an unmeasured state")) for name in columns}
 
 
 def _article(result: Fit, pick: int | None) -> Article:

@@ -1,6 +1,7 @@
 """What a fit's rows are plotted against, and the formula's curves and bands along it."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -21,7 +22,9 @@ from kanphys.report.plots.panels import (
     quantity_label,
     symbol_label,
     time_axis,
+    unit_label,
 )
+from kanphys.report.printable import without_unit
 from kanphys.tables.time.steps import row_steps
 from kanphys.tasks.fit.law import Law
 from kanphys.tasks.fit.result import Fit, Rows
@@ -71,7 +74,11 @@ def floats(values: list[float | None] | None) -> Array:
 
 
 def axis_label(result: Fit, name: str, before: str = "") -> str:
-    return before + column_label(name, result.units.get(name))
+    """A symbol that only stands in for the words of a header gives way to those."""
+    header = without_unit(result.symbols.get(name, name))
+    unit = result.units.get(name)
+    is_stand_in = " " in header and re.findall(r"[^\W_]+", header) == name.split("_")
+    return before + (unit_label(header, unit) if is_stand_in else column_label(name, unit))
 
 
 def _spans_decades(values: Array) -> bool:

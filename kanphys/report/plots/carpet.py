@@ -22,7 +22,7 @@ def draw_carpet(carpet: Carpet, start: float | None, labels: Mapping[str, str], 
         values = np.array(carpet.layers[name], dtype=float).T
         days = carpet.midnight + DAY * np.arange(values.shape[1] + 1)
         axis = time_axis(days, None if start is None else 0.0)
-        low, high = np.nanquantile(values, [CLIPPED, 1 - CLIPPED])
+        low, high = np.quantile(read, [CLIPPED, 1 - CLIPPED]) if len(read := values[np.isfinite(values)]) else (-1, 1)
         colours: dict[str, Any] = {"cmap": "viridis", "vmin": low, "vmax": high}
         if name != "measured":
             colours = {"cmap": "RdBu_r", "vmin": -max(-low, high), "vmax": max(-low, high)}

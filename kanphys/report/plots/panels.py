@@ -32,6 +32,8 @@ PANEL_INCHES = (5.0, 3.5)
 TITLE_WIDTH, TITLE_LINES = 48, 6
 # The characters in a legend's line, and those that an entry's marker takes.
 LEGEND_WIDTH, HANDLE_WIDTH = 56, 4
+# An axis label wraps at so many characters, which leave room for a unit beside a plot in a journal's column.
+LABEL_WIDTH, LABEL_LINES = 28, 3
 # What journals ask of a figure at its printed size: lettering of about 8 pt, and 600 dpi for mixed line art.
 PRINT_DPI = 600
 _PRINT_STYLE = {"font.size": 8, "legend.fontsize": 7, "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42}
@@ -148,7 +150,8 @@ def literal(text: str, length: int = 60) -> str:
 
 def unit_label(name: str, unit: str | None) -> str:
     """An axis label such as `q [W/m²]`."""
-    return with_unit(literal(name, 40 if unit else 60), unit)
+    lines = textwrap.wrap(printable(name), LABEL_WIDTH, max_lines=LABEL_LINES, placeholder="…")
+    return with_unit("\n".join(map(literal, lines)), unit)
 
 
 def with_unit(label: str, unit: str | None) -> str:
@@ -172,7 +175,7 @@ def symbol_label(symbol: str) -> str:
     """A letter with its subscript as in the typeset formula. A longer name stays as it is."""
     name = split_name(symbol)
     if not re.fullmatch(r"[A-Za-zΑ-Ωα-ω] [A-Za-z0-9,]{0,16}", f"{name.base} {name.subscript}"):
-        return literal(symbol, 40)
+        return unit_label(symbol, None)
     subscript = rf"_\mathrm{{{name.subscript}}}" if name.subscript else ""
     return "Δ" * name.difference + f"${name.base}{subscript}$"
 

@@ -1,9 +1,10 @@
 """A long series folded into days and hours, as a carpet plot shows it."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, FiniteFloat, model_validator
 
 from kanphys.arrays import Array
 from kanphys.records import Figure
@@ -23,6 +24,13 @@ class Carpet(BaseModel):
 
     midnight: FiniteFloat
     layers: dict[str, list[list[Figure]]]
+
+    @model_validator(mode="after")
+    def _has_layers_of_one_shape(self) -> Self:
+        shapes = {(len(days), len(day)) for days in self.layers.values() for day in days or [[]]}
+        if len(shapes) != 1 or 0 in shapes.pop():
+            raise ValueError("its layers need the same days and hours")
+        return self
 
 
 def carpet(seconds: Array, layers: Mapping[str, Array]) -> Carpet | None:
