@@ -177,8 +177,17 @@ class _Lines:
             features.kinks.update(places[fixed & zero & ~jump].tolist())
             return set(places[fixed].tolist()) - {self.low, self.high}
         narrow = ~jump & (width < NARROW * (self.high - self.low))
-        for place, half in zip(places[fixed & narrow].tolist(), width[fixed & narrow].tolist(), strict=True):
-            features.peaks[place] = min(half, features.peaks.get(place, half))
+        inner = narrow & (self.low < places) & (places < self.high)
+        for end in np.flatnonzero(narrow & ~inner):
+            # What a probe from an end meets may be no layer of its own, but a peak farther in.
+            met = (lines == lines[end]) & (width <= width[end]) & (np.abs(places - places[end]) < 2 * width[end])
+            narrow[end] = not (inner & met).any()
+        # Nested functions find one centre, each to its own rounding.
+        known = np.array([*sorted(features.peaks), np.inf])
+        found = known[np.searchsorted(known, places - self.nearest)]
+        centres = np.where(found <= places + self.nearest, found, places)
+        for centre, half in zip(centres[fixed & narrow].tolist(), width[fixed & narrow].tolist(), strict=True):
+            features.peaks[centre] = min(half, features.peaks.get(centre, half))
         for place, half in zip(places[~fixed & narrow], width[~fixed & narrow], strict=True):
             if all(abs(place - centre) > 4 * half for centre in features.peaks):
                 features.ridge = min(features.ridge, half)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pde_problems import problem_of, solved, spec_of
 from scipy.interpolate import BSpline
@@ -79,6 +79,8 @@ def test_the_basis_is_scipys(inner, degree):
     decades=st.floats(-5, 0),
     shape=st.sampled_from(["exp(-z**2)", "1/(1 + z**2)", "1/cosh(z)", "exp(-Abs(z))", "tanh(z + 1) - tanh(z - 1)"]),
 )
+@example(centre=24.0, decades=-0.5, shape="1/(1 + z**2)")  # A probe from the start meets it too.
+@example(centre=1.933567039688527, decades=-0.5, shape="1/cosh(z)")  # Two functions find it, an ulp apart.
 def test_a_narrow_pulse_is_found_wherever_it_is(centre, decades, shape):
     pulse = {"z": f"(t - {centre!r})/{10**decades!r}"}
     problem = problem_of(f"u_t = sin(t/4) + {shape}", {"t": (0, 8760)}, "t = 0: u = 0", definitions=pulse)
