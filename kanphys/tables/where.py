@@ -97,7 +97,8 @@ def _parsed(condition: str, symbol_of: Callable[[str], str]) -> ast.expr:
     def rename(match: re.Match[str]) -> str:
         token = match[0]
         if token[0] == "`" or (token.isidentifier() and token not in _WORDS and token != "pi"):
-            return symbol_of(token.strip("`"))
+            # Spaces keep it from running into a number beside it.
+            return f" {symbol_of(token.strip('`'))} "
         return _WORDS.get(token, token)
 
     source = _TOKEN.sub(rename, condition).strip()

@@ -58,7 +58,3 @@ def trace(seconds: "Array", values: "Array", fitted: "Array | None" = None) -> T
         return [float(f"{mean:.6g}") for mean in np.bincount(runs, series) / np.bincount(runs)]
 
     return Trace(hours=points(seconds / 3600), values=points(values), fitted=None if fitted is None else points(fitted))
-
-
-def rmse(values: "Array", fitted: "Array") -> float:
-    return float(((values - fitted) ** 2).mean() ** 0.5)

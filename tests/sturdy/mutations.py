@@ -53,8 +53,8 @@ def mutants(document):
 
 def toml(value, separator="\n"):
     if isinstance(value, dict):
-        pairs = separator.join(f"{json.dumps(key)} = {toml(each, ', ')}" for key, each in value.items())
+        pairs = separator.join(f"{json.dumps(key)} = {toml(entry, ', ')}" for key, entry in value.items())
         return pairs if separator == "\n" else f"{{{pairs}}}"
     if isinstance(value, list):
-        return f"[{', '.join(toml(each, ', ') for each in value)}]"
+        return f"[{', '.join(toml(entry, ', ') for entry in value)}]"
     return repr(value) if isinstance(value, float) else json.dumps(value)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from weather_files import epw_text
 
@@ -54,10 +54,11 @@ def test_means_and_sums_are_those_of_pandas(step, rule, periods):
 
 
 @settings(derandomize=True, deadline=None, max_examples=20)
-@given(st.sampled_from([5, 7, 15, 45, 60]), st.integers(0, 1439), st.randoms(use_true_random=False))
-def test_sums_keep_a_steady_rate_in_any_order_and_phase(minutes, offset, random):
+@given(st.sampled_from([5, 7, 15, 45, 60]), st.integers(0, 1439), st.integers(0, 99))
+@example(7, 530, 19)  # Its neighbours make a midnight look like the end of their day.
+def test_sums_keep_a_steady_rate_in_any_order_and_phase(minutes, offset, seed):
     frame = meter(pd.Timestamp("2023-01-01") + pd.Timedelta(minutes=offset), 5000 // minutes, f"{minutes}min")
-    frame = frame.assign(**{"E [kWh]": minutes / 60}).sample(frac=1, random_state=random.randrange(100))
+    frame = frame.assign(**{"E [kWh]": minutes / 60}).sample(frac=1, random_state=seed)
     sums = column(load(frame, resample="1d", sum="E"), "E")
     assert np.isfinite(sums).sum() >= 2
     np.testing.assert_allclose(sums[np.isfinite(sums)], 24)

@@ -8,7 +8,7 @@ from datetime import datetime, time, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from weather_files import epw_text
 from xlsxwriter import Workbook
@@ -208,6 +208,7 @@ TERMS = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map("".join)
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.tuples(TERMS, st.sampled_from(["<", "==", ""]), TERMS).map("".join))
+@example("-`T [°C]`1e999<T")
 def test_any_condition_picks_rows_or_is_refused(condition):
     variables = Variables(from_frame(FRAME))
     add_time(variables, None, None)

@@ -19,7 +19,11 @@ def uneven_history(rows=60):
 
 def assert_agrees_with_finite_volumes(wall):
     history = uneven_history()
-    coarse, (fine, depths, temperatures) = finite_volumes(wall, *history, 40)[0], finite_volumes(wall, *history, 80)
+    coarse = fine = finite_volumes(wall, *history, 40)[0]
+    for cells in (80, 160, 320):  # Under a quick change, a thick and heavy layer needs more.
+        coarse, (fine, depths, temperatures) = fine, finite_volumes(wall, *history, cells)
+        if np.abs(fine - coarse).max() < 1e-3 * np.abs(fine).max():
+            break
     some = slice(None, None, 53)
     exact = simulate(wall, *history, depths[some])
     assert exact.inner_flow == pytest.approx((4 * fine - coarse) / 3, abs=2e-4 * np.abs(fine).max())

@@ -18,6 +18,8 @@ from kanphys.tables.time.zones import ZONES, StatedZone, winter_offset
 _RARE = 0.002
 # Only so many jumps are looked up in the zones' rules: a century of clock changes.
 _MAX_JUMPS = 200
+# Rows in the order of time go back in no more than this share of their steps, as where another series starts.
+_STEPS_BACK = 0.1
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_2100 = 4.1e9
 
@@ -88,7 +90,8 @@ def _with_closing_midnights(dates: Cells) -> Cells:
     seconds = dates.values
     before, after = seconds - np.r_[np.nan, seconds[:-1]], np.r_[seconds[1:], np.inf] - seconds
     closing = (seconds % DAY == 0) & (before < -DAY / 2) & (before > -DAY) & (after > DAY)
-    if not closing.any() or seconds[0] % DAY == 0:
+    is_in_order = np.mean((before < 0) & ~closing) <= _STEPS_BACK
+    if not (closing.any() and is_in_order) or seconds[0] % DAY == 0:
         return dates
     return replace(dates, values=seconds + DAY * closing, ends_interval=True)
 

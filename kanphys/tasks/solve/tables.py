@@ -195,7 +195,7 @@ def predict_solution(result: SolveResult | WallSolution, table: Table) -> Predic
     columns, outside = np.full((len(found), table.rows), np.nan), np.zeros(table.rows, dtype=bool)
     columns[:, complete], outside[complete] = list(found.values()), beyond
     warnings += counted_rows(
-        (~complete, "lack a coordinate, and have no prediction"), (outside, "lie outside the solved domain")
+        (np.asarray(~complete), "lack a coordinate, and have no prediction"), (outside, "lie outside the solved domain")
     )
     warnings += [f"this result was {result.failure}"] * (not result.solved)
     no_band, named = np.full(table.rows, np.nan), dict(zip(found, columns, strict=True))

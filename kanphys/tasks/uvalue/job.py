@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.clock import Clock
 from kanphys.errors import InputError
 from kanphys.estimate.candidate import Interval
@@ -23,7 +23,7 @@ from kanphys.versions import versions
 from kanphys.walls.boundary import Boundary, needs_unit, read_sides
 from kanphys.walls.in_situ import Dynamic, dynamic_resistance
 from kanphys.walls.readings import check_readings
-from kanphys.walls.records import rmse, trace
+from kanphys.walls.records import trace
 
 SURFACE_RESISTANCES = 0.13 + 0.04
 # No plate on a building reads this much [W/m²].
@@ -130,7 +130,7 @@ def _plates(names: list[str], dynamic: Dynamic) -> list[Plate]:
             column=name,
             face="outer" if number else "inner",
             positive="into the room" if sign > 0 else "out of the room",
-            rmse=rmse(probe.values, expected),
+            rmse=rms(probe.values - expected),
             trace=trace(probe.seconds, sign * probe.values, sign * expected),
         )
         for number, (name, sign, probe, expected) in enumerate(fitted)
@@ -153,6 +153,6 @@ def _doubts(dynamic: Dynamic, wider: Interval, plate: Plate) -> list[str]:
         )
     if wider.high > _WIDE_INTERVAL * wider.low:
         doubts.append(f"the data barely determine the resistance. {remedy}")
-    if plate.rmse > _POOR_FIT * np.sqrt(np.mean(np.square(plate.trace.values))):
+    if plate.rmse > _POOR_FIT * rms(np.array(plate.trace.values)):
         doubts.append(f"no wall explains the flux: the best is off by {plate.rmse:.2g} W/m². Check the plate")
     return doubts

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.errors import InputError
 from kanphys.pde.solution import Estimate
 from kanphys.tables.load import Data, load_table
@@ -18,7 +18,7 @@ from kanphys.tasks.wall.result import MAX_GUESSES, Sensor, Simulation, WallOptio
 from kanphys.walls.boundary import Boundary, read_boundary
 from kanphys.walls.properties import Estimates, estimate_properties
 from kanphys.walls.readings import check_readings
-from kanphys.walls.records import rmse, trace
+from kanphys.walls.records import trace
 from kanphys.walls.transient import simulate
 from kanphys.walls.wall import SAME_DEPTH, Wall, build_wall
 from kanphys.walls.wall_file import WallSpec
@@ -187,4 +187,4 @@ def _parameters(found: Estimates) -> dict[str, Estimate]:
 
 
 def _sensor(depth: float, seconds: Array, values: Array, fitted: Array) -> Sensor:
-    return Sensor(depth=depth, rmse=rmse(values, fitted), trace=trace(seconds, values, fitted))
+    return Sensor(depth=depth, rmse=rms(values - fitted), trace=trace(seconds, values, fitted))
