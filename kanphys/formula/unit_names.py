@@ -161,7 +161,8 @@ def is_plain(name: str) -> bool:
 def size_of(name: str) -> Quantity | None:
     """The standard `name` in SI, with a temperature scale as its step. None for a label."""
     if name[0].isdigit():
-        return Quantity({}, float(name)) if re.fullmatch(r"[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", name) else None
+        is_factor = re.fullmatch(r"[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", name) and 0 < float(name) < float("inf")
+        return Quantity({}, float(name)) if is_factor else None
     if name in _LEVELS:
         return Quantity({})
     name = DIFFERENCES.get(name, name)

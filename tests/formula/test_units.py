@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pint
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kanphys.errors import InputError
@@ -127,6 +127,8 @@ def test_labels_take_part_in_products():
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.text("mskgKWCFdeh%°µ²⁻¹/*^()-. 0129_", max_size=14) | st.text(max_size=6))
+@example("0")
+@example("1e999")
 def test_any_text_is_a_unit_or_a_label(text):
     assert 0 < describe(text).scale < math.inf
 
