@@ -4,7 +4,7 @@ import numpy as np
 
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, call, number
+from kanphys.formula.tree import Node, call, constants, number
 from kanphys.search.engines.vocabulary import Vocabulary
 from kanphys.search.printing import to_node
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, minus, plus, raised
@@ -39,7 +39,7 @@ def _sum(node: Node, vocabulary: Vocabulary) -> Sum:
         case "sqrt":
             return _power(first, 0.5, vocabulary)
         case "pow" if values[1] is not None:
-            return _power(first, values[1], vocabulary, free=node.args[1].op == "constant")
+            return _power(first, values[1], vocabulary, free=bool(constants(node.args[1])))
         case "pow":
             return _applied("exp", _product(last, _sum(call("log", node.args[0]), vocabulary)))
         case "Max" | "Min":

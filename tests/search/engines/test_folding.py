@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from kanphys.clock import Clock
@@ -33,6 +33,7 @@ LEAVES = st.sampled_from([*map(symbol, ROWS), *map(symbol, ROWS), *map(constant,
 
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.recursive(LEAVES, calls, max_leaves=8))
+@example(symbol("x0") ** call("exp", constant(1)))
 def test_folding_keeps_the_values(draft):
     tidy = folded(draft, VOCABULARY)
     parts = np.array([evaluate(node, ROWS) for node in walk(draft)])
