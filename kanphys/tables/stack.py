@@ -38,8 +38,11 @@ class Pattern:
         return standard(text) if text and is_unit(text) else None
 
     def matches(self, table: Table) -> list[tuple[float, Column]]:
-        """The columns whose name or header fits, each after the number in it."""
-        shape = re.compile(rf"{re.escape(self.before.strip())}\s*{_NUMBER}\s*{re.escape(self.after.strip())}")
+        """The columns whose name or header fits, each after the number in it. If none does, then in any case."""
+        return self._matches(table, re.NOFLAG) or self._matches(table, re.IGNORECASE)
+
+    def _matches(self, table: Table, flags: re.RegexFlag) -> list[tuple[float, Column]]:
+        shape = re.compile(rf"{re.escape(self.before.strip())}\s*{_NUMBER}\s*{re.escape(self.after.strip())}", flags)
         found = ((shape.fullmatch(column.name) or shape.fullmatch(column.header), column) for column in table.columns)
         return [(float(match[1].replace(",", ".")), column) for match, column in found if match]
 

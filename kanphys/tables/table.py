@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -24,6 +25,8 @@ MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000
 MAX_HEADER_LENGTH = 500
 MAX_UNPACKED_BYTES = 1_000_000_000
+# A constant's name this like that of an unused column is taken for a slip. 0.8 is one letter in five.
+LIKENESS = 0.8
 MAX_SHEET_CELLS = 30_000_000
 
 # The note on times such as 12:30, until an option gives their unit.
@@ -197,6 +200,22 @@ class Table:
         if found := self.find(name, loosely=True):
             return found
         raise self.no_column(name)
+
+    def check_spelling(self, constants: Collection[str], used: Collection[str], option: str) -> None:
+        """Refuse `constants` that are named like a column that is not `used`: the fit would look fine without it."""
+
+        def plain(name: str) -> str:
+            return name.replace("_", "").casefold()
+
+        numeric = (column.symbol for column in self.columns if column.is_numeric)
+        unused = {plain(name): name for name in numeric if name not in used}
+        for name in sorted(constants):
+            close = get_close_matches(plain(name), unused, 1, LIKENESS if len(plain(name)) > 3 else 1.0)
+            if close and len(name) > 1:
+                raise InputError(
+                    f'{option} has "{name}", which is no column. Did you mean "{unused[close[0]]}"? '
+                    f"If it is a constant to fit, give it another name or a --start"
+                )
 
     def no_column(self, name: str) -> InputError:
         names = [column.name for column in self.columns]

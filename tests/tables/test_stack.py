@@ -67,3 +67,9 @@ def test_a_law_predicts_on_wide_and_on_long_tables():
     law = kanphys.fit(WIDE, "T", stack="T{z}cm", model="a*t + b*z")
     np.testing.assert_allclose(law.predict(WIDE)["predicted"], WIDE.melt("t [h]")["value"])
     assert law.predict({"t [h]": [2.0], "z [m]": [0.5]})["predicted"][0] == pytest.approx(2)
+
+
+def test_a_pattern_fits_in_any_case_only_if_none_fits_as_written():
+    columns = {"T5CM": [1.0, 2.0], "T10CM": [3.0, 4.0]}
+    for given, places in ((columns, {5, 10}), (columns | {"T20cm": [5.0, 6.0]}, {20})):
+        assert set(load_table(given, DataOptions(stack=["T{z}cm"])).column("z").values) == places

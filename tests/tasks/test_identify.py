@@ -307,7 +307,7 @@ def test_the_command_prints_json_and_a_case_file_runs_in_a_batch(tmp_path, capsy
         (None, {"model": "dT/dx = a*Te"}, "Write a rate"),
         (None, {"model": "T_t = a*T_xx"}, "Give --space x"),
         (None, {"model": "T_t = a*T_tt"}, "of first order"),
-        (None, {"model": "T_t = (T_e - T)/tau"}, 'the column is "Te"'),
+        (None, {"model": "T_t = (T_e - T)/tau"}, 'Did you mean "Te"'),
         (None, {"model": ["T_t = -T/tau", "M_t = T - M"]}, "no measured state depends on it"),
         (None, {"model": "T_t = -T/tau", "start": {"tao": 1}}, "no constant of the --model"),
         (None, {"states": "T", "space": "Te", "time": "t"}, "move, or are not read at the same times"),

@@ -1,6 +1,5 @@
 """Formulas that the user wrote: `--model` in place of the search, and `--reference` beside it."""
 
-import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -31,8 +30,6 @@ MAX_CONSTANTS = 60
 # its own errors, and needs more still.
 DIGITS, FREE_RUN_DIGITS = 6, 10
 COMPARED_ROWS = 2000
-# A constant's name this like that of an unused column is taken for a slip. 0.8 is one letter in five.
-LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def read_written(text: str, option: str, dataset: Dataset, table: Table, options
     names = [name for name in symbols(typed) if name not in dataset.values and name not in dataset.known]
     if unused := next((name for name in names if table.find(name)), None):
         raise InputError(f'{option} uses the column "{unused}", which is not an input. Add it to --inputs')
-    _check_spelling(names, symbols(typed), table, option, options)
+    table.check_spelling({*names} - {*options.start, *options.bounds}, symbols(typed), option)
     lagged = [node.args[0].name for node in walk(typed) if node.op == "lag"]
     if stray := next((name for name in lagged if name not in dataset.values), None):
         raise InputError(f'{option} has a lag of "{stray}", which is no column.{suggestion(stray, dataset.values)}')
@@ -92,23 +89,6 @@ def read_written(text: str, option: str, dataset: Dataset, table: Table, options
     units = dataset.units | {name: stated.unit or "1" for name, stated in known.items()}
     converted = convert_model(typed, names, units, dataset.units.get(dataset.target))
     return Written(typed, converted.formula, names, known, converted.units)
-
-
-def _check_spelling(names: list[str], used: list[str], table: Table, option: str, options: FitOptions) -> None:
-    """A misspelt column would become a constant, and the fit would look fine."""
-
-    def plain(name: str) -> str:
-        return name.replace("_", "").casefold()
-
-    numeric = (column.symbol for column in table.columns if column.is_numeric)
-    unused = {plain(name): name for name in numeric if name not in used}
-    for name in names:
-        close = difflib.get_close_matches(plain(name), unused, 1, LIKENESS if len(plain(name)) > 3 else 1.0)
-        if close and len(name) > 1 and name not in (*options.start, *options.bounds):
-            raise InputError(
-                f'{option} has "{name}", which is no column. Did you mean "{unused[close[0]]}"? '
-                f"If it is a constant to fit, give it another name or a --start"
-            )
 
 
 def check_starts(options: FitOptions, names: Collection[str]) -> None:

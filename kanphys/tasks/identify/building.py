@@ -15,7 +15,8 @@ from kanphys.errors import InputError
 from kanphys.estimate.candidate import Interval
 from kanphys.formula.units import convert, is_energy, seconds_in
 from kanphys.tables.time.timeline import HOUR, usual_step
-from kanphys.tasks.identify.reading import Named, Readings
+from kanphys.tasks.identify.naming import Named
+from kanphys.tasks.identify.reading import Readings
 from kanphys.tasks.identify.result import Circuit, Estimate, Network
 
 # An interval whose ends are further apart than this factor determines nothing.

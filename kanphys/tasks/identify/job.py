@@ -26,8 +26,9 @@ from kanphys.tables.time.steps import row_steps
 from kanphys.tasks.cases.source import Source
 from kanphys.tasks.fit.law import Constant
 from kanphys.tasks.fit.result import DataSummary, Scores, Split
+from kanphys.tasks.identify.naming import Named, named_by
 from kanphys.tasks.identify.options import IdentifyOptions
-from kanphys.tasks.identify.reading import Named, Readings, named_by, readings_of
+from kanphys.tasks.identify.reading import Readings, readings_of
 from kanphys.tasks.identify.result import Equations, IdentifyResult, Noise, Rival, Sample, StateNoise, per
 from kanphys.versions import versions
 

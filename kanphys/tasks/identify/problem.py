@@ -18,8 +18,9 @@ from kanphys.formula.parse import parse
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import substitute, symbol, symbols
 from kanphys.tables.names import unique
+from kanphys.tasks.identify.naming import Named
 from kanphys.tasks.identify.options import IdentifyOptions
-from kanphys.tasks.identify.reading import Named, Readings
+from kanphys.tasks.identify.reading import Readings
 from kanphys.tasks.identify.result import Extent, IdentifyResult
 
 # A problem keeps about so many rows of its boundary, as means, and so many points of its start.
