@@ -16,4 +16,6 @@ fi
 echo "Installing kanphys into $PWD/.venv. This happens once and takes a few minutes."
 "$python" -m venv .venv
 .venv/bin/python -m pip install --quiet --quiet --requirement requirements.lock --editable .
+# An editable install compiles no bytecode, which slows every run where Python may not write it.
+.venv/bin/python -m compileall -q kanphys
 echo "$wanted" > .venv/installed
