@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.dates import num2date
 from matplotlib.figure import Figure
+from report_results import static
 
 import kanphys
 from kanphys.report.plots.fit import fit_panels
@@ -54,6 +55,21 @@ def test_an_outlier_is_a_cross():
     law.sample.outlier[7] = True
     outliers = drawn(law, "Residuals")[1]["outliers"]
     assert (outliers.get_marker(), outliers.get_xdata().tolist()) == ("x", [X[7]])
+
+
+@pytest.mark.parametrize(
+    ("formula", "has_exp", "caption"),
+    [
+        ("3 + 2*erfc(7*x/sqrt(t))", False, "reads as the chosen formula"),
+        ("exp(x - t)", True, "reads as exp(x - t)"),
+        (None, True, "need not be the terms of the chosen formula"),
+    ],
+)
+def test_the_kan_says_which_formula_its_edges_belong_to(formula, has_exp, caption):
+    law = static().model_copy(update={"kan": static().kan.model_copy(update={"formula": formula})})
+    axes, _ = drawn(law, "The KAN and its learned edges")
+    assert caption in " ".join(axes.figure.get_supxlabel().split())
+    assert ("exp" in [text.get_text() for text in axes.texts]) is has_exp
 
 
 def test_the_band_is_that_of_predict_and_the_curve_is_solid_only_over_the_data():

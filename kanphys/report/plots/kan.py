@@ -5,15 +5,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
+from kanphys.formula.operators import FUNCTIONS
 from kanphys.formula.parse import parse
-from kanphys.formula.tree import symbols
+from kanphys.formula.tree import symbols, walk
 from kanphys.report.facts import r2_text
 from kanphys.report.plots.panels import BLUE, GREY, INK, literal
 from kanphys.search.kan.picture import KanEdge, KanSummary
 from kanphys.tasks.batch.agreement import shape
 
 FRAMES_PER_LAYER = 7
-FRAME_WIDTH = 0.34
+# As shares of a layer's width and of the plot's height.
+FRAME_WIDTH, LABEL_HEIGHT = 0.34, 0.045
 # The characters of a formula that fit below the network.
 CAPTION_WIDTH = 60
 
@@ -26,6 +28,8 @@ def draw_kan(kan: KanSummary, target: str, chosen: str, figure: FigureBase) -> N
     axes.set(xlim=(-0.08, len(kan.widths) - 0.92), ylim=(-0.04, 1.02))
     figure.supxlabel(_caption(kan, chosen), fontsize="small")
     axes.set_axis_off()
+    # An edge's best match is no part of the network's formula if that lacks the function.
+    foreign = set(FUNCTIONS) - {part.op for part in walk(parse(kan.formula))} if kan.formula else set()
 
     def node(layer: int, index: int) -> Point:
         return layer, _height(index, kan.widths[layer])
@@ -40,7 +44,8 @@ def draw_kan(kan: KanSummary, target: str, chosen: str, figure: FigureBase) -> N
             left, right = layer + 0.5 - FRAME_WIDTH / 2, layer + 0.5 + FRAME_WIDTH / 2
             _line(axes, node(layer, edge.source), (left, middle), edge.strength)
             _line(axes, (right, middle), node(layer + 1, edge.target), edge.strength)
-            _frame(axes, edge, (left, middle), min(0.42, 0.7 / len(framed)))
+            label = None if edge.operator in foreign else edge.operator
+            _frame(axes, edge, label, (left, middle), min(0.42, 0.92 / len(framed) - LABEL_HEIGHT))
     for layer, width in enumerate(kan.widths):
         axes.plot([layer] * width, [_height(index, width) for index in range(width)], "o", color=INK, markersize=7)
     for index, name in enumerate(kan.inputs):
@@ -70,13 +75,13 @@ def _line(axes: Axes, start: Point, end: Point, strength: float) -> None:
     )
 
 
-def _frame(axes: Axes, edge: KanEdge, left_middle: Point, height: float) -> None:
+def _frame(axes: Axes, edge: KanEdge, label: str | None, left_middle: Point, height: float) -> None:
     left, bottom = left_middle[0], left_middle[1] - height / 2
     axes.add_patch(Rectangle((left, bottom), FRAME_WIDTH, height, facecolor="white", edgecolor=GREY, linewidth=0.7))
     if edge.x and len(edge.x) == len(edge.y):
         axes.plot(left + FRAME_WIDTH * _inset(edge.x), bottom + height * _inset(edge.y), color=BLUE, linewidth=1.5)
-    if edge.operator:
-        axes.text(left + FRAME_WIDTH / 2, bottom - 0.004, literal(edge.operator, 16), ha="center", va="top", size=8)
+    if label:
+        axes.text(left + FRAME_WIDTH / 2, bottom - 0.004, literal(label, 16), ha="center", va="top", size="small")
 
 
 def _inset(values: list[float]) -> np.ndarray:
