@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +17,7 @@ from kanphys.search.kernel.fitting import EXACT, SAVED, fit, snap
 from kanphys.search.kernel.genes import MAX_GENES, TERM, Genes, chance, clone, random_gene
 from kanphys.search.kernel.guided import FORMER, project
 from kanphys.search.kernel.interpreter import backward, forward
-from kanphys.search.kernel.jit import OPTIONS, by_reference, compiled, inlined
+from kanphys.search.kernel.jit import allocating, by_reference, compiled, entry_point
 from kanphys.search.kernel.normal import digest, simplify
 from kanphys.search.kernel.state import Grammar, Pieces, Pool, Problem, Rows, Workspace
 
@@ -36,7 +35,7 @@ PLAN = np.dtype(
 Plans = NDArray[np.void]
 
 
-@inlined
+@allocating
 def vary(genes: Genes, mate: Genes, move: int, rows: Rows, grammar: Grammar, pieces: Pieces, work: Workspace) -> Genes:
     """Make `move` at a random term, or at a whole sum put in brackets. No genes means that it did not apply."""
     at = random_gene(genes, TERM)
@@ -88,7 +87,7 @@ def _count_terms(genes: Genes, depth: int) -> int:
     return count
 
 
-@inlined
+@allocating
 def _restore_size(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Workspace) -> None:
     """Rescale a changed term to its former size, so that the functions around it see what they saw before."""
     forward(genes, rows, grammar, work)
@@ -99,7 +98,7 @@ def _restore_size(genes: Genes, at: int, rows: Rows, grammar: Grammar, work: Wor
         genes[at].free = True
 
 
-@inlined
+@allocating
 def _settle(genes: Genes, plan: Any, rows: Rows, grammar: Grammar, work: Workspace) -> Genes:
     """Fit, then snap and refit for as long as the description gets shorter. Records the outcome in `plan`."""
     best, shortest, most, snapped = genes[:0], np.inf, MAX_GENES, 0
@@ -131,7 +130,7 @@ def _settle(genes: Genes, plan: Any, rows: Rows, grammar: Grammar, work: Workspa
 
 def _compile(sources: int) -> Callable[..., None]:
     # numba checks only this file for changes, but it does key its cache on the closure: hence `sources`.
-    @numba.njit(nogil=True, **OPTIONS)
+    @entry_point
     def breed(
         plans: Plans,
         parents: Pool,

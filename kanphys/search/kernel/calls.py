@@ -34,7 +34,7 @@ from kanphys.search.kernel.guided import (
     score,
 )
 from kanphys.search.kernel.interpreter import apply, forward
-from kanphys.search.kernel.jit import allocating, compiled, inlined
+from kanphys.search.kernel.jit import allocating, compiled
 from kanphys.search.kernel.state import Grammar, Pieces, Rows, Workspace
 
 _ROUND_SCALES = (1.0, 1.0, 1.0, 1.0, 0.5, 2.0, np.pi, 2 * np.pi)
@@ -134,7 +134,7 @@ def _raised(variable: Genes, work: Workspace) -> Genes:
     return _bracket(variable, exponent)
 
 
-@inlined
+@allocating
 def borrow(mate: Genes, rows: Rows, grammar: Grammar, work: Workspace) -> Genes:
     """The variable of a group of `mate`, or the whole group, with its values in `BORROWED`.
 

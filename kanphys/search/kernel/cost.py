@@ -5,7 +5,7 @@ import numpy as np
 from kanphys.arrays import Array
 from kanphys.search.kernel import vector
 from kanphys.search.kernel.genes import COS, GROUP, PLAIN, POWER, SIN, TERM, Genes, end, parent
-from kanphys.search.kernel.jit import compiled, shared
+from kanphys.search.kernel.jit import compiled
 from kanphys.search.kernel.state import Grammar, Rows, Workspace
 
 
@@ -19,7 +19,7 @@ def exponent_cost(exponent: float, free: bool, grammar: Grammar) -> float:
     return grammar.root_cost + size - 0.5 if size % 0.5 == 0 else 0.75 * grammar.power_cost
 
 
-@shared
+@compiled
 def find_dimensions(genes: Genes, grammar: Grammar, dimensions: Array) -> None:
     """For a term, the dimension of its factors; for a group, the one that its terms should have."""
     for k in range(len(genes)):
@@ -72,7 +72,7 @@ def fitted_cost(genes: Genes, rows: Rows, grammar: Grammar, work: Workspace, dim
     return total
 
 
-@shared
+@compiled
 def is_implausible(genes: Genes, grammar: Grammar, work: Workspace) -> bool:
     """Whether a formula has a freak power, large terms that cancel, or a sine that is no wave. Follows `forward`."""
     found = False

@@ -12,7 +12,7 @@ from kanphys.formula import operators
 from kanphys.formula.operators import OPERATORS, Operator
 from kanphys.search.kernel import vector
 from kanphys.search.kernel.genes import COS, EXP, FIRST_MACRO, GROUP, LOG, PLAIN, POWER, SIN, TERM, Genes, parent
-from kanphys.search.kernel.jit import compiled, shared
+from kanphys.search.kernel.jit import compiled
 from kanphys.search.kernel.state import ARGUMENT, LITERAL, Grammar, Rows, Workspace
 
 overload(operators.erf)(lambda a: lambda a: math.erf(a))
@@ -22,7 +22,7 @@ overload(operators.heaviside)(lambda a: lambda a: 0.5 + 0.5 * np.sign(a))
 _ARITIES = tuple(operator.arity for operator in OPERATORS.values())
 
 
-@shared
+@compiled
 def forward(genes: Genes, rows: Rows, grammar: Grammar, work: Workspace) -> float:
     """Evaluate every gene. Returns the weighted sum of squared errors, infinite for an undefined formula."""
     work.counts[0] += 1
@@ -67,7 +67,7 @@ def forward(genes: Genes, rows: Rows, grammar: Grammar, work: Workspace) -> floa
     return error if error < 1e200 else np.inf
 
 
-@shared
+@compiled
 def backward(genes: Genes, rows: Rows, grammar: Grammar, work: Workspace) -> None:
     """Fill `work.adjoint`, after `forward`."""
     root, total = work.adjoint[0], work.value[0]
@@ -109,19 +109,19 @@ def _multiply_by_derivative(code: int, at: int, grammar: Grammar, work: Workspac
 
 
 def _switch(rows: Sequence[Operator], first: int) -> Callable[[int, float, float], Any]:
-    """A compiled choice among `rows`, whose codes start at `first`."""
-    half = len(rows) // 2
-    if half:
-        low, high = _switch(rows[:half], first), _switch(rows[half:], first + half)
-        return compiled(lambda code, a, b: low(code, a, b) if code < first + half else high(code, a, b))
-    kernel = rows[0].kernel
-    return compiled((lambda code, a, b: kernel(a)) if rows[0].arity == 1 else (lambda code, a, b: kernel(a, b)))
+    """A compiled choice among `rows`, whose codes start at `first`. LLVM makes one jump table of the chain."""
+    if not rows:
+        return compiled(lambda code, a, b: np.nan)
+    kernel, rest = rows[0].kernel, _switch(rows[1:], first + 1)
+    if rows[0].arity == 1:
+        return compiled(lambda code, a, b: kernel(a) if code == first else rest(code, a, b))
+    return compiled(lambda code, a, b: kernel(a, b) if code == first else rest(code, a, b))
 
 
 _operate = _switch(list(OPERATORS.values()), 0)
 
 
-@shared
+@compiled
 def apply(code: int, argument: Array, out: Array, grammar: Grammar, stack: Array) -> None:
     """out = f(argument), for the function with `code`."""
     if code == EXP:

@@ -1,39 +1,92 @@
 """How the kernel's parts are compiled, and how they pass named tuples by address.
 
-numba passes a tuple field by field and counts a reference to each array at every call. With the kernel's tuples of
-many arrays, that doubles the time to compile it. Avoiding that takes numba's internals, which only this module and
+numba optimises each function together with all that it calls, and makes machine code of it, so a leaf is compiled again
+for every caller above it. It also passes a tuple field by field, and counts a reference to each array at every call.
+Either doubles the time to compile the kernel. Avoiding them takes numba's internals, which only this module and
 `gp.compiling` use, and for which the project bounds numba's version.
 """
 
 from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from numba import njit
 from numba.core import cgutils, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.imputils import impl_ret_borrowed
+from numba.core.registry import CPUDispatcher
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
     intrinsic,
     lower_getattr_generic,
     models,
-    register_jitable,
     register_model,
 )
 
-# NaN marks an undefined formula, so the flags that assume finite numbers stay off.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-_INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-allocating = register_jitable(_nrt=True, **OPTIONS)
+class _PartLibrary(JITCodeLibrary):
+    """The IR of a function that Python never calls, as numba wrote it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """With no machine code there is no environment to set."""
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+class _EntryLibrary(JITCodeLibrary):
+    """Links every part that the entry point reaches, and optimises them once."""
+
+    def add_linking_library(self, library: Any) -> None:
+        if library not in self._linking_libraries:
+            super().add_linking_library(library)
+            for callee in library._linking_libraries if isinstance(library, _PartLibrary) else ():
+                self.add_linking_library(callee)
+
+
+def _compiler(library: type[JITCodeLibrary]) -> type[Compiler]:
+    class WithLibrary(Compiler):
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            self.state.library = library(self.state.targetctx.codegen(), library.__name__)
+            self.state.library.enable_object_caching()
+
+    return WithLibrary
+
+
+class _Part(CPUDispatcher):
+    """A function for the entry point to call. Called from Python, it runs as Python."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.py_func(*arguments)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """One version serves every literal number."""
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+
+def _part(**options: Any) -> Callable[..., Any]:
+    options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True} | options
+    return partial(_Part, targetoptions=options, pipeline_class=_compiler(_PartLibrary))
+
+
+# NaN marks an undefined formula, so the flags that assume finite numbers stay off.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}, "no_cfunc_wrapper": True}
+
+entry_point: Callable[..., Any] = njit(**_OPTIONS, pipeline_class=_compiler(_EntryLibrary), nogil=True)
+allocating = _part(_nrt=True)
 # Without reference counts: threads that share an array would otherwise fight over its counter.
-compiled = register_jitable(_nrt=False, **OPTIONS)
-# A part is compiled anew for each kind of caller, and again inside every caller. These two save that time:
-# one is for a large part with many callers, the other for a part that calls large ones.
-shared: Callable[..., Any] = njit(**OPTIONS | _INTERNAL)
-inlined: Callable[..., Any] = njit(inline="always")
+compiled = _part(_nrt=False)
 # For arithmetic whose order matters.
-exact = register_jitable(_nrt=False, error_model="numpy", fastmath={"contract"}, forceinline=True)
+exact = _part(_nrt=False, fastmath={"contract"}, forceinline=True)
 
 
 class Reference(types.Type):
