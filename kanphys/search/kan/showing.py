@@ -1,31 +1,72 @@
 """How the best network is shown: its edges, the function that each follows, and sentences about the structure."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, symbols
-from kanphys.search.kan.learning import Learned
-from kanphys.search.kan.matching import Matcher
+from kanphys.search.kan.learning import Learned, networks, placement
 from kanphys.search.kan.picture import KanEdge, KanSummary
-from kanphys.search.language import Language
-from kanphys.search.outcome import Network
+from kanphys.search.language import Language, language_for
+from kanphys.search.options import FitOptions
+from kanphys.search.outcome import Network, Samples
 from kanphys.search.printing import to_node
+from kanphys.search.space import space_for
 from kanphys.search.sums import PLAIN, Group, Sum, atoms_in
 
 CURVE_POINTS = 40
 # The correlation with a line above which an edge is straight, and above which a whole network is a sum or a product.
 STRAIGHT, SEPARABLE = 0.997, 0.9999
+# A network is a good picture of a law if its error is below this, or below so many times the formula's.
+PICTURE_ERROR, SLACK = 0.02, 2.0
+
+# The closest formula in one atom to a curve.
+Match = Callable[[Array, Array], Sum]
+
+
+def portrait(samples: Samples, error: float, options: FitOptions) -> Network | None:
+    """A network beside a law that the search did not find. `error` is the law's, over the target's spread."""
+    language = language_for(samples, FitOptions())
+    if not language.atoms:
+        return None
+    space, rows, goal = space_for(samples, language), np.arange(len(samples.target)), picture_error(error)
+    with np.errstate(all="ignore"):
+        untrained = networks(
+            space, space.inputs, rows, math.inf, options.seed, placement(options.device), bool, goal / 2
+        )
+        learned = until_accurate(islice(untrained, 2), goal)
+        best = min(learned, key=lambda one: one.network.error, default=None)
+        return network_of(best, best.variables, None, language, [], None) if best else None
+
+
+def picture_error(formula_error: float) -> float:
+    return max(PICTURE_ERROR, SLACK * formula_error)
+
+
+def until_accurate(untrained: Iterator[Learned], error: float) -> list[Learned]:
+    """The networks up to the first with less than this `error`."""
+    trained = []
+    for learned in untrained:
+        trained.append(learned)
+        if learned.network.error <= error:
+            break
+    return trained
 
 
 def network_of(
-    learned: Learned, fewest: Sequence[Sum], formula: Node | None, matcher: Matcher, inputs: Sequence[str]
+    learned: Learned,
+    fewest: Sequence[Sum],
+    formula: Node | None,
+    language: Language,
+    inputs: Sequence[str],
+    match: Match | None,
 ) -> Network:
     """A network to be drawn and scored, with the `fewest` variables that matter and the `formula` read from it."""
-    language = matcher.language
     network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
     labels = [
         f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
@@ -34,7 +75,7 @@ def network_of(
         formula=to_text(formula) if formula else None,
         inputs=labels,
         widths=[len(nodes), *(layer.mask.shape[1] for layer in network.kan)],
-        edges=list(_edges(learned, matcher)),
+        edges=list(_edges(learned, match if learned.is_chain else None)),
         findings=list(_sentences(learned, fewest, language, inputs)),
     )
 
@@ -58,7 +99,7 @@ def _sentences(learned: Learned, fewest: Sequence[Sum], language: Language, inpu
                 return
 
 
-def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
+def _edges(learned: Learned, match: Match | None) -> Iterator[KanEdge]:
     network = learned.network
     for layer, seen in enumerate(network.nodes(learned.values)[:-1]):
         low, high = np.quantile(seen, [0.01, 0.99], axis=0)
@@ -77,13 +118,13 @@ def _edges(learned: Learned, matcher: Matcher) -> Iterator[KanEdge]:
                 y=curves[:, source, target].round(5).tolist(),
                 weights=weights[source, :, target].tolist(),
                 strength=spreads[source, target] / spreads.max(),
-                operator="linear" if is_straight else _operator(x, y, layer, matcher) if learned.is_chain else None,
+                operator="linear" if is_straight else _operator(x, y, layer, match) if match else None,
             )
 
 
-def _operator(x: Array, y: Array, layer: int, matcher: Matcher) -> str | None:
+def _operator(x: Array, y: Array, layer: int, match: Match) -> str | None:
     """The function that an edge follows. Behind logarithms, the outer one is a function of exp(x)."""
-    terms = matcher.matches(np.exp(x) if layer else x, y, 3e-3)[0]
+    terms = match(np.exp(x) if layer else x, y)
     factors = [factor for term in terms for factor in term.factors]
     calls = [f.base.function for f in factors if isinstance(f.base, Group) and f.base.function != PLAIN]
     if calls or not factors:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from itertools import chain
 from threading import Event
 
 import numpy as np
@@ -13,14 +14,14 @@ from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
 from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
-from kanphys.search.kan.showing import network_of
+from kanphys.search.kan.showing import network_of, picture_error, until_accurate
 from kanphys.search.outcome import Network
 from kanphys.search.sums import Sum
 
 # A simpler network is preferred while its error stays within this factor of the lowest.
 SLACK = 2.0
-# A network is a good picture of the law if its error is below this, or below `SLACK` times the formula's.
-PICTURE_ERROR, PICTURE_ROWS = 0.02, 400
+# A network that is only to be shown trains on so many rows, and its edges are named to this tolerance.
+PICTURE_ROWS, EDGE_TOLERANCE = 400, 3e-3
 
 
 class KanStage:
@@ -100,10 +101,9 @@ class KanStage:
         if len(self.learned) <= 1 and not self._stop():
             used = set(symbols(archive.formula(archive.best())))
             atoms = [index for index in space.inputs if used.issuperset(symbols(space.language.atoms[index].node))]
-            wanted = max(PICTURE_ERROR, SLACK * archive.best_of("error") ** 0.5)
+            wanted = picture_error(archive.best_of("error") ** 0.5)
             self.train_chain(atoms or space.inputs, wanted / 2, PICTURE_ROWS)
-            while self.learned and self._lowest_error() > wanted and (another := next(self._untrained, None)):
-                self.learned.append(another)
+            self.learned = until_accurate(chain(self.learned, self._untrained), wanted)
         if not self.learned:
             return None
         good = [learned for learned in self.learned if self._is_good(learned, 3 * GOOD)] or self.learned
@@ -111,7 +111,11 @@ class KanStage:
             good, key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables))
         )
         matcher = Matcher(space.language, self._workers)
-        return network_of(shown, self.fewest_variables(), self._reading, matcher, list(space.samples.inputs))
+
+        def match(x: Array, y: Array) -> Sum:
+            return matcher.matches(x, y, EDGE_TOLERANCE)[0]
+
+        return network_of(shown, self.fewest_variables(), self._reading, space.language, [*space.samples.inputs], match)
 
     def _lowest_error(self) -> float:
         return min(learned.network.error for learned in self.learned)

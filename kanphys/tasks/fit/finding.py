@@ -16,12 +16,14 @@ from kanphys.estimate.select import FRONT_GAIN, select
 from kanphys.estimate.verdict import EXACT, has_pattern
 from kanphys.formula.tree import complexity, longest_lag, symbols, walk
 from kanphys.search.engines.named import Engine
+from kanphys.search.kan.picture import KanSummary
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Network, Samples
 from kanphys.tables.groupings import Grouping
 from kanphys.tables.prepare import MIN_ROWS_FOR_A_SEARCH
 from kanphys.tasks.fit import groups
 from kanphys.tasks.fit.choice import Choice, Entry, choose
+from kanphys.tasks.fit.network import network_for, scored_network
 from kanphys.tasks.fit.regression import Regression, some_of, with_features_expanded
 from kanphys.tasks.fit.series import repaired
 
@@ -40,7 +42,7 @@ class Finding:
     choice: Choice
     regression: Regression
     stopped: Stopped
-    network: Network | None = None
+    kan: KanSummary | None = None
 
 
 def find_laws(regression: Regression, options: FitOptions, clock: Clock, engine: Engine | None = None) -> Finding:
@@ -60,7 +62,8 @@ def find_laws(regression: Regression, options: FitOptions, clock: Clock, engine:
         if dynamic is None:
             fix = "Use fewer --lags" if options.lags else "Add rows"
             raise InputError(f"the training rows allow no law of --form {options.form}. {fix}, or leave out --form")
-        return Finding(_choice_of(dynamic), _on_steps_of(dynamic, regression), clock.stopped() or "converged")
+        finding = Finding(_choice_of(dynamic), _on_steps_of(dynamic, regression), clock.stopped() or "converged")
+        return _with_kan(finding, None, options, clock)
 
     found = _search(regression, dataset.train, options, clock, dynamic.best.error if dynamic else None, engine)
     clock.report(Progress("choosing"))
@@ -68,10 +71,22 @@ def find_laws(regression: Regression, options: FitOptions, clock: Clock, engine:
     if dataset.timeline is None and dynamic is None and may_be_dynamic and not clock.stopped():
         dynamic = _change_points(static.chosen, regression, options, clock)
     if dynamic is None:
-        return Finding(static, regression, found.stopped, found.network)
+        return _with_kan(Finding(static, regression, found.stopped), found.network, options, clock)
     on_steps = _on_steps_of(dynamic, regression)
     choice = _joined(static, _choice_of(dynamic), on_steps)
-    return Finding(choice, regression if choice.chosen is static.chosen else on_steps, found.stopped, found.network)
+    is_static = choice.chosen is static.chosen
+    finding = Finding(choice, regression if is_static else on_steps, found.stopped)
+    return _with_kan(finding, found.network if is_static or not is_timed else None, options, clock)
+
+
+def _with_kan(finding: Finding, network: Network | None, options: FitOptions, clock: Clock) -> Finding:
+    """With the search's `network`, if that saw what the chosen law reads, and else with one that does."""
+    dataset = finding.regression.dataset
+    if network:
+        return replace(finding, kan=scored_network(network, dataset, dataset.test))
+    if options.engine not in ("kan+gp", "kan") or clock.interrupt.is_set():
+        return finding
+    return replace(finding, kan=network_for(finding.choice.chosen.law, finding.regression, options))
 
 
 def find_form(
@@ -91,11 +106,14 @@ def find_form(
         found.append(_search(regression, rows, options, own, None, engine))
     clock.report(Progress("choosing"))
     forms = groups.choose_form([form for each in found for form in each.proposals], regression, per, options.seed)
-    return Finding(
-        Choice(forms[0], sorted(forms, key=lambda entry: complexity(entry.law.formula))),
-        regression,
-        found[-1].stopped if found else "converged",
-    )
+    choice = Choice(forms[0], sorted(forms, key=lambda entry: complexity(entry.law.formula)))
+    finding, test = Finding(choice, regression, found[-1].stopped if found else "converged"), regression.dataset.test
+    if not (found and found[0].network):
+        return finding
+    code = per.codes[parts[0][0]]
+    kan = scored_network(found[0].network, regression.dataset, test[per.codes[test] == code])
+    findings = [*kan.findings, f"it was trained and scored on {per.column} {per.names[code]} alone"]
+    return replace(finding, kan=kan.model_copy(update={"findings": findings}))
 
 
 def _search(

@@ -12,10 +12,7 @@ from kanphys.errors import InputError, WorkError
 from kanphys.formula.tree import Node, longest_lag, symbol, symbols
 from kanphys.formula.units import describe
 from kanphys.search.engines.named import named_engine
-from kanphys.search.kan.picture import KanSummary
 from kanphys.search.options import FitOptions
-from kanphys.search.outcome import Network
-from kanphys.tables.metrics import score
 from kanphys.tables.prepare import Dataset, prepare
 from kanphys.tables.summary import in_a_line
 from kanphys.tasks.cases.source import Source
@@ -109,7 +106,7 @@ def fit_source(source: Source, clock: Clock, pysr_python: str | Path | None = No
         confounded=assessment.confounded,
         derived=values,
         is_positive=_is_positive(dataset),
-        kan=_scored_network(finding.network, dataset) if finding.network else None,
+        kan=finding.kan,
         data=DataSummary(
             rows=dataset.rows,
             missing=dataset.missing,
@@ -259,12 +256,3 @@ def _input_columns(dataset: Dataset, chosen: Node) -> list[str]:
             if name != dataset.target
         )
     )
-
-
-def _scored_network(network: Network, dataset: Dataset) -> KanSummary:
-    rows = dataset.test[:: 1 + len(dataset.test) // 20_000]
-    summary = network.summary.model_copy(update={"output": dataset.target})
-    if len(rows) == 0:
-        return summary
-    predicted = network.predict({name: dataset.values[name][rows] for name in dataset.inputs})
-    return summary.model_copy(update={"r2": score(dataset.values[dataset.target][rows], predicted).r2})
