@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from kanphys.arrays import Array
 from kanphys.formula.evaluate import evaluate
 from kanphys.search.loss import linearised_weights
 from kanphys.search.printing import to_node
@@ -56,21 +57,29 @@ def splits_of(terms: Sum) -> Iterator[Split]:
 
 
 def left_by(split: Split, space: Space, knee: float) -> Part | None:
-    """The target over, or less, what is kept, with the noise that it then has. None if that is undefined."""
-    samples = space.samples
-    kept = evaluate(to_node(split.kept, space.language), samples.inputs)
-    target = samples.target / kept if split.is_product else samples.target - kept
-    sigma = 1 / (space.weights * linearised_weights(samples.target, knee) * (np.abs(kept) if split.is_product else 1))
-    if not (np.isfinite([target, sigma]).all() and np.ptp(target)):
+    """What a `split` leaves to be found. Its formulas come back with what was kept."""
+    kept = evaluate(to_node(split.kept, space.language), space.samples.inputs)
+    part = remainder(space, [(plus(Factor(atom)),) for atom in split.atoms], kept, split.is_product, knee)
+    if part is None:
         return None
-    variables = [(plus(Factor(atom)),) for atom in split.atoms]
-    language = replace(space.language, target_dimension=None) if split.is_product else space.language
-    whole = replace(space, samples=replace(samples, target=target, sigma=sigma), language=language)
 
     def put_back(terms: Sum) -> Sum:
-        terms = with_atoms(terms, variables)
         if split.is_product:
-            return (Term(1.0, (*split.kept[0].factors, applied(PLAIN, terms))),)
-        return (*split.kept, *terms)
+            return (Term(1.0, (*split.kept[0].factors, applied(PLAIN, part.whole(terms)))),)
+        return (*split.kept, *part.whole(terms))
 
-    return Part(reduced(whole, variables), put_back)
+    return Part(part.space, put_back)
+
+
+def remainder(
+    space: Space, variables: Sequence[Sum], known: Array, is_product: bool, knee: float, offset: float = 0.0
+) -> Part | None:
+    """The target less `offset`, over or less what is `known`, with the noise that it then has. None if undefined."""
+    samples = space.samples
+    target = (samples.target - offset) / known if is_product else samples.target - offset - known
+    sigma = 1 / (space.weights * linearised_weights(samples.target, knee) * (np.abs(known) if is_product else 1))
+    if not (np.isfinite([target, sigma]).all() and np.ptp(target)):
+        return None
+    language = replace(space.language, target_dimension=None) if is_product else space.language
+    left = replace(space, samples=replace(samples, target=target, sigma=sigma), language=language)
+    return in_variables(left, variables)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,7 @@ from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
 from kanphys.search.gp.population import Breeding, Workers
 from kanphys.search.jumps import jumps_of, relocated
+from kanphys.search.kan.backfitting import Backfitting
 from kanphys.search.kan.stage import KanStage
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
@@ -40,7 +42,9 @@ JUMP_GENERATIONS = (12, 40, 120)
 # With so few inputs a split of the rows is tried early, as the genetic search would imitate it.
 FEW_INPUTS = 2
 # One regime gets a short search: the whole one goes on from what that finds.
-REGIME_GENERATIONS, REGIME_PATIENCE = 12, 0.3
+REGIME_GENERATIONS, SHORT_PATIENCE = 12, 0.3
+# At these generations each of the KAN's parts gets a search of at most so many.
+PART_GENERATIONS = {KAN_END: 25, 45: 60, 110: 150, 260: 300, 600: 600}
 POLISH_ROUNDS, REPORT_EVERY = 12, 20
 # Seconds kept for the choice.
 RESERVE = 0.7
@@ -81,6 +85,7 @@ class _Search:
         self.archive = Archive(space, self.breeding, workers, knee)
         self.regimes = Regimes(self.archive, self._solve_regime, self._is_late)
         self.kan = KanStage(self.archive, workers, options.seed, options.device, self._is_late)
+        self._parts: Backfitting | None = None
         self.archive.admit(plain_seeds(space, self.archive.shuffled_rows()))
         self.archive.collect()
 
@@ -163,6 +168,10 @@ class _Search:
         if generation == KAN_END and self.kan.wait() and not (archive.is_exact or self._is_late()):
             self.kan.read_formulas()
             self._narrow(evolution, self.kan.fewest_variables())
+            self._parts = None if jumps_of(archive.space.language) else self.kan.parts()
+        if self._parts and generation in PART_GENERATIONS and archive.is_imitation:
+            solve = partial(self._solve_part, PART_GENERATIONS[generation])
+            archive.admit_rough(self._parts.sweep(solve, archive.knee))
         if generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation in JUMP_GENERATIONS:
@@ -180,18 +189,25 @@ class _Search:
             self._confirm(list(map(part.whole, formulas)) for formulas in batches)
             evolution.narrow(part)
 
+    def _solve_part(self, generations: int, space: Space, seeds: Sequence[Sum]) -> list[Sum]:
+        archive = self._short_search(space, math.inf, generations, seeds)
+        return [archive.terms(member) for member in dict.fromkeys([archive.closest(), *archive.ranking()[:5]])]
+
     def _solve_regime(self, space: Space) -> list[Sum]:
-        """The best formula for one regime, by a short search of its own, and the best textbook form."""
-        run = _Search(space, self.workers, self.options, self.clock, self.archive.knee)
-        run._regress()
-        archive, evolution = run.archive, Evolution(run.archive, run.breeding, self.workers)
-        while not (
-            evolution.generation == REGIME_GENERATIONS or evolution.is_settled(REGIME_PATIENCE) or self._is_late()
-        ):
-            evolution.step()
-        run.polish(1)
+        """The best formula for one regime, and the best textbook form."""
+        archive = self._short_search(space, self.archive.knee, REGIME_GENERATIONS)
         plain = [] if archive.is_solved else archive.fitted(textbook_forms(space, archive.shuffled_rows()))
         return [archive.terms(archive.best()), *(terms for terms, _ in plain[:1])]
+
+    def _short_search(self, space: Space, knee: float, generations: int, seeds: Sequence[Sum] = ()) -> Archive:
+        run = _Search(space, self.workers, self.options, self.clock, knee)
+        run._confirm([list(seeds)])
+        run._regress()
+        evolution = Evolution(run.archive, run.breeding, self.workers)
+        while not (evolution.generation == generations or evolution.is_settled(SHORT_PATIENCE) or self._is_late()):
+            evolution.step()
+        run.polish(1)
+        return run.archive
 
     def _confirm(self, batches: Iterable[list[Sum]]) -> None:
         """Admit formulas, a batch at a time, until one is exact."""

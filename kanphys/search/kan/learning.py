@@ -46,8 +46,11 @@ class Learned:
         is_fewer = 0 < len(fewer) < len(self.variables)
         return [with_atoms(terms, self.variables) for terms in fewer] if is_fewer else self.variables
 
+    def values_at(self, language: Language, inputs: Mapping[str, Array]) -> Array:
+        return _values_of(self.variables, language, inputs)
+
     def predict(self, language: Language, inputs: Mapping[str, Array]) -> Array:
-        return self.network.predict(_values_of(self.variables, language, inputs))
+        return self.network.predict(self.values_at(language, inputs))
 
 
 def _values_of(variables: Sequence[Sum], language: Language, inputs: Mapping[str, Array]) -> Array:

@@ -12,8 +12,10 @@ from kanphys.estimate.rounding import round_constants
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
+from kanphys.search.kan.backfitting import Backfitting
 from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
+from kanphys.search.kan.separability import Separation, separation_of
 from kanphys.search.kan.showing import network_of, picture_error, until_accurate
 from kanphys.search.outcome import Network
 from kanphys.search.sums import Sum
@@ -40,6 +42,7 @@ class KanStage:
         self._training: Future[list[Learned]] | None = None
         self._cancelled = Event()
         self._reading: Node | None = None
+        self._separation: tuple[Learned, Separation] | None = None
 
     def train_chain(self, atoms: Sequence[int], goal: float = 0.0, most_rows: int | None = None) -> None:
         """Start a new series of networks on `atoms`, and train its first."""
@@ -94,6 +97,18 @@ class KanStage:
         last_round = [learned for learned in self.learned if learned.variables == self.learned[-1].variables]
         better = min(last_round, key=lambda learned: learned.network.error)
         return better.reduced if self._is_good(better, GOOD) else better.variables
+
+    def parts(self) -> Backfitting | None:
+        """The target taken apart, by the last good network that shows how. Later ones have fewer variables."""
+        space, rng = self._archive.space, self._workers.rng
+        for learned in reversed(self.learned):
+            values = learned.values_at(space.language, space.samples.inputs)
+            if self._is_good(learned, 3 * GOOD) and (
+                separation := separation_of(learned.network, values, space.samples.target, rng)
+            ):
+                self._separation = learned, separation
+                return Backfitting(space, learned, separation, rng)
+        return None
 
     def picture(self) -> Network | None:
         """The most telling of the accurate networks. A search that ended early gets one on its formula's inputs."""
