@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +29,8 @@ WINDOWS = (3, 6, 15, 40)
 # A cliff is this many standard errors high, and this many times the change over the windows beside it.
 CLIFF_SIGMAS, CLIFF_RATIO = 6.0, 2.5
 CLIPPED_SIGMAS = 15.0
+# A cliff is only the fault of a crude model if a smooth one is off by less than this share of it there.
+UNHARMED = 0.15
 # With fewer distinct values, every gap between them looks like a jump.
 FEWEST_LEVELS = 16
 # A model is followed along so many points from so many rows. A ramp is this much steeper than its surroundings.
@@ -40,8 +43,21 @@ MOST_CUTS = 100
 RESOLUTION = 1e-6
 
 
-def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[tuple[float, Jump]]:
-    """For each input, its highest cliff with the height over the least that counts. `residuals` are in spreads."""
+class Cliff(NamedTuple):
+    """The residuals `rise` by so much at `jump`, which is `height` times the least that counts."""
+
+    height: float
+    rise: float
+    jump: Jump
+
+    def is_smooth_in(self, inputs: Mapping[str, Array], residuals: Array) -> bool:
+        """Whether a smooth model with these `residuals` passes the place unharmed. A jump would leave it half."""
+        beside = np.argsort(np.abs(inputs[self.jump.name] - self.jump.threshold))[: 2 * WINDOWS[1]]
+        return bool(np.sqrt(np.mean(residuals[beside] ** 2)) < UNHARMED * self.rise)
+
+
+def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[Cliff]:
+    """For each input, its highest cliff. `residuals` are in spreads."""
     # Clipped, so that a small regime is a plateau, however much its rows differ from each other.
     centred = residuals - np.median(residuals)
     most = CLIPPED_SIGMAS * max(MAD_TO_SIGMA * float(np.median(np.abs(centred))), RESOLUTION)
@@ -50,14 +66,14 @@ def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[tuple[float, J
         levels, level_of = np.unique(column, return_inverse=True)
         means = np.bincount(level_of, residuals) / np.bincount(level_of)
         scans = [_scan(levels, means, window) for window in WINDOWS if len(levels) >= max(FEWEST_LEVELS, 5 * window)]
-        height, cut = max(scans, default=(0.0, 0))
+        height, rise, cut = max(scans, default=(0.0, 0.0, 0))
         if height > 1:
-            found.append((height, Jump(name, roundest_between(levels[cut - 1], levels[cut]))))
+            found.append(Cliff(height, rise, Jump(name, roundest_between(levels[cut - 1], levels[cut]))))
     return found
 
 
-def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, int]:
-    """The height of the highest cliff, and the number of residuals before it. Medians keep outliers out of it."""
+def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, float, int]:
+    """The highest cliff's height and rise, and the number of residuals before it. Medians keep outliers out of it."""
     windows = sliding_window_view(residuals, window)
     medians = np.median(windows, axis=1)
     scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
@@ -73,7 +89,7 @@ def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, int]:
     first = int(heights.argmax())
     near = residuals[first : first + 2 * window]
     preference = np.cumsum(np.abs(near - medians[first]) - np.abs(near - medians[first + window]))
-    return float(heights[first]), first + 1 + int(preference[:-1].argmin())
+    return float(heights[first]), abs(float(rises[first])), first + 1 + int(preference[:-1].argmin())
 
 
 def _beside(values: Array, distance: int) -> Array:

@@ -1,7 +1,7 @@
 """The search for regimes: find a change point, search each side of it alone, and join the laws with `Heaviside`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
@@ -44,11 +44,13 @@ RAMPS = ("Max", "Min", "Abs", "tanh", "erf", "erfc", "atan")
 class Regimes:
     """Gives the `archive` formulas with jumps. `solve` proposes a few laws for one regime's space.
 
-    The last of those is a textbook form, and `textbook` holds the formulas that join such forms.
+    The last of those is a textbook form, and `textbook` holds the formulas that join such forms. `networks` gives the
+    predictions of ever closer smooth models.
     """
 
     archive: Archive
     solve: Callable[[Space], list[Sum]]
+    networks: Callable[[], Iterable[Array]]
     stop: Callable[[], object]
     textbook: list[Sum] = field(default_factory=list)
     _tried: list[Jump] = field(default_factory=list)
@@ -96,7 +98,12 @@ class Regimes:
         members = [archive.best(), *([] if jumps_of(space.language) else [front[len(front) // 3]])]
         predictions = [*(evaluate(archive.formula(member), space.samples.inputs) for member in members), *models]
         found = [cliff for predicted in predictions for cliff in cliffs(space.columns, archive.residuals(predicted))]
-        highest = (jump for _, jump in sorted(found, key=lambda cliff: -cliff[0]))
+        found = sorted((cliff for cliff in found if self._is_new(cliff.jump)), key=lambda cliff: -cliff.height)
+        highest = (
+            cliff.jump
+            for cliff in found
+            if not any(cliff.is_smooth_in(space.columns, archive.residuals(smooth)) for smooth in self.networks())
+        )
         closest = archive.formula(archive.closest())
         imitated = ramps(partial(evaluate, closest), space.samples.inputs, symbols(closest))
         return next(filter(self._is_new, chain(imitated, highest)), None)

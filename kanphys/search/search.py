@@ -83,8 +83,8 @@ class _Search:
         self.workers, self.options, self.clock = workers, options, clock
         self.breeding = Breeding(options.population, options.crossover, options.mutation)
         self.archive = Archive(space, self.breeding, workers, knee)
-        self.regimes = Regimes(self.archive, self._solve_regime, self._is_late)
         self.kan = KanStage(self.archive, workers, options.seed, options.device, self._is_late)
+        self.regimes = Regimes(self.archive, self._solve_regime, self.kan.closer_predictions, self._is_late)
         self._parts: Backfitting | None = None
         self.archive.admit(plain_seeds(space, self.archive.shuffled_rows()))
         self.archive.collect()
@@ -114,7 +114,8 @@ class _Search:
         self.clock.report(Progress("KAN"))
         self.kan.train_chain(self.archive.space.inputs)
         self.kan.start_the_rest()
-        if self.kan.wait():
+        self.kan.wait()
+        if self.kan.learned:
             self.kan.read_formulas()
         return self._is_late() or "converged"
 
@@ -165,7 +166,8 @@ class _Search:
         archive, generation = self.archive, evolution.generation
         if generation == KAN_START and not archive.is_exact:
             self.kan.start_the_rest()
-        if generation == KAN_END and self.kan.wait() and not (archive.is_exact or self._is_late()):
+        if generation == KAN_END and self.kan.learned and not (archive.is_exact or self._is_late()):
+            self.kan.wait()
             self.kan.read_formulas()
             self._narrow(evolution, self.kan.fewest_variables())
             self._parts = None if jumps_of(archive.space.language) else self.kan.parts()

@@ -40,7 +40,8 @@ class Backfitting:
         space, laws = self._space, []
         for place, variables in enumerate(self._variables):
             others = self._joined([*self._curves[:place], *self._curves[place + 1 :]])
-            if not (part := remainder(space, variables, others, self._is_product, knee, self._offset)):
+            offset, factor = (self._offset, others) if self._is_product else (others, 1.0)
+            if not (part := remainder(space, variables, offset, factor, knee)):
                 return
             self._leaders[place] = solve(part.space, self._leaders[place])
             laws.append(part.whole(self._leaders[place][0]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from itertools import chain
+from itertools import chain, islice
 from threading import Event
 
 import numpy as np
@@ -64,11 +64,10 @@ class KanStage:
 
         self._training = self._workers.executor.submit(train) if self.learned else None
 
-    def wait(self) -> bool:
-        """Whether networks were in training, and are now `learned`."""
+    def wait(self) -> None:
+        """Add the networks in training to those `learned`."""
         training, self._training = self._training, None
         self.learned += training.result() if training else []
-        return training is not None
 
     def cancel(self) -> None:
         """Drop the networks in training, so that the result does not depend on how far they got."""
@@ -82,6 +81,14 @@ class KanStage:
         """Those of the first chain and the first deep network, which see every input."""
         space = self._archive.space
         return [learned.predict(space.language, space.samples.inputs) for learned in self.learned[:2]]
+
+    def closer_predictions(self) -> Iterator[Array]:
+        """The same, but a deep network that is asked for is trained or awaited."""
+        yield from (known := self.predictions())
+        if len(known) == 1:
+            self.wait()
+            self.learned += islice(self._untrained, len(self.learned) == 1)
+            yield from self.predictions()[1:]
 
     def read_formulas(self) -> None:
         """Give the archive the formulas that the last two good chains spell out, or else the best chain."""
