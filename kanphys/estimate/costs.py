@@ -77,6 +77,14 @@ SINGLED_OUT_COST, GROUP_FACTOR_COST, GROUP_POWER_COST = 2.0, 0.7, 1.5
 # In sparse regression, a term that lacks the target's dimension.
 WRONG_DIMENSION_COST = 4.0
 
+# The steps by which expressions are enumerated, in whole units of about 1.5 nats. A variable costs 1.
+BINARY_STEPS = {"*": 1, "/": 1, "+": 2, "-": 2, "**": 3}
+UNARY_STEPS = {
+    **dict.fromkeys(("1 + a", "1 - a", "1/a", "a**2", "sqrt(a)", "2*a", "a/2", "macro"), 2),
+    **dict.fromkeys(("sqrt(1 + a**2)", "exp(-a)", "1 - exp(-a)", "exp(-a**2)", "log", "sin", "cos", "tanh", "erfc"), 3),
+    **dict.fromkeys(("pi*a", "exp", "atan", "asin", "acos", "tan", "sinh", "cosh"), 4),
+}
+
 # How laws apply a function f to an argument s: (1 + beside_one·f(sign·s + offset))^exponent, or f alone if
 # `beside_one` is 0. A key is (sign, offset, beside_one, from_zero), and a value how often each exponent is drawn.
 # A shape `from_zero` is 0 at s = 0, with a finite slope. An offset of NaN is a random one.

@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.evaluate import evaluate
 from kanphys.search.loss import linearised_weights
-from kanphys.search.printing import to_node
 from kanphys.search.space import Space, reduced
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, atoms_in, plus, with_atoms
 
@@ -25,7 +23,7 @@ class Part:
     """A smaller `space`, and the function that turns a formula for it into one for the `whole`."""
 
     space: Space
-    whole: Callable[[Sum], Sum]
+    whole: Callable[[Sum], Sum] = tuple
 
 
 @dataclass(frozen=True)
@@ -59,13 +57,9 @@ def splits_of(terms: Sum) -> Iterator[Split]:
 
 def left_by(split: Split, space: Space, knee: float) -> Part | None:
     """What the gap would have to hold for the formula to fit, to first order. Its formulas come back as whole ones."""
-
-    def values(terms: Sum) -> Array:
-        return evaluate(to_node(terms, space.language), space.samples.inputs)
-
-    former, predicted = values(split.former), values(split.whole(split.former))
+    former, predicted = space.values_of(split.former), space.values_of(split.whole(split.former))
     nudge = NUDGE * float(np.median(np.abs(former)))
-    sensitivity = (values(split.whole((*split.former, Term(nudge)))) - predicted) / nudge
+    sensitivity = (space.values_of(split.whole((*split.former, Term(nudge)))) - predicted) / nudge
     variables = [(plus(Factor(atom)),) for atom in split.atoms]
     part = remainder(space, variables, predicted - sensitivity * former, sensitivity, knee)
     return part and Part(part.space, lambda terms: split.whole(part.whole(terms)))

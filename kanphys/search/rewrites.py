@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations, permutations, product
+from itertools import chain, combinations, permutations, product
 
 from kanphys.search.language import Language
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, atoms_in, plus, raised, scaled
@@ -34,6 +34,7 @@ def with_sines(terms: Sum, language: Language) -> Iterator[Sum]:
 
 
 def _of_term(term: Term) -> Iterator[Sum]:
+    yield from _joined_exponentials(term)
     for place, factor in enumerate(term.factors):
         if not isinstance(group := factor.base, Group):
             continue
@@ -47,12 +48,28 @@ def _of_term(term: Term) -> Iterator[Sum]:
             yield tuple(Term(term.coefficient * inner.coefficient, rest + inner.factors) for inner in group.terms)
         if len(group.terms) == 1 and group.function in _INVERSES:
             yield from _cancelled(term.coefficient, others, group, factor.exponent)
+        if group.function == "log" and factor.exponent == 1:
+            inverse = applied("log", [plus(applied(PLAIN, group.terms, -1))])
+            yield (Term(-term.coefficient, (*others, inverse), term.free),)
         if group.function in ("erf", "erfc") and factor.exponent == 1:
             twin = applied("erf" if group.function == "erfc" else "erfc", group.terms)
             yield Term(term.coefficient, others), Term(-term.coefficient, (*others, twin))
         if group.function == "erfc" and factor.exponent == 1:
             mirrored = applied("erfc", scaled(group.terms, -1))
             yield Term(2 * term.coefficient, others), Term(-term.coefficient, (*others, mirrored))
+
+
+def _joined_exponentials(term: Term) -> Iterator[Sum]:
+    """exp(a)·exp(b) as exp(a + b)."""
+    rest, exponents = [], []
+    for factor in term.factors:
+        match factor:
+            case Factor(Group("exp", inner), power):
+                exponents.append(scaled(inner, power))
+            case _:
+                rest.append(factor)
+    if len(exponents) > 1:
+        yield (term._replace(factors=(*rest, applied("exp", chain(*exponents)))),)
 
 
 def _cancelled(coefficient: float, outside: Product, group: Group, exponent: float) -> Iterator[Sum]:

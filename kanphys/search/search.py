@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,21 +15,21 @@ from kanphys.estimate.poles import is_borne_out, is_regular
 from kanphys.estimate.rounding import round_constants
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
+from kanphys.search.enumeration import FEW, MANY, enumerated_formulas
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
 from kanphys.search.gp.population import Breeding, Workers
 from kanphys.search.jumps import jumps_of, relocated
-from kanphys.search.kan.backfitting import Backfitting
 from kanphys.search.kan.stage import KanStage
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Discovery, Proposed, Samples
-from kanphys.search.parts import in_variables
+from kanphys.search.parts import Part, in_variables
 from kanphys.search.printing import to_node
 from kanphys.search.regimes import Regimes
 from kanphys.search.space import Space, hints_for, space_for
-from kanphys.search.sparse import long_sums, plain_seeds, power_law, sparse_formulas, textbook_forms
+from kanphys.search.sparse import long_sums, plain_seeds, power_law, roots_of_ratios, sparse_formulas, textbook_forms
 from kanphys.search.sums import Sum
 
 # The structure is sought on so many rows, and the jumps are then placed on up to so many.
@@ -45,6 +46,8 @@ FEW_INPUTS = 2
 REGIME_GENERATIONS, SHORT_PATIENCE = 12, 0.3
 # At these generations each of the KAN's parts gets a search of at most so many.
 PART_GENERATIONS = {KAN_END: 25, 45: 60, 110: 150, 260: 300, 600: 600}
+# At these generations so many expressions are enumerated, if the residuals are this much a pattern and so no noise.
+ENUMERATIONS, NOISELESS_PATTERN = {3: FEW, 30: MANY}, 0.5
 POLISH_ROUNDS, REPORT_EVERY = 12, 20
 # Seconds kept for the choice.
 RESERVE = 0.7
@@ -85,7 +88,6 @@ class _Search:
         self.archive = Archive(space, self.breeding, workers, knee)
         self.kan = KanStage(self.archive, workers, options.seed, options.device, self._is_late)
         self.regimes = Regimes(self.archive, self._solve_regime, self.kan.closer_predictions, self._is_late)
-        self._parts: Backfitting | None = None
         self.archive.admit(plain_seeds(space, self.archive.shuffled_rows()))
         self.archive.collect()
 
@@ -164,16 +166,19 @@ class _Search:
     def _assist(self, evolution: Evolution) -> None:
         """What the other methods add to the genetic search, each at its own generation."""
         archive, generation = self.archive, evolution.generation
+        if generation in ENUMERATIONS:
+            self._enumerate(Part(archive.space), ENUMERATIONS[generation])
         if generation == KAN_START and not archive.is_exact:
             self.kan.start_the_rest()
         if generation == KAN_END and self.kan.learned and not (archive.is_exact or self._is_late()):
             self.kan.wait()
             self.kan.read_formulas()
             self._narrow(evolution, self.kan.fewest_variables())
-            self._parts = None if jumps_of(archive.space.language) else self.kan.parts()
-        if self._parts and generation in PART_GENERATIONS and archive.is_imitation:
+            if not jumps_of(archive.space.language):
+                self.kan.take_apart()
+        if self.kan.parts and generation in PART_GENERATIONS and archive.is_imitation:
             solve = partial(self._solve_part, PART_GENERATIONS[generation])
-            archive.admit_rough(self._parts.sweep(solve, archive.knee))
+            archive.admit_rough(self.kan.parts.sweep(solve, archive.knee))
         if generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation in JUMP_GENERATIONS:
@@ -189,7 +194,15 @@ class _Search:
             part = in_variables(archive.space, variables)
             batches = sparse_formulas(part.space, archive.shuffled_rows(), archive.knee)
             self._confirm(list(map(part.whole, formulas)) for formulas in batches)
+            self._enumerate(part, FEW)
             evolution.narrow(part)
+
+    def _enumerate(self, part: Part, most: int) -> None:
+        archive = self.archive
+        if archive.is_imitation and archive.pattern > NOISELESS_PATTERN and archive.space.samples.independent:
+            rows = archive.shuffled_rows()
+            batches = chain(roots_of_ratios(part.space, rows), enumerated_formulas(part.space, rows, most))
+            self._confirm(list(map(part.whole, formulas)) for formulas in batches)
 
     def _solve_part(self, generations: int, space: Space, seeds: Sequence[Sum]) -> list[Sum]:
         archive = self._short_search(space, math.inf, generations, seeds)
@@ -205,6 +218,7 @@ class _Search:
         run = _Search(space, self.workers, self.options, self.clock, knee)
         run._confirm([list(seeds)])
         run._regress()
+        run._enumerate(Part(space), MANY if generations > PART_GENERATIONS[KAN_END] else FEW)
         evolution = Evolution(run.archive, run.breeding, self.workers)
         while not (evolution.generation == generations or evolution.is_settled(SHORT_PATIENCE) or self._is_late()):
             evolution.step()

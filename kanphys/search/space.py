@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, Indices
 from kanphys.estimate.costs import (
     BARE_ANGLE_COST,
     GROUP_FACTOR_COST,
@@ -80,6 +80,9 @@ class Space:
     def typical_sizes(self) -> Array:
         """The median size of each atom, and last of the target."""
         return np.asarray(np.median(np.abs([*self.values, self.samples.target]), axis=1))
+
+    def values_of(self, terms: Sum, rows: Indices | None = None) -> Array:
+        return evaluate(to_node(terms, self.language), (self.samples if rows is None else self.samples.at(rows)).inputs)
 
     @staticmethod
     def is_wide(values: Array) -> bool:

@@ -16,7 +16,7 @@ from kanphys.search.language import dimension_key, dimension_of
 from kanphys.search.loss import linearised_weights
 from kanphys.search.printing import product_node
 from kanphys.search.space import Space, products_like
-from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised
+from kanphys.search.sums import PLAIN, Factor, Product, Sum, Term, applied, exponential, plus, raised
 
 # The size of one regression, which takes a few milliseconds. The archive confirms its results on all rows.
 ROWS, COLUMNS = 160, 1500
@@ -79,17 +79,23 @@ def power_law(space: Space, rows: Indices) -> Sum:
     if len(y) < len(atoms) + 2:
         return (Term(1.0),)
     design, sizes = np.vstack([np.log(np.abs(values[atoms])), np.ones(len(y))]).T, np.log(np.abs(y))
-    weights = np.ones(len(y))
-    for _ in range(REWEIGHTINGS):
-        fitted = np.linalg.lstsq(design * weights[:, None], sizes * weights)[0]
-        residuals = np.abs(sizes - design @ fitted)
-        weights = 1 / np.hypot(residuals, 2 * np.median(residuals) + 1e-12)
+    fitted = robust_plane(design, sizes)
     is_signed = values[atoms].min(axis=1) < 0
     exponents = np.where(is_signed, fitted[:-1].round(), fitted[:-1]).clip(-STEEPEST_POWER, STEEPEST_POWER)
     signs = np.sign(y) * np.prod(np.sign(values[atoms]) ** (exponents * is_signed)[:, None], axis=0)
     coefficient = np.exp(np.median(sizes - design[:, :-1] @ exponents)) * (-1 if signs.mean() < 0 else 1)
     factors = (Factor(*fields) for fields in zip(atoms, exponents.tolist(), (~is_signed).tolist(), strict=True))
     return (Term(coefficient, tuple(factor for factor in factors if factor.exponent)),)
+
+
+def robust_plane(design: Array, target: Array) -> Array:
+    """The coefficients of a linear regression that a few wild rows do not move, by iterated reweighting."""
+    weights = np.ones(len(target))
+    for _ in range(REWEIGHTINGS):
+        fitted: Array = np.linalg.lstsq(design * weights[:, None], target * weights)[0]
+        residuals = np.abs(target - design @ fitted)
+        weights = 1 / np.hypot(residuals, 2 * np.median(residuals) + 1e-12)
+    return fitted
 
 
 def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
@@ -114,11 +120,20 @@ def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[S
     pure = _library(space, rows, [], 0.0)
     if one_sign and {"exp", "log"} <= set(language.functions):
         sums = _sums(pure, np.abs(y) * noise_weight if knee < np.inf else np.ones(len(y)), np.log(np.abs(y)))
-        yield [_exponential(terms, np.sign(y[0])) for terms in sums]
+        yield [exponential(terms, np.sign(y[0])) for terms in sums]
     yield list(_ratios(numerator, pure, y, noise_weight))
     yield _sums(_bends(space, rows), noise_weight, y)
     if "sin" in language.functions:
         yield from (_sums(waves, noise_weight, y)[:2] for waves in _waves(space, rows))
+
+
+def roots_of_ratios(space: Space, rows: Indices) -> Iterator[list[Sum]]:
+    """y²·Q = P, as the amplitude of any response is. Only exact data can tell these from other ratios."""
+    y, rows = space.samples.target[rows[:ROWS]], rows[:ROWS]
+    if space.language.roots and y.min() > 0:
+        upper = _library(space, rows, [], 2 * dimension_key(space.language.target_dimension))
+        ratios = _ratios(upper, _library(space, rows, [], 0.0), y**2, 1 / np.maximum(y, np.median(y)) ** 2)
+        yield [(plus(*raised(ratio[0].factors, 0.5)),) for ratio in ratios]
 
 
 def long_sums(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
@@ -138,7 +153,7 @@ def long_sums(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
     yield _sums(library, weight * linearised_weights(y, knee), y, LONG_SIZES)
     if y.min() > 0 and {"exp", "log"} <= set(functions):
         sums = _sums(library, weight * linearised_weights(y, knee) * y, np.log(y), LONG_SIZES)
-        yield [_exponential(terms, 1.0) for terms in sums]
+        yield [exponential(terms, 1.0) for terms in sums]
 
 
 def _rounded(factors: Product, halves: bool) -> list[Product]:
@@ -231,18 +246,6 @@ def _smallest(values: Array, count: int) -> Indices:
 def _sums(library: _Library, weight: Array, target: Array, sizes: Sequence[int] = KEPT_SIZES) -> list[Sum]:
     fits = _select(library.values * weight, target * weight, sizes)
     return [tuple(Term(value, library.product(column)) for column, value in fit) for fit in fits]
-
-
-def _exponential(terms: Sum, sign: float) -> Sum:
-    """exp(terms), with each c·log(s) among them as a power of s."""
-    powers, rest = [], []
-    for term in terms:
-        match term.factors:
-            case [Factor(Group("log", inner), 1)]:
-                powers.append(Factor(Group(PLAIN, inner), term.coefficient, free=True))
-            case _:
-                rest.append(term)
-    return (Term(sign, (*powers, applied("exp", rest))),)
 
 
 def _ratios(numerator: _Library, denominator: _Library, y: Array, weight: Array) -> Iterator[Sum]:

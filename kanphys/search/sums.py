@@ -55,6 +55,18 @@ def scaled(terms: Sum, by: float) -> Sum:
     return tuple(Term(by * term.coefficient, term.factors, term.free or abs(by) != 1) for term in terms)
 
 
+def exponential(terms: Sum, sign: float) -> Sum:
+    """exp(terms), with each c·log(s) among them as a power of s."""
+    powers, rest = [], []
+    for term in terms:
+        match term.factors:
+            case [Factor(Group("log", inner), 1)]:
+                powers.append(Factor(Group(PLAIN, inner), term.coefficient, free=True))
+            case _:
+                rest.append(term)
+    return (Term(sign, (*powers, *([applied("exp", rest)] if rest else []))),)
+
+
 def is_power_law(terms: Sum) -> bool:
     return len(terms) == 1 and not any(isinstance(factor.base, Group) for factor in terms[0].factors)
 

@@ -5,62 +5,92 @@ noise and no bias. The others are the network's curves at first, and formulas on
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.evaluate import evaluate
+from kanphys.formula.text import to_text
 from kanphys.search.kan.learning import Learned
-from kanphys.search.kan.separability import Separation, parts_of
+from kanphys.search.kan.separability import parts_of, separation_of
+from kanphys.search.kan.structure import similarity
 from kanphys.search.loss import linearised_weights
 from kanphys.search.parts import remainder
 from kanphys.search.printing import to_node
 from kanphys.search.space import Space
-from kanphys.search.sums import PLAIN, Sum, Term, applied
+from kanphys.search.sums import PLAIN, Product, Sum, Term, applied, plus, with_atoms
 
 # The best formulas for a space, from a search that starts with some.
 Solve = Callable[[Space, Sequence[Sum]], list[Sum]]
+# An input enters only beside others if its elasticity follows theirs to this.
+SIMILAR = 0.02
 
 
+@dataclass
 class Backfitting:
-    def __init__(self, space: Space, learned: Learned, separation: Separation, rng: np.random.Generator) -> None:
-        self._space, self._is_product, self._offset = space, separation.is_product, separation.offset
-        self._variables = [[learned.variables[index] for index in group] for group in separation.groups]
-        values = learned.values_at(space.language, space.samples.inputs)
-        self._curves = list(parts_of(separation, learned.network, values, rng))
-        self._leaders: list[list[Sum]] = [[] for _ in self._curves]
-        target = space.samples.target - self._offset
-        if self._is_product:
-            self._curves[0] *= np.median(target / self._joined(self._curves))
-        else:
-            self._curves[0] += np.median(target - self._joined(self._curves))
+    """The target as `offset` plus the product, or the sum, of parts, each in its own `variables`.
+
+    `curves` holds the parts' values on the rows of `space`. A product has a known `prefactor` too.
+    """
+
+    space: Space
+    variables: list[list[Sum]]
+    curves: list[Array]
+    is_product: bool = True
+    offset: float = 0.0
+    prefactor: Product = ()
+    _leaders: dict[int, list[Sum]] = field(default_factory=dict)
 
     def sweep(self, solve: Solve, knee: float) -> Iterator[Sum]:
         """Search every part once more, and join their best formulas."""
-        space, laws = self._space, []
-        for place, variables in enumerate(self._variables):
-            others = self._joined([*self._curves[:place], *self._curves[place + 1 :]])
-            offset, factor = (self._offset, others) if self._is_product else (others, 1.0)
-            if not (part := remainder(space, variables, offset, factor, knee)):
+        laws = []
+        for place, variables in enumerate(self.variables):
+            others = self._joined([*self.curves[:place], *self.curves[place + 1 :]])
+            offset, factor = (self.offset, others) if self.is_product else (others, 1.0)
+            if not (part := remainder(self.space, variables, offset, factor, knee)):
                 return
-            self._leaders[place] = solve(part.space, self._leaders[place])
+            self._leaders[place] = solve(part.space, self._leaders.get(place, []))
             laws.append(part.whole(self._leaders[place][0]))
-            self._improve(place, evaluate(to_node(laws[-1], space.language), space.samples.inputs), knee)
-        if self._is_product:
-            offset = [Term(self._offset)] if self._offset else []
-            yield (*offset, Term(1.0, tuple(applied(PLAIN, law) for law in laws)))
+            self._improve(place, self.space.values_of(laws[-1]), knee)
+        if self.is_product:
+            offset_term = [Term(self.offset)] if self.offset else []
+            yield (*offset_term, Term(1.0, (*self.prefactor, *(applied(PLAIN, law) for law in laws))))
         else:
             yield tuple(term for law in laws for term in law)
 
+    def sentence(self) -> str:
+        def text(terms: Sum) -> str:
+            return to_text(to_node(terms, self.space.language))
+
+        parts = [
+            f"{name}({', '.join(map(text, group))})" for name, group in zip("fghijklmno", self.variables, strict=False)
+        ]
+        parts = [text((plus(*self.prefactor),)), *parts] if self.prefactor else parts
+        return f"the target is {'c + ' * bool(self.offset)}{(' * ' if self.is_product else ' + ').join(parts)}"
+
     def _joined(self, curves: Sequence[Array]) -> Array:
-        return np.asarray(np.prod(curves, axis=0) if self._is_product else np.sum(curves, axis=0))
+        if self.is_product:
+            return self.space.values_of((plus(*self.prefactor),)) * np.prod(curves, axis=0)
+        return np.asarray(np.sum(curves, axis=0))
 
     def _improve(self, place: int, curve: Array, knee: float) -> None:
         """Take `curve` for a part if it fits better, and then the offset that suits it."""
-        target = self._space.samples.target
-        weights = self._space.weights * linearised_weights(target, knee)
-        curves = [*self._curves[:place], curve, *self._curves[place + 1 :]]
-        new, old = (target - self._offset - self._joined(parts) for parts in (curves, self._curves))
+        target = self.space.samples.target
+        weights = self.space.weights * linearised_weights(target, knee)
+        curves = [*self.curves[:place], curve, *self.curves[place + 1 :]]
+        new, old = (target - self.offset - self._joined(parts) for parts in (curves, self.curves))
         if np.abs(weights * new).mean() < np.abs(weights * old).mean():
-            self._curves = curves
-            self._offset += float(np.average(new, weights=weights**2)) if self._offset else 0.0
+            self.curves = curves
+            self.offset += float(np.average(new, weights=weights**2)) if self.offset else 0.0
+
+
+def taken_apart(learned: Learned, space: Space, rng: np.random.Generator) -> Iterator[Backfitting]:
+    """The ways in which a network makes the problem smaller. One with a single part has exact data, and comes first."""
+    network, values = learned.network, learned.values_at(space.language, space.samples.inputs)
+    if similar := similarity(network.elasticities(learned.values), SIMILAR):
+        prefactor, *groups = (with_atoms((plus(*product),), learned.variables) for product in (similar[0], *similar[1]))
+        yield Backfitting(space, [groups], [np.zeros(len(values))], prefactor=prefactor[0].factors)
+    if separation := separation_of(network, values, space.samples.target, rng):
+        variables = [[learned.variables[index] for index in group] for group in separation.groups]
+        curves = parts_of(separation, network, values, rng)
+        yield Backfitting(space, variables, curves, separation.is_product, separation.offset)

@@ -4,7 +4,6 @@ The test is Udrescu and Tegmark's (AI Feynman, 2020): change one input, another,
 add, and in a product they multiply.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -62,18 +61,22 @@ def separation_of(network: Trained, values: Array, target: Array, rng: np.random
     return finest if len(finest.groups) > 1 else None
 
 
-def parts_of(separation: Separation, network: Trained, values: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """Each part at the rows `values`, but for a constant factor or term."""
-    anchors = values[rng.integers(len(values), size=SLICES)]
+def parts_of(separation: Separation, network: Trained, values: Array, rng: np.random.Generator) -> list[Array]:
+    """Each part at the rows `values`. The first takes the constant factor or term."""
+    anchors, parts = values[rng.integers(len(values), size=SLICES)], []
     for group in separation.groups:
         is_varied = np.isin(np.arange(values.shape[1]), group)
         slices = np.array([network.predict(np.where(is_varied, values, anchor)) for anchor in anchors])
         slices -= separation.offset
         if separation.is_product:
             part = np.median(slices / np.median(slices / slices[0], axis=1, keepdims=True), axis=0)
-            yield part / np.median(np.abs(part))
+            parts.append(part / np.median(np.abs(part)))
         else:
-            yield np.median(slices - slices.mean(axis=1, keepdims=True), axis=0)
+            parts.append(np.median(slices - slices.mean(axis=1, keepdims=True), axis=0))
+    whole = network.predict(values) - separation.offset
+    if separation.is_product:
+        return [parts[0] * np.median(whole / np.prod(parts, axis=0)), *parts[1:]]
+    return [parts[0] + np.median(whole - np.sum(parts, axis=0)), *parts[1:]]
 
 
 def _interaction(four: Array, is_product: bool) -> Array:

@@ -16,12 +16,12 @@ from kanphys.search.language import Language, language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Network, Samples
 from kanphys.search.printing import to_node
-from kanphys.search.space import space_for
+from kanphys.search.space import Space, space_for
 from kanphys.search.sums import PLAIN, Group, Sum, atoms_in
 
 CURVE_POINTS = 40
-# The correlation with a line above which an edge is straight, and above which a whole network is a sum or a product.
-STRAIGHT, SEPARABLE = 0.997, 0.9999
+# The correlation with a line above which an edge is straight.
+STRAIGHT = 0.997
 # A network is a good picture of a law if its error is below this, or below so many times the formula's.
 PICTURE_ERROR, SLACK = 0.02, 2.0
 
@@ -41,7 +41,7 @@ def portrait(samples: Samples, error: float, options: FitOptions) -> Network | N
         )
         learned = until_accurate(islice(untrained, 2), goal)
         best = min(learned, key=lambda one: one.network.error, default=None)
-        return network_of(best, best.variables, None, language, [], None) if best else None
+        return network_of(best, language) if best else None
 
 
 def picture_error(formula_error: float) -> float:
@@ -60,13 +60,13 @@ def until_accurate(untrained: Iterator[Learned], error: float) -> list[Learned]:
 
 def network_of(
     learned: Learned,
-    fewest: Sequence[Sum],
-    formula: Node | None,
     language: Language,
-    inputs: Sequence[str],
-    match: Match | None,
+    match: Match | None = None,
+    findings: Sequence[str] = (),
+    formula: Node | None = None,
+    fewest: Sequence[Sum] = (),
 ) -> Network:
-    """A network to be drawn and scored, with the `fewest` variables that matter and the `formula` read from it."""
+    """A network to be drawn and scored, with the `formula` read from it and the `fewest` variables that matter."""
     network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
     labels = [
         f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
@@ -76,27 +76,21 @@ def network_of(
         inputs=labels,
         widths=[len(nodes), *(layer.mask.shape[1] for layer in network.kan)],
         edges=list(_edges(learned, match if learned.is_chain else None)),
-        findings=list(_sentences(learned, fewest, language, inputs)),
+        findings=list(findings),
     )
 
     return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
 
 
-def _sentences(learned: Learned, fewest: Sequence[Sum], language: Language, inputs: Sequence[str]) -> Iterator[str]:
+def sentences(fewest: Sequence[Sum], space: Space) -> Iterator[str]:
     used: set[str] = set()
     for terms in fewest:
-        node = to_node(terms, language)
+        node = to_node(terms, space.language)
         used.update(names := symbols(node))
         if len(set(atoms_in(terms[0].factors))) > 1:
             yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {to_text(node)}"
-    if idle := [name for name in inputs if name not in used]:
+    if idle := [name for name in space.samples.inputs if name not in used]:
         yield f"no effect of {', '.join(idle)} was seen"
-    if len(learned.network.kan) == 2 and learned.network.error < 0.05:
-        hidden, predicted = learned.network.nodes(learned.values)[1][:, 0], learned.network.predict(learned.values)
-        for kind, output in (("sum", predicted), ("product", np.log(np.abs(predicted)))):
-            if abs(np.corrcoef(hidden, output)[0, 1]) > SEPARABLE:
-                yield f"the target is a {kind} of one function of each variable"
-                return
 
 
 def _edges(learned: Learned, match: Match | None) -> Iterator[KanEdge]:

@@ -12,11 +12,10 @@ from kanphys.estimate.rounding import round_constants
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
-from kanphys.search.kan.backfitting import Backfitting
+from kanphys.search.kan.backfitting import Backfitting, taken_apart
 from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
-from kanphys.search.kan.separability import Separation, separation_of
-from kanphys.search.kan.showing import network_of, picture_error, until_accurate
+from kanphys.search.kan.showing import network_of, picture_error, sentences, until_accurate
 from kanphys.search.outcome import Network
 from kanphys.search.sums import Sum
 
@@ -42,7 +41,7 @@ class KanStage:
         self._training: Future[list[Learned]] | None = None
         self._cancelled = Event()
         self._reading: Node | None = None
-        self._separation: tuple[Learned, Separation] | None = None
+        self.parts: Backfitting | None = None
 
     def train_chain(self, atoms: Sequence[int], goal: float = 0.0, most_rows: int | None = None) -> None:
         """Start a new series of networks on `atoms`, and train its first."""
@@ -105,17 +104,12 @@ class KanStage:
         better = min(last_round, key=lambda learned: learned.network.error)
         return better.reduced if self._is_good(better, GOOD) else better.variables
 
-    def parts(self) -> Backfitting | None:
-        """The target taken apart, by the last good network that shows how. Later ones have fewer variables."""
-        space, rng = self._archive.space, self._workers.rng
-        for learned in reversed(self.learned):
-            values = learned.values_at(space.language, space.samples.inputs)
-            if self._is_good(learned, 3 * GOOD) and (
-                separation := separation_of(learned.network, values, space.samples.target, rng)
-            ):
-                self._separation = learned, separation
-                return Backfitting(space, learned, separation, rng)
-        return None
+    def take_apart(self) -> None:
+        """Keep in `parts` the way whose largest part is smallest, of those that the good networks show."""
+        good = [learned for learned in self.learned if self._is_good(learned, 3 * GOOD)]
+        good.sort(key=lambda learned: learned.network.error)
+        ways = (way for learned in good for way in taken_apart(learned, self._archive.space, self._workers.rng))
+        self.parts = min(ways, key=lambda way: (max(map(len, way.variables)), len(way.variables)), default=None)
 
     def picture(self) -> Network | None:
         """The most telling of the accurate networks. A search that ended early gets one on its formula's inputs."""
@@ -133,11 +127,15 @@ class KanStage:
             good, key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables))
         )
         matcher = Matcher(space.language, self._workers)
+        if not self.parts:
+            self.take_apart()
 
         def match(x: Array, y: Array) -> Sum:
             return matcher.matches(x, y, EDGE_TOLERANCE)[0]
 
-        return network_of(shown, self.fewest_variables(), self._reading, space.language, [*space.samples.inputs], match)
+        fewest = self.fewest_variables()
+        findings = [*sentences(fewest, space), *([self.parts.sentence()] if self.parts else [])]
+        return network_of(shown, space.language, match, findings, self._reading, fewest)
 
     def _lowest_error(self) -> float:
         return min(learned.network.error for learned in self.learned)

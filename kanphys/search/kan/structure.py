@@ -1,4 +1,4 @@
-"""What a network's gradients say: which inputs matter, and which enter only together."""
+"""What a network's gradients say: which inputs matter, which enter only together, and how the target scales."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.search.sums import PLAIN, Factor, Sum, Term, applied, plus, scaled
+from kanphys.search.sparse import robust_plane
+from kanphys.search.sums import PLAIN, Factor, Product, Sum, Term, applied, plus, scaled
 
 _RATIOS = np.array([1, 2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 3 / 2, 2 / 3])
-# Two slopes count as proportional if their ratio varies less than this, and less than the network's error allows.
+# Two derivatives count as proportional if their ratio varies less than this, and less than the network's error allows.
 LOOSEST = 0.08
+# The exponents of a similarity variable are whole numbers of so many parts.
+POWER_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class _Link:
 def reduced_variables(values: Array, gradients: Array, error: float) -> list[Sum]:
     """Fewer variables that say as much as the columns of `values` (rows, inputs), each a sum in those.
 
-    Inputs that enter only as a·x + b·y have proportional slopes. For a product of powers their slopes by the
+    Inputs that enter only as a·x + b·y have proportional derivatives. For a product of powers those by the
     logarithms are proportional.
     """
     effects = np.sqrt(np.mean(gradients**2, axis=0)) * values.std(axis=0)
@@ -43,11 +46,31 @@ def reduced_variables(values: Array, gradients: Array, error: float) -> list[Sum
     return [*(_joined(first, links, values.mean(axis=0)) for first, links in families.items()), *alone]
 
 
+def similarity(elasticities: Array, tolerance: float) -> tuple[Product, list[Product]] | None:
+    """The target as a product of powers, times a function of fewer such products than there are inputs.
+
+    This is Buckingham's theorem without units. The `elasticities` (rows, inputs) are ∂ln y/∂ln x. One that is a linear
+    function of others, to this `tolerance`, belongs to an input that enters only beside those.
+    """
+    pivots: dict[int, list[Factor]] = {}
+    prefactor = []
+    for index in np.argsort(-np.median(np.abs(elasticities - np.median(elasticities, axis=0)), axis=0)).tolist():
+        design, own = np.column_stack([np.ones(len(elasticities)), elasticities[:, [*pivots]]]), elasticities[:, index]
+        powers = np.round(POWER_STEPS * robust_plane(design, own)) / POWER_STEPS
+        if np.quantile(np.abs(own - design @ powers), 0.75) < tolerance:
+            for factors, power in zip([prefactor, *pivots.values()], powers.tolist(), strict=True):
+                factors += [Factor(index, power)] if power else []
+        else:
+            pivots[index] = [Factor(index)]
+    is_fewer = 0 < len(pivots) < elasticities.shape[1]
+    return (tuple(prefactor), [tuple(factors) for factors in pivots.values()]) if is_fewer else None
+
+
 def _links(values: Array, gradients: Array, relevant: list[int], tolerance: float) -> Iterator[_Link]:
-    for product, slopes in ((False, gradients), (True, gradients * values)):
+    for product, derivatives in ((False, gradients), (True, gradients * values)):
         for pair in combinations(relevant, 2):
             for first, second in (pair, pair[::-1]):
-                a, b = slopes[:, first], slopes[:, second]
+                a, b = derivatives[:, first], derivatives[:, second]
                 ratio = float(np.nanmedian(b / a)) if np.any(a) else np.nan
                 scatter = float(np.mean(np.sort(np.abs(b - ratio * a))[: -len(a) // 10]) / np.mean(np.abs(b)))
                 if not scatter < tolerance:

@@ -97,6 +97,12 @@ class Trained:
         """The derivatives (rows, inputs) of the network's output by the unscaled inputs."""
         return _to_numpy(linearize(self.kan, self._inputs(values))[2]) * self.scaling.derivatives(values)
 
+    def elasticities(self, values: Array) -> Array:
+        """The derivatives ∂ln y/∂ln x of the prediction, as (rows, inputs)."""
+        response, predicted = self.response, self.predict(values)
+        steepness = response.spread * (np.hypot(predicted, response.knee) if response.knee else 1)
+        return self.gradients(values) * values * (steepness / predicted)[:, None]
+
     def edges(self, layer: int, seen: Array) -> Array:
         """The values (rows, inputs, outputs) of a layer's edges where its inputs are `seen`."""
         return _to_numpy(_edges(self.kan[layer], _like(seen, self.kan[0].low)))
