@@ -3,14 +3,14 @@
 Noise is what neighbours do not share (Rice, Ann. Statist. 12, 1984). What they do share is the model's fault.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from kanphys.arrays import Array, Indices
 
 # Neighbours are sought among so many rows. More would see finer patterns, at a cost that grows with the square.
 REFERENCE_ROWS = 1500
+# The distances of so many rows stay in the cache.
+BLOCK_ROWS = 48
 # A pattern of any length still says something about shape. With fewer rows a plane beats a far closer curve.
 FEWEST_EFFECTIVE_ROWS = 30.0
 # A correlation within so many standard errors of 0 is chance.
@@ -33,14 +33,16 @@ def nearest(points: Array, rows: Indices, count: int) -> Indices:
         places = [np.searchsorted(*pair) for pair in zip(ordered.T, points[chosen].T, strict=True)]
         return np.array([*places, chosen / len(points)]).T
 
-    def blocks() -> Iterator[Indices]:
-        others = ranks(reference)
-        for block in np.array_split(rows, -(-len(rows) // 500)):
-            distances = np.sum(others**2, axis=1) - 2 * ranks(block) @ others.T
-            distances[block[:, None] == reference] = np.inf
-            yield distances.argmin(axis=1)[:, None] if count == 1 else np.argpartition(distances, count)[:, :count]
-
-    return reference[np.concatenate(list(blocks()))]
+    # The squared distance, but for what each row's own place adds to all of them.
+    others, own = ranks(reference), np.c_[ranks(rows), np.ones(len(rows))]
+    weights, selves = np.vstack([-2 * others.T, np.sum(others**2, axis=1)]), np.searchsorted(reference, rows)
+    found = np.empty((len(rows), count), np.int64)
+    for first in range(0, len(rows), BLOCK_ROWS):
+        block = slice(first, first + BLOCK_ROWS)
+        distances, places = own[block] @ weights, selves[block].clip(max=len(reference) - 1)
+        distances[np.arange(len(places)), places] += np.where(reference[places] == rows[block], np.inf, 0)
+        found[block] = distances.argmin(axis=1)[:, None] if count == 1 else np.argpartition(distances, count)[:, :count]
+    return reference[found]
 
 
 def pairs_of(points: Array) -> tuple[Indices, Indices]:

@@ -75,8 +75,8 @@ def cliffs(inputs: Mapping[str, Array], residuals: Array) -> list[Cliff]:
 def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, float, int]:
     """The highest cliff's height and rise, and the number of residuals before it. Medians keep outliers out of it."""
     windows = sliding_window_view(residuals, window)
-    medians = np.median(windows, axis=1)
-    scatter = MAD_TO_SIGMA * np.median(np.abs(windows - medians[:, None]), axis=1)
+    medians = _medians(windows)
+    scatter = MAD_TO_SIGMA * _medians(np.abs(windows - medians[:, None]))
     rises = medians[window:] - medians[:-window]
     heights = np.abs(rises - np.median(rises))
     local = np.hypot(scatter[window:], scatter[:-window]) * math.sqrt(math.pi / 2 / window)
@@ -90,6 +90,12 @@ def _scan(levels: Array, residuals: Array, window: int) -> tuple[float, float, i
     near = residuals[first : first + 2 * window]
     preference = np.cumsum(np.abs(near - medians[first]) - np.abs(near - medians[first + window]))
     return float(heights[first]), abs(float(rises[first])), first + 1 + int(preference[:-1].argmin())
+
+
+def _medians(rows: Array) -> Array:
+    """Sorting many short rows is several times faster than NumPy's median."""
+    ordered, count = np.sort(rows, axis=1), rows.shape[1]
+    return np.asarray(ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
 
 
 def _beside(values: Array, distance: int) -> Array:

@@ -40,6 +40,8 @@ KAN_START, KAN_END = 5, 20
 LAWLESS = 0.003
 # The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
 JUMP_GENERATIONS = (12, 40, 120)
+# Before them, the models are so crude that only a cliff of this many times the least height is worth a trial.
+PLAIN_CLIFF = 2.0
 # With so few inputs a split of the rows is tried early, as the genetic search would imitate it.
 FEW_INPUTS = 2
 # One regime gets a short search: the whole one goes on from what that finds.
@@ -97,7 +99,9 @@ class _Search:
         self._regress()
         if self.options.engine == "kan+gp" and self.regimes.may_jump() and not self._is_late():
             self.kan.train_chain(archive.space.inputs)
-        if self.regimes.seek(self.kan.predictions()):
+            if self.kan.is_far_ahead():
+                self.kan.read_formulas()
+        if self.regimes.seek(self.kan.predictions(), PLAIN_CLIFF):
             self._confirm(sparse_formulas(archive.space, archive.shuffled_rows(), archive.knee))
         if archive.is_exact:
             self.polish(1)
@@ -183,7 +187,7 @@ class _Search:
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation in JUMP_GENERATIONS:
             is_stuck = generation > KAN_END or len(archive.space.columns) <= FEW_INPUTS
-            if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck):
+            if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck=is_stuck):
                 evolution.restart()
 
     def _narrow(self, evolution: Evolution, variables: Sequence[Sum]) -> None:

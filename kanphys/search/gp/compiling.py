@@ -10,57 +10,38 @@ from pathlib import Path
 from threading import Thread
 
 import numpy as np
-from numba.core import event
 
 from kanphys.clock import Clock, Progress
 from kanphys.search.gp.coding import grammar_of, pieces_of, pool_of, rows_of
 from kanphys.search.kernel.breed import PLAN, breed
+from kanphys.search.kernel.jit import load_cached
 from kanphys.search.kernel.state import new_workspace
 from kanphys.search.space import Space
 
 POLL_SECONDS = 0.1
 
 
-class _NotCachedError(Exception):
-    pass
-
-
-class _Veto(event.Listener):
-    """Stops numba when it begins to compile the kernel, which it does only if its cache has none."""
-
-    def on_start(self, happening: event.Event) -> None:
-        if happening.data["dispatcher"] is breed:
-            raise _NotCachedError
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
 def load_kernel(space: Space, clock: Clock) -> Clock:
     """Returns the clock, with its limit moved by any time spent compiling."""
-    if not breed.signatures:  # type: ignore[attr-defined]
-        call = _empty_call(space)
-        try:
-            with event.install_listener("numba:compile", _Veto()):
-                call()
-        except _NotCachedError:
-            clock = _compile(call, clock)
-    return clock
+    if breed.signatures:  # type: ignore[attr-defined]
+        return clock
+    arguments = _idle_arguments(space)
+    return clock if load_cached(breed, arguments) else _compile(partial(breed, *arguments), clock)
 
 
-def _empty_call(space: Space) -> Callable[[], None]:
-    """A call of the kernel with arguments of the usual types, and nothing to do."""
+def _idle_arguments(space: Space) -> tuple[object, ...]:
+    """Arguments of the usual types, which give the kernel nothing to do."""
     target, pool = space.samples.target, pool_of([])
     rows, grammar = rows_of(space.values, target, np.ones(len(target))), grammar_of(space, np.arange(1))
     problem, work = (rows, grammar, pieces_of(space, np.arange(1))), new_workspace(rows, grammar)
-    return partial(breed, np.zeros(0, PLAN), pool, pool.genes, np.zeros(1, np.uint8), np.zeros(1), problem, work, 0)
+    return np.zeros(0, PLAN), pool, pool.genes, np.zeros(1, np.uint8), np.zeros(1), problem, work, 0
 
 
 def _compile(call: Callable[[], None], clock: Clock) -> Clock:
     """The compiler cannot be interrupted, so it runs in a thread that Ctrl-C leaves behind."""
     began, done, folder = time.monotonic(), Future[None](), breed.stats.cache_path  # type: ignore[attr-defined]
     how_often = "this happens once" if folder else "set NUMBA_CACHE_DIR to a writable folder to keep it"
-    clock.report(Progress(f"compiling the search takes up to a minute: {how_often}"))
+    clock.report(Progress(f"compiling the search takes some seconds: {how_often}"))
     Thread(target=_call_in_turn, args=(call, folder, done), daemon=True).start()
     while not wait([done], POLL_SECONDS).done:
         if clock.interrupt.is_set():

@@ -21,6 +21,8 @@ from kanphys.search.sums import Sum
 
 # A simpler network is preferred while its error stays within this factor of the lowest.
 SLACK = 2.0
+# A network is far ahead of the formulas at this ratio of the errors.
+FAR_AHEAD = 10.0
 # A network that is only to be shown trains on so many rows, and its edges are named to this tolerance.
 PICTURE_ROWS, EDGE_TOLERANCE = 400, 3e-3
 
@@ -88,6 +90,11 @@ class KanStage:
             self.wait()
             self.learned += islice(self._untrained, len(self.learned) == 1)
             yield from self.predictions()[1:]
+
+    def is_far_ahead(self) -> bool:
+        """Whether a network is good, and so much closer than any formula that its edges are worth reading now."""
+        error = self._lowest_error() if self.learned else np.inf
+        return error < min(GOOD, self._archive.best_of("error") ** 0.5 / FAR_AHEAD)
 
     def read_formulas(self) -> None:
         """Give the archive the formulas that the last two good chains spell out, or else the best chain."""

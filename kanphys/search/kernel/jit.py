@@ -2,21 +2,24 @@
 
 numba optimises each function together with all that it calls, and makes machine code of it, so a leaf is compiled again
 for every caller above it. It also passes a tuple field by field, and counts a reference to each array at every call.
-Either doubles the time to compile the kernel. Avoiding them takes numba's internals, which only this module and
-`gp.compiling` use, and for which the project bounds numba's version.
+Either doubles the time to compile the kernel. Avoiding them takes numba's internals, which only this module uses, and
+for which the project bounds numba's version.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from numba import njit
+from numba import njit, typeof
 from numba.core import cgutils, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -87,6 +90,17 @@ allocating = _part(_nrt=True)
 compiled = _part(_nrt=False)
 # For arithmetic whose order matters.
 exact = _part(_nrt=False, fastmath={"contract"}, forceinline=True)
+
+
+def load_cached(function: Any, arguments: Sequence[object]) -> bool:
+    """Whether the cache had an entry point for such `arguments`. A call would first import all that compiling needs."""
+    if not function.stats.cache_path:
+        return False
+    with global_compiler_lock, suppress(OSError):
+        rtsys.initialize(function.targetctx)
+        if result := function._cache._load_overload(tuple(map(typeof, arguments)), function.targetctx):
+            function.add_overload(result)
+    return bool(function.signatures)
 
 
 class Reference(types.Type):
