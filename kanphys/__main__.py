@@ -1,5 +1,6 @@
 """The process around a command: its streams, Ctrl-C before the work has begun, and its exit."""
 
+import atexit
 import gc
 import io
 import os
@@ -25,8 +26,11 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # NumPy's matrices here are small. Its threads gain nothing, and on a busy machine their spinning costs tenfold.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Importing makes a million objects that all stay. Looking for cycles among them, now and at exit, is wasted time.
-    gc.set_threshold(100_000)
+    # Importing makes a million objects that all stay. Looking for cycles among them is wasted time, and so is taking
+    # them apart at the exit: the handler that is registered first runs last, and ends the process.
+    gc.set_threshold(1_000_000)
+    codes: list[int] = []
+    atexit.register(lambda: codes and os._exit(codes[0]))
     from kanphys.cli.main import run
 
     code = run(sys.argv[1:])
@@ -35,7 +39,7 @@ def main() -> None:
         _drain(stream)
     if code == INTERRUPTED:
         os._exit(code)  # A thread may still be compiling, and LLVM crashes if it is torn down meanwhile.
-    gc.freeze()
+    codes.append(code)
     sys.exit(code)
 
 
