@@ -24,11 +24,11 @@ DRIFT_ROWS = 10.0
 # on no more rows than that, unless one model's are smaller than the other's by more than this ratio.
 DRIFT_FLOOR, FINE_RATIO = 0.1, 4.0
 # Any model of an input misses something at each of its settings. That is a specimen's own offset, and no fault of the
-# model, only if it is this share of all that the model misses, and that is not coarse.
-SETTING_SHARE = 0.9
+# model, only if it is this share of all that the model misses, and that is at most this share of the spread.
+SETTING_SHARE, SETTING_ERROR = 0.9, 0.35
 # An error above this share of the spread is coarse: the table has no short law, and any shape that lowers the error
-# will do so on new rows too. However alike its neighbours are, a row then counts as at least this share of one.
-COARSE_ERROR, COARSE_WITNESS = 0.35, 0.5
+# will do so on new rows too. However alike its neighbours are, each row then counts in full.
+COARSE_ERROR = 0.2
 # Fewer nats than these are not worth a look at the rows' dependence, and not worth a refit.
 NEGLIGIBLE, NEGLIGIBLE_GAIN = 0.5, 0.02
 # So many of the most promising proposals have their own noise inferred. The best sets it for all, at most so often.
@@ -157,7 +157,7 @@ def _witness(reference: Candidate[Form]) -> float:
     if 10 * RESOLUTION < reference.relative_error < ROUNDING:
         effective = ROUNDING_ROWS
     elif reference.relative_error > COARSE_ERROR and not reference.observations.is_series:
-        effective = max(effective, COARSE_WITNESS * rows)
+        effective = rows
     return min((effective + reference.rank) / rows, 1.0)
 
 
@@ -178,7 +178,7 @@ def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
     if abs(most - least) < NEGLIGIBLE or not (found.shared or observations.is_series or observations.groupings):
         return most
     worse, error = (candidate.dependence, candidate.relative_error) if plain > 0 else (found, reference.relative_error)
-    if worse.group in observations.inputs and (worse.shared < SETTING_SHARE or error > COARSE_ERROR):
+    if worse.group in observations.inputs and (worse.shared < SETTING_SHARE or error > SETTING_ERROR):
         return most
     if worse.group:
         # What the worse one misses is mostly one offset for each group, so the groups are the witnesses.

@@ -13,6 +13,7 @@ from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.estimate.poles import is_borne_out, is_regular
 from kanphys.estimate.rounding import round_constants
+from kanphys.estimate.select import COARSE_ERROR
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.search.enumeration import FEW, MANY, enumerated_formulas
@@ -36,12 +37,11 @@ from kanphys.search.sums import Sum
 SEARCH_ROWS, JUMP_ROWS = 1200, 200_000
 # The deep KAN starts at one generation and is awaited at another, so that the result does not depend on its speed.
 KAN_START, KAN_END = 5, 20
-# If by then this share of the variance is unexplained, there may be no short law.
-LAWLESS = 0.003
+# If by then this share of the variance is unexplained, there may be no short law. From the later generation on, a
+# coarse error means that there is none.
+LAWLESS, LAWLESS_GENERATION = 0.003, 50
 # The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
 JUMP_GENERATIONS = (12, 40, 120)
-# Before them, the models are so crude that only a cliff of this many times the least height is worth a trial.
-PLAIN_CLIFF = 2.0
 # With so few inputs a split of the rows is tried early, as the genetic search would imitate it.
 FEW_INPUTS = 2
 # One regime gets a short search: the whole one goes on from what that finds.
@@ -101,7 +101,7 @@ class _Search:
             self.kan.train_chain(archive.space.inputs)
             if self.kan.is_far_ahead():
                 self.kan.read_formulas()
-        if self.regimes.seek(self.kan.predictions(), PLAIN_CLIFF):
+        if self.regimes.seek(self.kan.predictions()):
             self._confirm(sparse_formulas(archive.space, archive.shuffled_rows(), archive.knee))
         if archive.is_exact:
             self.polish(1)
@@ -178,16 +178,18 @@ class _Search:
             self.kan.wait()
             self.kan.read_formulas()
             self._narrow(evolution, self.kan.fewest_variables())
-            if not jumps_of(archive.space.language):
-                self.kan.take_apart()
+            self.kan.take_apart()
         if self.kan.parts and generation in PART_GENERATIONS and archive.is_imitation:
             solve = partial(self._solve_part, PART_GENERATIONS[generation])
             archive.admit_rough(self.kan.parts.sweep(solve, archive.knee))
         if generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
+        if generation >= LAWLESS_GENERATION:
+            is_coarse = archive.space.samples.independent and archive.best_of("error") > COARSE_ERROR**2
+            archive.is_lawless = is_coarse and archive.has_pattern(surely=True)
         if generation in JUMP_GENERATIONS:
             is_stuck = generation > KAN_END or len(archive.space.columns) <= FEW_INPUTS
-            if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck=is_stuck):
+            if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck):
                 evolution.restart()
 
     def _narrow(self, evolution: Evolution, variables: Sequence[Sum]) -> None:

@@ -57,14 +57,17 @@ JUDGE_SLACK = 0.02
 
 
 class Archive:
-    """`left_out` marks the outliers, and `pattern` is the correlation of the best formula's neighbouring residuals."""
+    """`left_out` marks the outliers, and `pattern` is the correlation of the best formula's neighbouring residuals.
+
+    Once a table `is_lawless`, the aim is a close formula, and all its rows count.
+    """
 
     def __init__(self, space: Space, breeding: Breeding, workers: Workers, knee: float = math.inf) -> None:
         self.space, self._workers, target = space, workers, space.samples.target
         max_cost = min(breeding.max_cost, COST_PER_ROW * (1 + len(target)))
         self._breeding = replace(breeding, size=SIZE, pressure=PRESSURE, max_cost=max_cost)
         self.left_out: Mask = np.zeros(len(target), bool)
-        self.knee, self.pattern = knee, 0.0
+        self.knee, self.pattern, self.is_lawless = knee, 0.0, False
         self._knees = knees_for(target) if np.ptp(space.weights) == 0 else [math.inf]
         self._orders = {name: np.argsort(column, kind="stable") for name, column in space.samples.inputs.items()}
         self.population = self._populate()
@@ -77,7 +80,9 @@ class Archive:
     def effective_rows(self) -> float:
         """How many independent rows the residuals count as, by those of the formula that fits closest for its cost."""
         is_fine = EXACT < self.population.members["error"].min(initial=1) < FINE
-        return FINE_ROWS if is_fine else effective_sample_size(len(self.left_out), self._least_pattern) / COST_WEIGHT
+        rows = len(self.left_out)
+        pattern = 0.0 if self.is_lawless else self._least_pattern
+        return FINE_ROWS if is_fine else effective_sample_size(rows, pattern) / COST_WEIGHT
 
     @property
     def is_exact(self) -> bool:

@@ -26,6 +26,8 @@ MIGRANTS, NOISY_MIGRANTS, NOISY_MARGIN = 3, 8, 15
 # A new island draws its number of rows, its limit on cost and its selection pressure from these. Noise needs more rows.
 FEW_ROWS, NOISY_ROWS = (40, 64, 96), (96, 128, 256)
 MAX_COSTS, PRESSURES = (35, 42, 50, 60, 75, 100), (4, 8, 14)
+# Where no short law is left to find, long formulas gain a little at a time, which only many rows can see.
+LAWLESS_ROWS, LAWLESS_PRESSURES = (512,), (100, 300)
 # Once the residuals are noise or nothing, only formulas within so many nats of the best one's cost are of interest.
 COST_MARGIN = 12
 # An island's shortest life [generations]. Every second lives longer, every fourth longer still, and so on.
@@ -155,9 +157,10 @@ class Evolution:
         rows = self._rows(space)
         is_done = archive.is_noise or archive.is_exact
         max_cost = max(archive.best_of("cost") + COST_MARGIN if is_done else rng.choice(MAX_COSTS), MAX_COSTS[0])
-        breeding = replace(
-            self._breeding, size=self._breeding.size // 2, pressure=rng.choice(PRESSURES), max_cost=max_cost
-        )
+        pressure = rng.choice(PRESSURES)
+        if archive.is_lawless:
+            max_cost, pressure = self._breeding.max_cost, rng.choice(LAWLESS_PRESSURES)
+        breeding = replace(self._breeding, size=self._breeding.size // 2, pressure=pressure, max_cost=max_cost)
         weight, knee = self._loss(space, rows)
         population = Population(space, rows, weight, breeding, self._workers, knee)
         plain = (encode(terms, space.language) for terms in plain_seeds(space, rows))
@@ -167,7 +170,9 @@ class Evolution:
     def _rows(self, space: Space) -> Indices:
         """A few rows at random. Only a positive atom's exponent can be fitted, so at times only rows where all are."""
         rng = self._workers.rng
-        count = rng.choice(NOISY_ROWS if self.archive.is_noise else FEW_ROWS)
+        count = rng.choice(
+            LAWLESS_ROWS if self.archive.is_lawless else NOISY_ROWS if self.archive.is_noise else FEW_ROWS
+        )
         rows = self.archive.shuffled_rows()
         if self._chance(POSITIVE_SHARE):
             for values in rng.permutation(space.values[space.inputs]):
@@ -180,7 +185,9 @@ class Evolution:
         archive, sizes = self.archive, np.abs(space.samples.target[rows])
         if space.samples.sigma is not None:
             return space.weights[rows], math.inf
-        if archive.knee < math.inf and self._chance(NOISY_OWN_KNEE_SHARE if archive.is_noise else OWN_KNEE_SHARE):
+        if archive.is_lawless or (
+            archive.knee < math.inf and self._chance(NOISY_OWN_KNEE_SHARE if archive.is_noise else OWN_KNEE_SHARE)
+        ):
             return space.weights[rows], archive.knee
         # Residuals relative to the target's size let its small values speak too, down to where noise drowns them.
         knee = np.median(sizes) * self._workers.rng.choice([0.1, 1])
