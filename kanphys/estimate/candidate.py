@@ -164,7 +164,8 @@ class Candidate(Generic[Form]):
         band = None
         if noise.skewed or noise.tails:
             low, high = np.quantile(self.standardised / factor, [0.025, 0.975], method="weibull")
-            band = (float(low), float(high)) if noise.skewed else (float(low - high) / 2, float(high - low) / 2)
+            width = float(np.quantile(np.abs(self.standardised) / factor, 0.95, method="weibull"))
+            band = (float(low), float(high)) if noise.skewed else (-width, width)
         if noise.tails or self.outliers.any():
             # A logger's overflow will not come again, but faults and tails of the target's own size will.
             limit = FAULT_RANGES * np.ptp(self.observations.measured[~self.outliers])

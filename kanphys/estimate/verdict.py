@@ -24,6 +24,9 @@ VERDICTS: dict[Verdict, str] = {
 # Errors below this share of the target's spread come from printing the constants. Over decades, each row must also
 # be right to the second share of its own value.
 EXACT, EXACT_BY_ROW = 2e-5, 1e-3
+# Each constant of an imitation lowers its error by up to this factor, though never to that of the arithmetic. With
+# fewer rows for each constant, the pattern that it leaves cannot be seen.
+GAIN_PER_CONSTANT, ARITHMETIC, ROWS_PER_CONSTANT = 30.0, 1e-10, 10
 # A held-out error is large from this share of the spread, unless it still leaves such an R².
 LARGE, USEFUL_R2 = 0.1, 0.8
 # A form is tested only by so many more distinct inputs than it has constants.
@@ -44,7 +47,11 @@ def verdict_on(candidate: Candidate, held_measured: Array, held_predicted: Array
     if _is_exact(candidate, held_measured, held_predicted):
         return "exact" if is_tested else "approximate"
     with np.errstate(all="ignore"):
-        scales = candidate.scatter.scale[kept], noise.scale(held_predicted)
+        own = candidate.scatter.scale[kept]
+        # Where a law reaches 0 a relative noise vanishes, and the error of the constants is all there is.
+        reaches_zero = candidate.predicted.min() <= 0 <= candidate.predicted.max()
+        least = np.median(own) * math.sqrt(candidate.rank / len(own)) if reaches_zero else 0.0
+        scales = own, np.maximum(noise.scale(held_predicted), least)
         errors, held_errors = candidate.standardised, (held_measured - held_predicted) / scales[1]
     is_contradicted = np.abs(held_errors).max(initial=0) > max(CONTRADICTION * np.abs(errors).max(), OUTLIER_SIGMAS)
     errors, held_errors = _winsorised(candidate, errors), _winsorised(candidate, held_errors)
@@ -85,6 +92,14 @@ def judge(measured: Array, errors: Array, held_measured: Array, held_errors: Arr
     if not math.isfinite(held) or (slipped and not still_useful) or (worse_than_mean and held > 3 * LARGE * spread):
         return "fails-held-out"
     return "approximate" if patterned or slipped or (grew and held > CONTRADICTION * error) else "good"
+
+
+def is_imitation(candidate: Candidate) -> bool:
+    """Whether a close fit owes its digits to its constants, as a series does. A law leaves only rounding."""
+    is_unproven = (
+        candidate.scatter.pattern > WEAKEST_PATTERN or len(candidate.standardised) < ROWS_PER_CONSTANT * candidate.rank
+    )
+    return is_unproven and candidate.relative_error > max(GAIN_PER_CONSTANT**-candidate.rank, ARITHMETIC)
 
 
 def reaches_noise_floor(candidate: Candidate) -> bool:

@@ -7,7 +7,8 @@ from functools import reduce
 from itertools import permutations
 
 from kanphys.formula.operators import OPERATORS
-from kanphys.formula.tree import Node, call, constant, number
+from kanphys.formula.text import to_text
+from kanphys.formula.tree import Node, call, constant, constants, number, replace_constants
 from kanphys.search.language import Language, round_origin
 from kanphys.search.sums import PLAIN, Factor, Group, Product, Sum, Term, applied, plus, raised, scaled
 
@@ -26,6 +27,11 @@ def to_node(terms: Sum, language: Language) -> Node:
         size = _term(term._replace(coefficient=abs(term.coefficient)), language)
         node = node + size if term.coefficient >= 0 else node - size
     return node
+
+
+def short_text(node: Node) -> str:
+    """For a label or a sentence: with three digits of each fitted constant."""
+    return to_text(replace_constants(node, (constant(float(f"{value:.3g}")) for value in constants(node))))
 
 
 def product_node(factors: Product, language: Language) -> Node:

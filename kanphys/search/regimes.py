@@ -61,7 +61,7 @@ class Regimes:
         has_ramp = any(node.op in RAMPS for node in walk(archive.formula(archive.best())))
         return not archive.is_solved or bool(archive.left_out.any()) or has_ramp
 
-    def seek(self, smooth: Sequence[Array], least_height: float = 1.0, is_stuck: bool = False) -> bool:
+    def seek(self, smooth: Sequence[Array], is_stuck: bool = False) -> bool:
         """Try the highest cliffs, one after another. Whether any new jump is used; if none is, all are dropped.
 
         One stair of several may not pay until the others are there. `smooth` are other models' predictions. A search
@@ -76,7 +76,7 @@ class Regimes:
             and len(self._tried) < MAX_TRIALS
             and self.may_jump()
             and not self.stop()
-            and (jump := self._highest_cliff(models, least_height) or (self._best_split() if is_stuck else None))
+            and (jump := self._highest_cliff(models) or (self._best_split() if is_stuck else None))
         ):
             self._tried.append(jump)
             is_stuck = False
@@ -92,13 +92,13 @@ class Regimes:
         self.textbook += plainest[: count - known]
         return count > known
 
-    def _highest_cliff(self, models: Sequence[Array], least_height: float) -> Jump | None:
+    def _highest_cliff(self, models: Sequence[Array]) -> Jump | None:
         """A good formula may imitate a jump and hide it, so the residuals of cruder `models` are scanned too."""
         archive, space, front = self.archive, self.archive.space, self.archive.population.front()
         members = [archive.best(), *([] if jumps_of(space.language) else [front[len(front) // 3]])]
         predictions = [*(evaluate(archive.formula(member), space.samples.inputs) for member in members), *models]
         found = [cliff for predicted in predictions for cliff in cliffs(space.columns, archive.residuals(predicted))]
-        found = [cliff for cliff in found if cliff.height > least_height and self._is_new(cliff.jump)]
+        found = [cliff for cliff in found if self._is_new(cliff.jump)]
         highest = (
             cliff.jump
             for cliff in sorted(found, key=lambda cliff: -cliff.height)

@@ -92,10 +92,10 @@ def robust_plane(design: Array, target: Array) -> Array:
     """The coefficients of a linear regression that a few wild rows do not move, by iterated reweighting."""
     weights = np.ones(len(target))
     for _ in range(REWEIGHTINGS):
-        fitted: Array = np.linalg.lstsq(design * weights[:, None], target * weights)[0]
+        fitted = np.linalg.lstsq(design * weights[:, None], target * weights)[0]
         residuals = np.abs(target - design @ fitted)
         weights = 1 / np.hypot(residuals, 2 * np.median(residuals) + 1e-12)
-    return fitted
+    return np.asarray(fitted)
 
 
 def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:

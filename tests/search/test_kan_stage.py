@@ -1,10 +1,18 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 from law_samples import assert_same_law, found, sample
 
-from kanphys.search.kan.structure import reduced_variables
+import kanphys
+from kanphys.search.kan.backfitting import taken_apart
+from kanphys.search.kan.learning import networks
+from kanphys.search.kan.structure import reduced_variables, similarity
 from kanphys.search.kan.training import train
+from kanphys.search.language import language_for
+from kanphys.search.options import FitOptions
+from kanphys.search.space import space_for
 from kanphys.search.sums import Factor, Term, applied, minus, plus
 
 STEP = "5 + 12*erfc(0.8*x/sqrt(t))", {"x": (0.05, 3), "t": (0.5, 9)}
@@ -63,3 +71,50 @@ def test_a_law_that_sparse_regression_finds_still_gets_its_kan():
     network, fresh = found(sample(law, ranges | {"idle": (1, 2)}), engine="kan+gp").network, sample(law, ranges, seed=5)
     assert np.std(network.predict(fresh.inputs) - fresh.target) < 0.03 * np.std(fresh.target)
     assert "no effect of idle was seen" in network.summary.findings
+
+
+def parts_of_law(law, ranges):
+    samples = sample(law, ranges, rows=600)
+    space = space_for(samples, language_for(samples, FitOptions()))
+    trained = networks(space, space.inputs, np.arange(600), np.inf, 0, np.asarray, bool, 0.0)
+    best = min(islice(trained, 2), key=lambda learned: learned.network.error)
+    with np.errstate(all="ignore"):
+        return list(taken_apart(best, space, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(
+    ("law", "sentences"),
+    [
+        ("(a - 0.5)*tanh(b + c*b**2/9)", ["the target is f(a) * g(b, c)"]),
+        ("7 + (1 - exp(-a))*log(1 + b + c**2)", ["the target is c + f(a) * g(b, c)"]),
+        ("sin(a) + c/(1 + b + c)", ["the target is f(a) + g(b, c)"]),
+        ("log(a + b*c + c**2*a)", []),
+    ],
+)
+def test_a_network_shows_sums_and_products_of_parts(law, sentences):
+    ways = parts_of_law(law, dict.fromkeys("abc", (1, 3)))
+    assert [way.sentence() for way in ways if len(way.variables) > 1] == sentences
+
+
+def test_exact_elasticities_give_the_similarity_variable():
+    _, x, t = np.random.default_rng(0).uniform(1, 2, (3, 200))
+    # y = a·√t·exp(−x²/t)
+    elasticities = np.array([np.ones(200), -2 * x**2 / t, 0.5 + x**2 / t]).T
+    prefactor, groups = similarity(elasticities, 1e-6)
+    assert set(prefactor) == {Factor(0), Factor(2, 0.5)}
+    assert groups == [(Factor(1), Factor(2, -0.5))]
+
+
+def test_a_law_in_five_inputs_is_found_in_its_one_similarity_variable():
+    law = "q*(sqrt(a*t)*exp(-x**2/(4*a*t)) - 3*x*tanh(x/sqrt(a*t)))/k"
+    ranges = {"q": (1, 5), "k": (1, 2), "a": (1, 2), "x": (0.1, 1), "t": (1, 6)}
+    assert_same_law(
+        found(sample(law, ranges, rows=600), engine="kan+gp", generations=21).proposals[0].formula, law, ranges
+    )
+
+
+@pytest.mark.parametrize(("case", "shown"), [("case1", "x"), ("case3", "t mod 24"), ("case3star", "lag(q, 1)")])
+def test_every_case_has_an_accurate_kan_on_what_its_law_reads(case, shown):
+    kan = kanphys.fit(case, threads=1).kan
+    assert kan.r2 > 0.999
+    assert shown in kan.inputs

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from law_samples import assert_same_law, best, found
+from law_samples import assert_same_law, best, fitted, found
 
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.parse import parse
@@ -161,3 +161,16 @@ def test_a_handful_of_rows_get_few_constants(rows, engine):
 def test_several_jumps_are_found(law, places):
     formula = best(over_decades(law, {"x": (1, 5), "z": (1, 5)}, absolute=0.02), generations=1)
     assert sorted(thresholds(formula)) == pytest.approx(places, rel=0.02)
+
+
+def test_a_law_that_rests_at_zero_passes_its_held_out_rows_under_relative_noise():
+    samples = over_decades("z*Max(4 - x, 0)", {"x": (1, 5), "z": (1, 5)}, 3000, relative=0.02)
+    result = fitted(samples, model="c*z*Max(edge - x, 0)", start={"edge": 3.9}, test_fraction=0.9)
+    assert result.verdict == "good"
+
+
+def test_one_spike_does_not_widen_the_band_of_a_written_law():
+    x = np.linspace(1, 10, 60)
+    y = 3 * x + 0.1 * np.random.default_rng(0).standard_normal(60) + 40 * (np.arange(60) == 8)
+    predicted = fitted(Samples({"x": x}, y), model="a*x").prediction({"x": [5.0]})
+    assert 0.2 < (predicted.high - predicted.low).item() < 1

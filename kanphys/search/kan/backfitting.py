@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kanphys.arrays import Array
-from kanphys.formula.text import to_text
 from kanphys.search.kan.learning import Learned
 from kanphys.search.kan.separability import parts_of, separation_of
 from kanphys.search.kan.structure import similarity
 from kanphys.search.loss import linearised_weights
 from kanphys.search.parts import remainder
-from kanphys.search.printing import to_node
+from kanphys.search.printing import short_text, to_node
 from kanphys.search.space import Space
 from kanphys.search.sums import PLAIN, Product, Sum, Term, applied, plus, with_atoms
 
@@ -58,9 +57,13 @@ class Backfitting:
         else:
             yield tuple(term for law in laws for term in law)
 
+    def is_news(self) -> bool:
+        """Whether it says more than that some inputs enter only together."""
+        return len(self.variables) > 1 or bool(self.prefactor)
+
     def sentence(self) -> str:
         def text(terms: Sum) -> str:
-            return to_text(to_node(terms, self.space.language))
+            return short_text(to_node(terms, self.space.language))
 
         parts = [
             f"{name}({', '.join(map(text, group))})" for name, group in zip("fghijklmno", self.variables, strict=False)

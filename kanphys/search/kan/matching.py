@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import symbol
 from kanphys.search.gp.coding import decode, encode
 from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.kan.learning import Learned
 from kanphys.search.language import Atom, Language
 from kanphys.search.outcome import Samples
+from kanphys.search.printing import to_node
 from kanphys.search.space import space_for
 from kanphys.search.sums import PLAIN, Factor, Sum, Term, applied, minus, plus, scaled, with_atoms
 
-POINTS = 40
-EVIDENCE = 14.0
+# A curve is matched at so many points, which count as so many independent rows.
+POINTS, EVIDENCE = 40, 14.0
+# An edge is named after a function that follows it to this share of its spread.
+NAMED_ERROR = 0.015
 _X = Factor(0)
 
 
@@ -31,7 +35,7 @@ class Matcher:
         x, y, size = x[points], y[points], float(np.abs(y[points]).max())
         if not (np.all(np.abs([x, y]) < 1e150) and np.ptp(x) and np.ptp(y)):
             return [(Term(float(np.nan_to_num(y.mean())) or 1.0),)]
-        language = replace(self.language, atoms=(Atom(symbol("x"), None),), target_dimension=None)
+        language = self._in_x()
         space = space_for(Samples({"x": x}, y / size), language, focus=())
         population = Population(space, np.arange(POINTS), np.ones(POINTS), Breeding(60, 0, 0), self.workers)
         for templates in (_powers(x, language), _calls(x, language)):
@@ -43,6 +47,15 @@ class Matcher:
         lengths = members["cost"] + 0.5 * EVIDENCE * np.log(members["error"] + tolerance**2)
         best = np.argsort(lengths, kind="stable")[:4]
         return [scaled(decode(population.genes(member), language), size) for member in best]
+
+    def close_match(self, x: Array, y: Array) -> Sum | None:
+        """The best formula for the curve, unless even that would misname it."""
+        best = self.matches(x, y, NAMED_ERROR / 5)[0]
+        errors = evaluate(to_node(best, self._in_x()), {"x": x}) - y
+        return best if np.quantile(np.abs(errors), 0.9) < NAMED_ERROR * y.std() else None
+
+    def _in_x(self) -> Language:
+        return replace(self.language, atoms=(Atom(symbol("x"), None),), target_dimension=None, spans={})
 
     def formulas(self, learned: Learned) -> Iterator[Sum]:
         """g(Σ φ(x)), and the same network read as g(Π ψ(x)) with ψ = exp(κ·φ)."""

@@ -1,7 +1,7 @@
 """How the best network is shown: its edges, the function that each follows, and sentences about the structure."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -15,9 +15,9 @@ from kanphys.search.kan.picture import KanEdge, KanSummary
 from kanphys.search.language import Language, language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Network, Samples
-from kanphys.search.printing import to_node
+from kanphys.search.printing import short_text, to_node
 from kanphys.search.space import Space, space_for
-from kanphys.search.sums import PLAIN, Group, Sum, atoms_in
+from kanphys.search.sums import PLAIN, Group, Sum
 
 CURVE_POINTS = 40
 # The correlation with a line above which an edge is straight.
@@ -25,8 +25,8 @@ STRAIGHT = 0.997
 # A network is a good picture of a law if its error is below this, or below so many times the formula's.
 PICTURE_ERROR, SLACK = 0.02, 2.0
 
-# The closest formula in one atom to a curve.
-Match = Callable[[Array, Array], Sum]
+# The formula in one atom that follows a curve, if one does so closely.
+Match = Callable[[Array, Array], Sum | None]
 
 
 def portrait(samples: Samples, error: float, options: FitOptions) -> Network | None:
@@ -69,7 +69,8 @@ def network_of(
     """A network to be drawn and scored, with the `formula` read from it and the `fewest` variables that matter."""
     network, nodes = learned.network, [to_node(terms, language) for terms in learned.variables]
     labels = [
-        f"log({to_text(n)})" if log else to_text(n) for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
+        f"log({short_text(n)})" if log else short_text(n)
+        for n, log in zip(nodes, network.scaling.logarithmic, strict=True)
     ]
     summary = KanSummary(
         formula=to_text(formula) if formula else None,
@@ -82,14 +83,14 @@ def network_of(
     return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
 
 
-def sentences(fewest: Sequence[Sum], space: Space) -> Iterator[str]:
-    used: set[str] = set()
+def sentences(fewest: Sequence[Sum], used: Collection[str], space: Space) -> Iterator[str]:
+    """What the `fewest` variables say, where the best formula, which has `used` some inputs, bears it out."""
+    seen: set[str] = set(used)
     for terms in fewest:
-        node = to_node(terms, space.language)
-        used.update(names := symbols(node))
-        if len(set(atoms_in(terms[0].factors))) > 1:
-            yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {to_text(node)}"
-    if idle := [name for name in space.samples.inputs if name not in used]:
+        seen.update(names := symbols(node := to_node(terms, space.language)))
+        if len(names) > 1 and all(name in used for name in names):
+            yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {short_text(node)}"
+    if idle := [name for name in space.samples.inputs if name not in seen]:
         yield f"no effect of {', '.join(idle)} was seen"
 
 
@@ -118,9 +119,11 @@ def _edges(learned: Learned, match: Match | None) -> Iterator[KanEdge]:
 
 def _operator(x: Array, y: Array, layer: int, match: Match) -> str | None:
     """The function that an edge follows. Behind logarithms, the outer one is a function of exp(x)."""
-    terms = match(np.exp(x) if layer else x, y)
+    terms = match(np.exp(x) if layer else x, y) or ()
     factors = [factor for term in terms for factor in term.factors]
     calls = [f.base.function for f in factors if isinstance(f.base, Group) and f.base.function != PLAIN]
     if calls or not factors:
         return next(iter(calls), None)
-    return "exp" if layer else "linear" if [factor.exponent for factor in factors] == [1] else "power"
+    if len(factors) > 1 or isinstance(factors[0].base, Group):
+        return None
+    return "exp" if layer else "linear" if factors[0].exponent == 1 else "power"

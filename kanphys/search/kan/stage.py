@@ -12,6 +12,7 @@ from kanphys.estimate.rounding import round_constants
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
+from kanphys.search.jumps import jumps_of
 from kanphys.search.kan.backfitting import Backfitting, taken_apart
 from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
@@ -23,8 +24,10 @@ from kanphys.search.sums import Sum
 SLACK = 2.0
 # A network is far ahead of the formulas at this ratio of the errors.
 FAR_AHEAD = 10.0
-# A network that is only to be shown trains on so many rows, and its edges are named to this tolerance.
-PICTURE_ROWS, EDGE_TOLERANCE = 400, 3e-3
+# Beyond this error a network cannot tell parts.
+COARSE = 0.05
+# A network that is only to be shown trains on so many rows.
+PICTURE_ROWS = 400
 
 
 class KanStage:
@@ -114,15 +117,23 @@ class KanStage:
     def take_apart(self) -> None:
         """Keep in `parts` the way whose largest part is smallest, of those that the good networks show."""
         good = [learned for learned in self.learned if self._is_good(learned, 3 * GOOD)]
-        good.sort(key=lambda learned: learned.network.error)
+        good = sorted((one for one in good if one.network.error < COARSE), key=lambda one: one.network.error)
+        good = [] if jumps_of(self._archive.space.language) else good
         ways = (way for learned in good for way in taken_apart(learned, self._archive.space, self._workers.rng))
         self.parts = min(ways, key=lambda way: (max(map(len, way.variables)), len(way.variables)), default=None)
 
     def picture(self) -> Network | None:
-        """The most telling of the accurate networks. A search that ended early gets one on its formula's inputs."""
+        """The most telling of the accurate networks on the best formula's inputs, which is trained now if need be."""
         archive, space = self._archive, self._archive.space
-        if len(self.learned) <= 1 and not self._stop():
-            used = set(symbols(archive.formula(archive.best())))
+        used = set(symbols(archive.formula(archive.best())))
+        belonging = [
+            learned
+            for learned in self.learned
+            if all(used.issuperset(symbols(to_node(terms, space.language))) for terms in learned.variables)
+        ]
+        if len(self.learned) > 1 and belonging:
+            self.learned = belonging
+        elif not self._stop():
             atoms = [index for index in space.inputs if used.issuperset(symbols(space.language.atoms[index].node))]
             wanted = picture_error(archive.best_of("error") ** 0.5)
             self.train_chain(atoms or space.inputs, wanted / 2, PICTURE_ROWS)
@@ -133,15 +144,13 @@ class KanStage:
         shown = min(
             good, key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables))
         )
-        matcher = Matcher(space.language, self._workers)
+        fewest = self.fewest_variables()
+        findings = list(sentences(fewest, used, space))
         if not self.parts:
             self.take_apart()
-
-        def match(x: Array, y: Array) -> Sum:
-            return matcher.matches(x, y, EDGE_TOLERANCE)[0]
-
-        fewest = self.fewest_variables()
-        findings = [*sentences(fewest, space), *([self.parts.sentence()] if self.parts else [])]
+        if self.parts and self.parts.is_news():
+            findings.append(self.parts.sentence())
+        match = Matcher(space.language, self._workers).close_match
         return network_of(shown, space.language, match, findings, self._reading, fewest)
 
     def _lowest_error(self) -> float:

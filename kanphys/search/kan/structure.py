@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.estimate.costs import STEEPEST_POWER
 from kanphys.search.sparse import robust_plane
 from kanphys.search.sums import PLAIN, Factor, Product, Sum, Term, applied, plus, scaled
 
@@ -53,7 +54,7 @@ def similarity(elasticities: Array, tolerance: float) -> tuple[Product, list[Pro
     function of others, to this `tolerance`, belongs to an input that enters only beside those.
     """
     pivots: dict[int, list[Factor]] = {}
-    prefactor = []
+    prefactor: list[Factor] = []
     for index in np.argsort(-np.median(np.abs(elasticities - np.median(elasticities, axis=0)), axis=0)).tolist():
         design, own = np.column_stack([np.ones(len(elasticities)), elasticities[:, [*pivots]]]), elasticities[:, index]
         powers = np.round(POWER_STEPS * robust_plane(design, own)) / POWER_STEPS
@@ -78,7 +79,10 @@ def _links(values: Array, gradients: Array, relevant: list[int], tolerance: floa
                 nearest = float(np.sign(ratio) * _RATIOS[np.abs(np.log(_RATIOS / abs(ratio))).argmin()])
                 simple = abs(nearest / ratio - 1) < 0.01 + scatter
                 signed = values[:, second].min() < 0 or (ratio < 0 and not values[:, second].all())
-                if (simple or scatter < 0.01) and not (product and signed and nearest not in (1, 2, 3, 4)):
+                is_power = 1 / STEEPEST_POWER <= abs(ratio) <= STEEPEST_POWER and not (
+                    signed and nearest not in (1, 2, 3, 4)
+                )
+                if (simple or scatter < 0.01) and (is_power or not product):
                     yield _Link(scatter, first, second, nearest if simple else ratio, product, simple)
 
 

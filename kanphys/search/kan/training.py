@@ -8,6 +8,7 @@ import numpy as np
 from kanphys.arrays import Array, Mask
 from kanphys.nets.kan import Kan, KanLayer, activations, layer_through, linearize, regrid, weights_of, with_weights
 from kanphys.nets.splines import Tensor, library_of
+from kanphys.search.space import Space
 
 ORDER = 3
 STEPS_PER_ROUND, ATTEMPTS = 10, 8
@@ -38,6 +39,9 @@ class Scaling:
     def of(cls, values: Array) -> "Scaling":
         positive = np.where(values > 0, values, np.inf).min(axis=0)
         floors = np.where((values.min(axis=0) >= 0) & (np.mean(values == 0, axis=0) < 0.1), positive / 20, 0.0)
+        # A lone input has no product to form, and is easier to read as it is.
+        if values.shape[1] == 1 and not Space.is_wide(values[:, 0]):
+            floors = np.zeros(1)
         raw = cls(floors, np.zeros(len(floors)), np.ones(len(floors))).forward(values)
         return cls(floors, raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-300))
 
@@ -149,13 +153,13 @@ def _initial(x: Tensor, y: Tensor, hidden: Sequence[int], rng: np.random.Generat
     """Straight edges: the least-squares plane runs through each layer's first node, and the rest are random."""
     layers: list[KanLayer] = []
     for width in (*hidden, 1):
-        slopes = rng.normal(size=(x.shape[1], width)) / x.shape[1] ** 0.5 * (0.3 if layers else 1)
+        weights = rng.normal(size=(x.shape[1], width)) / x.shape[1] ** 0.5 * (0.3 if layers else 1)
         if layers:
-            slopes[0, 0] = 1.0
+            weights[0, 0] = 1.0
         else:
-            slopes[:, 0] += 1e3 * np.linalg.lstsq(_to_numpy(x), _to_numpy(y))[0]
-            slopes[:, 0] /= 1e3
-        edges = x[:, :, None] * _like(slopes, x)
+            weights[:, 0] += 1e3 * np.linalg.lstsq(_to_numpy(x), _to_numpy(y))[0]
+            weights[:, 0] /= 1e3
+        edges = x[:, :, None] * _like(weights, x)
         layers.append(layer_through(x, edges, 1, ORDER))
         x = edges.sum(1)
     return tuple(layers)

@@ -82,7 +82,11 @@ def _part(**options: Any) -> Callable[..., Any]:
 
 
 # NaN marks an undefined formula, so the flags that assume finite numbers stay off.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+}
 
 entry_point: Callable[..., Any] = njit(**_OPTIONS, pipeline_class=_compiler(_EntryLibrary), nogil=True)
 allocating = _part(_nrt=True)

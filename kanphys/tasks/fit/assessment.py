@@ -13,6 +13,7 @@ from kanphys.estimate.verdict import (
     cross_validated_verdict,
     distinct_points,
     exceeds_stated_noise,
+    is_imitation,
     verdict_on,
 )
 from kanphys.tables.metrics import score
@@ -92,6 +93,9 @@ def assess(
         verdict = "approximate"
 
     warnings = []
+    if verdict == "exact" and is_searched and law.dynamics is None and is_imitation(fit):
+        verdict = "approximate"
+        warnings.append("so many constants can follow any smooth curve this closely, so the form may not be the law")
     if verdict == "good" and dataset.is_small and fit.noise.kind != "stated" and rivalry > UNSETTLED:
         verdict = "approximate"
         warnings.append("so few rows do not settle the form: see the rivals")
