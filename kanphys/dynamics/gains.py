@@ -179,13 +179,13 @@ def _unresolved(
     law: SeriesLaw, others: list[_Linear], series: Series, rows: Indices, units: Mapping[str, str]
 ) -> dict[str, Gain]:
     """A gain of 0 for each driver that the law lacks, if the `others` with every term allow it a large effect."""
-    found, spread = {}, np.std(series.values[series.target][rows])
+    found = {}
     for name in law.drivers if others else ():
         if name not in symbols(law.formula) and (name, max(n for _, n in others[0].weights)) in others[0].weights:
             none = Gain(value=0, stderr=0, unit=_unit_of_gain(name, series.target, units), low=0, high=0)
             gain = reduce(_widened, (other.gain(name) for other in others), none)
             largest = math.inf if gain.low is None or gain.high is None else max(-gain.low, gain.high)
-            if largest * np.std(series.values[name][rows]) > LARGE * spread:
+            if largest * np.std(series.values[name][rows]) > LARGE * np.std(series.values[series.target][rows]):
                 found[name] = gain
     return found
 

@@ -172,5 +172,5 @@ def test_a_law_that_rests_at_zero_passes_its_held_out_rows_under_relative_noise(
 def test_one_spike_does_not_widen_the_band_of_a_written_law():
     x = np.linspace(1, 10, 60)
     y = 3 * x + 0.1 * np.random.default_rng(0).standard_normal(60) + 40 * (np.arange(60) == 8)
-    predicted = fitted(Samples({"x": x}, y), model="a*x").prediction({"x": [5.0]})
+    predicted = fitted(Samples({"x": x}, y), model="a*x").predict({"x": [5.0]})
     assert 0.2 < (predicted.high - predicted.low).item() < 1

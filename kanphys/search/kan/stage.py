@@ -18,7 +18,8 @@ from kanphys.search.kan.learning import GOOD, Learned, networks, placement
 from kanphys.search.kan.matching import Matcher
 from kanphys.search.kan.showing import network_of, picture_error, sentences, until_accurate
 from kanphys.search.outcome import Network
-from kanphys.search.sums import Sum
+from kanphys.search.printing import to_node
+from kanphys.search.sums import Factor, Sum, plus
 
 # A simpler network is preferred while its error stays within this factor of the lowest.
 SLACK = 2.0
@@ -112,7 +113,7 @@ class KanStage:
         """The fewest variables that the target was seen to depend on. A poor network's gradients do not count."""
         last_round = [learned for learned in self.learned if learned.variables == self.learned[-1].variables]
         better = min(last_round, key=lambda learned: learned.network.error)
-        return better.reduced if self._is_good(better, GOOD) else better.variables
+        return better.reduced if self._is_good(better, GOOD) and better.network.error < COARSE else better.variables
 
     def take_apart(self) -> None:
         """Keep in `parts` the way whose largest part is smallest, of those that the good networks show."""
@@ -126,23 +127,24 @@ class KanStage:
         """The most telling of the accurate networks on the best formula's inputs, which is trained now if need be."""
         archive, space = self._archive, self._archive.space
         used = set(symbols(archive.formula(archive.best())))
-        belonging = [
-            learned
-            for learned in self.learned
-            if all(used.issuperset(symbols(to_node(terms, space.language))) for terms in learned.variables)
-        ]
-        if len(self.learned) > 1 and belonging:
-            self.learned = belonging
-        elif not self._stop():
-            atoms = [index for index in space.inputs if used.issuperset(symbols(space.language.atoms[index].node))]
+
+        def belongs(terms: Sum) -> bool:
+            return used.issuperset(symbols(to_node(terms, space.language)))
+
+        def accurate() -> list[Learned]:
+            good = (learned for learned in self.learned if self._is_good(learned, 3 * GOOD))
+            return [learned for learned in good if all(map(belongs, learned.variables))]
+
+        if not (len(self.learned) > 1 and accurate()) and not self._stop():
+            atoms = [index for index in space.inputs if belongs((plus(Factor(index)),))]
             wanted = picture_error(archive.best_of("error") ** 0.5)
             self.train_chain(atoms or space.inputs, wanted / 2, PICTURE_ROWS)
             self.learned = until_accurate(chain(self.learned, self._untrained), wanted)
         if not self.learned:
             return None
-        good = [learned for learned in self.learned if self._is_good(learned, 3 * GOOD)] or self.learned
         shown = min(
-            good, key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables))
+            accurate() or self.learned,
+            key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables)),
         )
         fewest = self.fewest_variables()
         findings = list(sentences(fewest, used, space))
