@@ -37,7 +37,13 @@ RUNS = {
     "handbook, relative": ("handbook", "--relative", "0.02"),
     "fresh": ("fresh",),
     "fresh, relative": ("fresh", "--relative", "0.02"),
+    "nested": ("nested",),
     "handbook, gp": ("handbook", "--extra", "--engine gp"),
+    "handbook, relative, gp": ("handbook", "--relative", "0.02", "--extra", "--engine gp"),
+    "srsd, gp": ("srsd", "--seconds", "15", "--extra", "--engine gp"),
+    "srsd, relative, gp": ("srsd", "--relative", "0.02", "--seconds", "10", "--extra", "--engine gp"),
+    "nested, gp": ("nested", "--extra", "--engine gp"),
+    "fresh, gp": ("fresh", "--extra", "--engine gp"),
     "building, gp": ("building", "--extra", "--engine gp"),
     "unseen, gp": ("unseen", "--extra", "--engine gp"),
     "feynman, gp": ("feynman", "--seconds", "30", "--extra", "--engine gp"),
@@ -46,6 +52,10 @@ RUNS = {
     "unseen, kan": ("unseen", "--extra", "--engine kan"),
     "building, operon": ("building",),
     "unseen, operon": ("unseen",),
+    "handbook, operon": ("handbook",),
+    "handbook, relative, operon": ("handbook", "--relative", "0.02"),
+    "fresh, operon": ("fresh",),
+    "srsd, operon": ("srsd", "--seconds", "15"),
 }
 
 

@@ -1,8 +1,8 @@
 """The search for regimes: find a change point, search each side of it alone, and join the laws with `Heaviside`."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, pairwise
 
@@ -13,7 +13,9 @@ from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import symbols, walk
 from kanphys.search.gp.archive import Archive
 from kanphys.search.jumps import (
+    RESOLUTION,
     WAYS_TO_JOIN,
+    as_kinks,
     best_split,
     cliffs,
     joined,
@@ -25,9 +27,10 @@ from kanphys.search.jumps import (
     with_jumps,
 )
 from kanphys.search.language import Jump, Language
+from kanphys.search.outcome import Samples
 from kanphys.search.printing import to_node
 from kanphys.search.space import Space, space_for
-from kanphys.search.sums import Sum, Term
+from kanphys.search.sums import Factor, Sum, Term
 
 # A trial takes two short searches.
 MAX_JUMPS, MAX_TRIALS = 3, 5
@@ -160,7 +163,23 @@ class Regimes:
                 laws.append([(Term(level),) if level else ()])
             else:
                 laws.append(self.solve(space_for(regime, with_jumps(language, []), space.focus)))
-        return list(joined(laws, [steps_of(cut, language) for cut in cuts]))
+        steps = [steps_of(cut, language) for cut in cuts]
+        return [*self._continued(laws[0][0], regimes, [above for _, above in steps], language), *joined(laws, steps)]
+
+    def _continued(self, law: Sum, regimes: list[Samples], steps: list[Factor], language: Language) -> Iterator[Sum]:
+        """An exact `law` of the first regime with what each later one adds to it, which may be a mere kink."""
+        smooth, focus = with_jumps(language, []), self.archive.space.focus
+        for before, regime, step in zip(regimes, regimes[1:], steps, strict=False):
+            left_over = [
+                part.target - evaluate(to_node(law or (Term(0.0),), language), part.inputs) for part in (before, regime)
+            ]
+            is_exact = np.abs(left_over[0]).max() <= RESOLUTION * np.abs(regime.target).max()
+            if not (is_exact and np.isfinite(left_over[1]).all() and np.ptp(left_over[1])):
+                return
+            change = self.solve(space_for(replace(regime, target=left_over[1]), smooth, focus))[0]
+            law = (*law, *(Term(term.coefficient, (*term.factors, step)) for term in change))
+        yield law
+        yield from as_kinks(law, language)
 
     def _relocate(self) -> None:
         archive, space = self.archive, self.archive.space

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -30,7 +29,7 @@ from kanphys.search.parts import Part, in_variables
 from kanphys.search.printing import to_node
 from kanphys.search.regimes import Regimes
 from kanphys.search.space import Space, hints_for, space_for
-from kanphys.search.sparse import long_sums, plain_seeds, power_law, roots_of_ratios, sparse_formulas, textbook_forms
+from kanphys.search.sparse import long_sums, plain_seeds, power_law, sparse_formulas, textbook_forms
 from kanphys.search.sums import Sum
 
 # The structure is sought on so many rows, and the jumps are then placed on up to so many.
@@ -181,7 +180,7 @@ class _Search:
             self.kan.take_apart()
         if self.kan.parts and generation in PART_GENERATIONS and archive.is_imitation:
             solve = partial(self._solve_part, PART_GENERATIONS[generation])
-            archive.admit_rough(self.kan.parts.sweep(solve, archive.knee))
+            archive.admit_rough(self.kan.parts.sweep(solve, archive.knee, self._is_late))
         if generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation >= LAWLESS_GENERATION:
@@ -206,8 +205,7 @@ class _Search:
     def _enumerate(self, part: Part, most: int) -> None:
         archive = self.archive
         if archive.is_imitation and archive.pattern > NOISELESS_PATTERN and archive.space.samples.independent:
-            rows = archive.shuffled_rows()
-            batches = chain(roots_of_ratios(part.space, rows), enumerated_formulas(part.space, rows, most))
+            batches = enumerated_formulas(part.space, archive.shuffled_rows(), most)
             self._confirm(list(map(part.whole, formulas)) for formulas in batches)
 
     def _solve_part(self, generations: int, space: Space, seeds: Sequence[Sum]) -> list[Sum]:

@@ -127,15 +127,6 @@ def sparse_formulas(space: Space, rows: Indices, knee: float) -> Iterator[list[S
         yield from (_sums(waves, noise_weight, y)[:2] for waves in _waves(space, rows))
 
 
-def roots_of_ratios(space: Space, rows: Indices) -> Iterator[list[Sum]]:
-    """y²·Q = P, as the amplitude of any response is. Only exact data can tell these from other ratios."""
-    y, rows = space.samples.target[rows[:ROWS]], rows[:ROWS]
-    if space.language.roots and y.min() > 0:
-        upper = _library(space, rows, [], 2 * dimension_key(space.language.target_dimension))
-        ratios = _ratios(upper, _library(space, rows, [], 0.0), y**2, 1 / np.maximum(y, np.median(y)) ** 2)
-        yield [(plus(*raised(ratio[0].factors, 0.5)),) for ratio in ratios]
-
-
 def long_sums(space: Space, rows: Indices, knee: float) -> Iterator[list[Sum]]:
     """For a table with no short law: additive models of y and of log y, with interactions, fitted to all `rows`."""
     y, functions = space.samples.target[rows], space.language.functions

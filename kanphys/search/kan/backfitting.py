@@ -40,13 +40,13 @@ class Backfitting:
     prefactor: Product = ()
     _leaders: dict[int, list[Sum]] = field(default_factory=dict)
 
-    def sweep(self, solve: Solve, knee: float) -> Iterator[Sum]:
+    def sweep(self, solve: Solve, knee: float, stop: Callable[[], object]) -> Iterator[Sum]:
         """Search every part once more, and join their best formulas."""
         laws = []
         for place, variables in enumerate(self.variables):
             others = self._joined([*self.curves[:place], *self.curves[place + 1 :]])
             offset, factor = (self.offset, others) if self.is_product else (others, 1.0)
-            if not (part := remainder(self.space, variables, offset, factor, knee)):
+            if stop() or not (part := remainder(self.space, variables, offset, factor, knee)):
                 return
             self._leaders[place] = solve(part.space, self._leaders.get(place, []))
             laws.append(part.whole(self._leaders[place][0]))
