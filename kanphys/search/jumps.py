@@ -104,6 +104,14 @@ def _beside(values: Array, distance: int) -> Array:
     return np.maximum(padded[: -2 * distance], padded[2 * distance :])
 
 
+def kinks(name: str, column: Array, target: Array) -> list[Jump]:
+    """Where the gradient of a curve in one input has a cliff. Only a curve without noise shows one."""
+    levels, first = np.unique(column, return_index=True)
+    gradient, middles = np.diff(target[first]) / np.diff(levels), (levels[1:] + levels[:-1]) / 2
+    scaled = np.arcsinh(gradient / (np.quantile(np.abs(gradient), 0.75) or 1.0))
+    return [cliff.jump for cliff in cliffs({name: middles}, scaled)]
+
+
 def ramps(
     model: Callable[[Mapping[str, Array]], Array], inputs: Mapping[str, Array], names: Iterable[str]
 ) -> Iterator[Jump]:

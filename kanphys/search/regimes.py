@@ -20,6 +20,7 @@ from kanphys.search.jumps import (
     cliffs,
     joined,
     jumps_of,
+    kinks,
     ramps,
     relocated,
     steps_of,
@@ -109,7 +110,16 @@ class Regimes:
         )
         closest = archive.formula(archive.closest())
         imitated = ramps(partial(evaluate, closest), space.samples.inputs, symbols(closest))
-        return next(filter(self._is_new, chain(imitated, highest)), None)
+        return next(filter(self._is_new, chain(self._kinks(), imitated, highest)), None)
+
+    def _kinks(self) -> Iterator[Jump]:
+        """In a law of one input: the sharpest kink between any two of the jumps so far."""
+        space = self.archive.space
+        if len(space.columns) == 1 and self.archive.is_imitation:
+            ((name, column),) = space.columns.items()
+            regimes = np.digitize(column, sorted(jump.threshold for jump in self._tried))
+            for rows in (regimes == regime for regime in np.unique(regimes)):
+                yield from kinks(name, column[rows], space.samples.target[rows]) if np.ptp(column[rows]) else ()
 
     def _best_split(self) -> Jump | None:
         archive, samples = self.archive, self.archive.space.samples

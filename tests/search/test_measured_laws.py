@@ -174,3 +174,11 @@ def test_one_spike_does_not_widen_the_band_of_a_written_law():
     y = 3 * x + 0.1 * np.random.default_rng(0).standard_normal(60) + 40 * (np.arange(60) == 8)
     predicted = fitted(Samples({"x": x}, y), model="a*x").predict({"x": [5.0]})
     assert 0.2 < (predicted.high - predicted.low).item() < 1
+
+
+def test_two_kinks_in_a_curve_are_found_as_kinks():
+    law = "2 + 3*Max(1 - 4/x, 0) + Max(sqrt(x) - 5, 0)"
+    samples = over_decades(law, {"x": (1, 400)}, 600)
+    formula = best(samples, generations=13)
+    assert evaluate(formula, samples.inputs) == pytest.approx(samples.target, rel=1e-9)
+    assert not thresholds(formula)
