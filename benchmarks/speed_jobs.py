@@ -115,6 +115,13 @@ JOBS = {
     "ablate": Job("5 × {} steps", (1, 2, 20), lambda steps: ["ablate", "burgers", "--study=loss", f"--steps={steps}"]),
     "wall": on_wall("wall", (144, 52_560, 525_600)),
     "uvalue": on_table("uvalue", logger, (432, 2016, 20_160), flux="q", **AIR),
+    "identify": on_table("identify", logger, (432, 2016, 20_160), states="q", inputs="Te,Ti"),
+    "solve-bridge": Job(
+        "ISO 10211, case {}",
+        (1, 2, 4),
+        lambda case: ["solve", f"iso10211-{case}"],
+        lambda case: kanphys.solve(f"iso10211-{case}"),
+    ),
     "train": on_table("train", static, (200, 2000, 20_000), target="Q"),
     "compare": on_table("compare", static, (100, 300, 3000), target="Q", study="extremes", seeds=1),
     "advise": on_table("advise", static, (200, 1000, 10_000), target="Q", goal="prediction"),

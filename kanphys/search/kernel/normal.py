@@ -48,6 +48,9 @@ def simplify(genes: Genes, grammar: Grammar, contents: Indices) -> Genes:
     """The normal form, or no genes if nothing is left or it is too long. May change `genes`."""
     if len(genes) > MAX_GENES:
         return genes[:0]
+    for gene in genes:
+        # A mutation may have rescaled a fixed coefficient, which can only be 1 or −1.
+        gene.free = gene.free or (gene.kind == TERM and abs(gene.value) != 1)
     at = len(genes) - 1
     digest(genes, True, contents)
     while at > 0:
