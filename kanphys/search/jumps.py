@@ -149,7 +149,7 @@ def best_split(inputs: Mapping[str, Array], target: Array) -> tuple[Jump, Array]
         order, least = np.argsort(column, kind="stable"), max(2 * (len(inputs) + 1), rows // 20)
         cuts = 1 + np.flatnonzero(np.diff(column[order]))
         cuts = cuts[(cuts >= least) & (cuts <= rows - least)]
-        if not len(cuts):
+        if not len(cuts) or len(np.unique(column)) < FEWEST_LEVELS:
             continue
         cuts = cuts[:: -(-len(cuts) // MOST_CUTS)]
         design = np.column_stack([np.ones(rows), np.nan_to_num((x - x.mean(axis=0)) / x.std(axis=0)), y])

@@ -39,6 +39,8 @@ KAN_START, KAN_END = 5, 20
 # If by then this share of the variance is unexplained, there may be no short law. From the later generation on, a
 # coarse error means that there is none.
 LAWLESS, LAWLESS_GENERATION = 0.003, 50
+# A formula then only has to predict, for which a part pays off sooner than it would be believed as a law's.
+LAWLESS_COST_SHARE = 0.6
 # The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
 JUMP_GENERATIONS = (12, 40, 120)
 # With so few inputs a split of the rows is tried early, as the genetic search would imitate it.
@@ -143,7 +145,8 @@ class _Search:
         archive, many = self.archive, samples.at_most(JUMP_ROWS, self.workers.rng)
         shortlist = archive.shortlist(self.regimes.textbook)
         language = relocated(archive.terms(archive.closest()), archive.space.language, many, archive.knee)
-        proposed = [Proposed(to_node(terms, language), float(cost)) for terms, cost in shortlist]
+        share = LAWLESS_COST_SHARE if archive.is_lawless else 1.0
+        proposed = [Proposed(to_node(terms, language), share * float(cost)) for terms, cost in shortlist]
         few = archive.space.samples.at(np.flatnonzero(~archive.left_out))
         regular = [proposal for proposal in proposed if is_regular(proposal.formula, archive.space.samples.inputs)]
         if (

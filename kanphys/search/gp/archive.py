@@ -33,6 +33,8 @@ SIZE, PRESSURE = 150, 20
 MAX_REWRITES = 60
 # The shortlist: its length, and on it the best formulas, the cheapest, and those for each other weight of the rows.
 SHORTLIST, BEST, CHEAPEST, RUNNERS_UP = 36, 10, 16, 4
+# A law may have one freak part. A formula dearer than this has it for fitting's sake.
+SHORT_COST = 60.0
 # The search tries so many formulas that each node must earn more than its bare cost.
 COST_WEIGHT = 1.5
 # On a handful of rows a costly formula is exact by its constants alone, so each row allows only so many nats.
@@ -139,7 +141,7 @@ class Archive:
         return [self.population.genes(member) for member in members]
 
     def shortlist(self, textbook: Iterable[Sum]) -> list[tuple[Sum, float]]:
-        """Formulas to choose from, with their costs. Only the first may be implausible.
+        """Formulas to choose from, with their costs. Only the first may be implausible, if it is short.
 
         They are the best few, the Pareto front up to their cost, those that would be best if the rows counted for less
         or for more, and some `textbook` forms from outside.
@@ -150,8 +152,9 @@ class Archive:
         for member in exact:
             costs[member] += DIGIT_COST * sum(map(digits, constants(self.formula(member))))
         ranked: list[int] = sorted(exact, key=costs.__getitem__) + ranking[len(exact) :].tolist()
-        first, others = ranked[0], ranked[1:]
         is_plausible = members["implausible"] == 0
+        first = next((at for at in ranked if is_plausible[at] or costs[at] < SHORT_COST), ranked[0])
+        others = [at for at in ranked if at != first]
         weighings = np.geomspace(0.3, 4 * len(self.left_out), 16)
         orders = [np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings]
         podiums = [order[is_plausible[order]][:RUNNERS_UP].tolist() for order in orders]
