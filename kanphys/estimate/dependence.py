@@ -6,7 +6,7 @@ spectra are weighed by their restricted likelihood (Patterson and Thompson, 1971
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,9 @@ SHRINKAGE = 10.0
 LEAST_MEMORIES = 8.0
 # If one memory has this share of the weight, the peak is narrower than the grid, which is then moved onto it.
 DOMINANT = 0.8
+# The likelihood lets the constants move. A wrong model then follows the rows within each group, and leaves its level to
+# vast offsets (Hausman, Econometrica 46, 1978). If those make the variance so many times larger, the constants stay.
+MOST_REFITTED = 2.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,12 @@ class _Bands:
     memories: Array
     group: str | None = None
 
+    def as_fitted(self) -> "_Bands":
+        """The same, but no change along the basis can lower the residuals."""
+        grams = self.grams.copy()
+        grams[:, -1, :-1] = grams[:, :-1, -1] = 0.0
+        return replace(self, grams=grams)
+
     def grid(self) -> tuple[Array, Array]:
         """The log-ratios and memories of the spectra that are weighed."""
         log_ratios, memories = np.meshgrid(LOG_RATIOS, self.memories)
@@ -109,6 +118,8 @@ def dependence(residuals: Array, basis: Array, observations: Observations) -> De
         trials.append((_along_rows(columns, 0.5, rows / 3), hurdle))
     for bands, hurdle in trials:
         found, evidence = _weighed(bands)
+        if found.group and found.variance > MOST_REFITTED * variance:
+            found, evidence = _weighed(bands.as_fitted())
         if evidence - hurdle > lead:
             best, lead = found, evidence - hurdle
     return best

@@ -127,8 +127,9 @@ def infer_noise(
                 infer_noise(observations.at(free), predicted[free], variables, reject, is_rough), free, predicted
             )
         noise, shape, evidence = _variance(observations, predicted, residuals)
-        along_time = shared_part(residuals / shape) if observations.is_series else 0.0
-        pattern = max(shared_part(residuals / shape, observations.neighbours(variables)), along_time)
+        # On a large grid the row before is nearer than any among the sample in which neighbours are sought.
+        along_rows = shared_part(residuals / shape) if observations.is_series or observations.is_sorted else 0.0
+        pattern = max(shared_part(residuals / shape, observations.neighbours(variables)), along_rows)
         # Rows that share a misfit are fewer witnesses to the noise than their number.
         witness = effective_sample_size(len(shape), pattern, FEWEST_WITNESSES) / len(shape)
         if evidence * witness < {"relative": RELATIVE_COST, "mixed": MIXED_COST}.get(noise.kind, -math.inf):

@@ -13,7 +13,7 @@ import numpy as np
 
 from kanphys.estimate.candidate import Candidate, Treatment, estimate, estimate_like
 from kanphys.estimate.model import Form, Observations, Proposal
-from kanphys.estimate.neighbours import effective_sample_size
+from kanphys.estimate.neighbours import FEWEST_EFFECTIVE_ROWS, effective_sample_size
 from kanphys.estimate.noise import MAX_OUTLIER_SHARE, RESOLUTION
 
 # Below this share of a row's magnitude an error is a solver's or a logger's rounding, which counts as few rows.
@@ -178,13 +178,17 @@ def _misfit(candidate: Candidate[Form], reference: Candidate[Form]) -> float:
     if abs(most - least) < NEGLIGIBLE or not (found.shared or observations.is_series or observations.groupings):
         return most
     worse, error = (candidate.dependence, candidate.relative_error) if plain > 0 else (found, reference.relative_error)
+    better, whitened = found if plain > 0 else candidate.dependence, plain - candidate.dependence.gain + found.gain
+    # Offsets that are all the better one leaves blur how much closer it is within the groups.
+    is_blurred = better.group and better.shared > SETTING_SHARE and whitened * plain > 0
+    within = min(FEWEST_EFFECTIVE_ROWS / rows, 1.0) * whitened if is_blurred else 0.0
     if worse.group in observations.inputs and (worse.shared < SETTING_SHARE or error > SETTING_ERROR):
-        return most
+        return max(most, within, key=abs)
     if worse.group:
         # What the worse one misses is mostly one offset for each group, so the groups are the witnesses.
         witnesses = observations.groupings[worse.group].max() + 1 + rows * (1 - worse.shared) ** 2
         most = min(most, max(least, witnesses / rows * plain, key=abs), key=abs)
-    return sorted((least, plain - candidate.dependence.gain + found.gain, most))[1]
+    return max(sorted((least, whitened, most))[1], within, key=abs)
 
 
 def _independent_misfit(candidate: Candidate[Form]) -> float:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from series_samples import noise, quick_fit
 
+import kanphys
 from kanphys.dynamics.harmonics import harmonic_laws
 from kanphys.dynamics.record import Rows
 from kanphys.formula.tree import constants, walk
@@ -63,6 +64,15 @@ def test_a_yearly_wave_fades_and_lags_with_depth(stacked):
     result = quick_fit(soil(), stack=["y{z}cm"]) if stacked else quick_fit(long)
     assert periods(result.tree()) == [365.25]
     assert [constant.value for constant in result.constants] == pytest.approx([9, 13, 180, -1.9], rel=0.02)
+
+
+def test_weather_that_all_depths_share_does_not_bend_the_wave():
+    angle, weather = 2 * np.pi * np.arange(366) / 365.25, 2 * noise(366, 0, 0.85)
+    table = {"date": pd.date_range("2021-01-01", periods=366)}
+    for z in range(5, 230, 18):
+        table[f"y{z}cm"] = 9 + 13 * np.exp(-z / 180) * np.sin(angle - z / 180 - 1.9) + weather * np.exp(-z / 60)
+    result = kanphys.fit(pd.DataFrame(table), stack=["y{z}cm"], engine="gp", threads=1)
+    assert [constant.value for constant in result.constants] == pytest.approx([9, 13, 180, -1.9], rel=0.08)
 
 
 def test_no_period_is_shorter_than_two_steps_however_many_rows_share_a_time():

@@ -6,6 +6,7 @@ from scipy import optimize, signal
 
 from kanphys.estimate.candidate import estimate
 from kanphys.estimate.model import Observations, Proposal, by_differences
+from kanphys.estimate.noise import infer_noise
 from kanphys.estimate.select import select
 
 ROWS = 200
@@ -60,6 +61,38 @@ def test_each_kind_of_noise_is_named():
     assert [kind for kind in noise if noise[kind].skewed] == ["skewed"]
     assert [kind for kind in noise if noise[kind].memory] == ["drift"]
     assert noise["groups"].group == "g"
+
+
+def test_on_a_large_grid_the_pattern_is_that_of_adjacent_rows():
+    rng, (place, time) = np.random.default_rng(0), np.mgrid[:60, :ROWS].reshape(2, -1)
+    residuals = np.concatenate([drift(rng, 5) for _ in range(60)])
+    scatter = infer_noise(Observations(residuals, {"place": place, "time": time}), np.zeros(len(time)))
+    assert scatter.pattern == pytest.approx(np.exp(-1 / 5), abs=0.03)
+
+
+def test_a_wrong_model_cannot_pass_its_misfit_off_as_vast_offsets():
+    rng, (mass, frequency) = np.random.default_rng(0), np.mgrid[:6, :16].reshape(2, -1)
+    x = 2.0 ** (mass + frequency / 3)
+    y = 13 + 20 * np.log10(x) + rng.standard_normal(6)[mass] + rng.standard_normal(len(x))
+    power = Proposal(None, by_differences(lambda values: values[0] * x ** values[1]), np.array([20.0, 0.2]))
+    fit = estimate(power, Observations(y, {"x": x}, groupings={"mass": mass}))
+    assert fit.noise.scale(fit.predicted).mean() < 2 * np.std(fit.residuals)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_offsets_of_sensors_do_not_hide_which_model_follows_each_of_them(seed):
+    rng, (sensor, time) = np.random.default_rng(seed), np.mgrid[:8, :60].reshape(2, -1)
+    y = 5 + 20 * np.exp(-time / 20) + rng.standard_normal(8)[sensor] + 0.05 * rng.standard_normal(len(time))
+    forms = {
+        "decay": (lambda values: values[0] + values[1] * np.exp(-time / values[2]), [5, 20, 20], 30),
+        "hyperbola": (lambda values: values[0] / (values[1] + time), [450, 17], 15),
+    }
+    proposals = [
+        Proposal(name, by_differences(model), np.array(start, float), cost)
+        for name, (model, start, cost) in forms.items()
+    ]
+    observations = Observations(y, {"sensor": sensor, "time": time}, groupings={"sensor": sensor})
+    assert select(proposals, observations).choice.form == "decay"
 
 
 def test_peaks_are_kept_and_their_total_with_them():
