@@ -6,8 +6,10 @@ import torch
 from law_samples import assert_same_law, found, sample
 
 import kanphys
+from kanphys.formula.parse import parse
 from kanphys.search.kan.backfitting import taken_apart
 from kanphys.search.kan.learning import networks
+from kanphys.search.kan.showing import sentences
 from kanphys.search.kan.structure import reduced_variables, similarity
 from kanphys.search.kan.training import train
 from kanphys.search.language import language_for
@@ -30,6 +32,14 @@ def test_the_kan_alone_reads_erfc_of_the_similarity_variable(device):
     assert summary.edges[2].operator in ("erf", "erfc")
     assert summary.findings == ["x and t enter only as x**2/t"]
     assert np.std(discovery.network.predict(fresh.inputs) - fresh.target) < 0.01 * np.std(fresh.target)
+
+
+@pytest.mark.parametrize("law, said", [("a*b/(3 + c)", ["a and b enter only as a*b"]), ("a/(3 + c) + b", [])])
+def test_a_variable_is_reported_only_if_the_formula_bears_it_out(law, said):
+    samples = sample(law, {"a": (1, 9), "b": (1, 9), "c": (1, 9)})
+    space = space_for(samples, language_for(samples, FitOptions()))
+    product = (plus(Factor(space.inputs[0]), Factor(space.inputs[1])),)
+    assert list(sentences([product], parse(law), space)) == said
 
 
 def test_the_kan_finds_differences_and_an_idle_input():

@@ -1,13 +1,14 @@
 """How the best network is shown: its edges, the function that each follows, and sentences about the structure."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from kanphys.arrays import Array
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.kan.learning import Learned, networks, placement
@@ -24,6 +25,8 @@ CURVE_POINTS = 40
 STRAIGHT = 0.997
 # A network is a good picture of a law if its error is below this, or below so many times the formula's.
 PICTURE_ERROR, SLACK = 0.02, 2.0
+# A formula bears out a variable if its gradient follows that variable's to this share. They are taken over such a step.
+PARALLEL, NUDGE = 0.1, 1e-6
 
 # The formula in one atom that follows a curve, if one does so closely.
 Match = Callable[[Array, Array], Sum | None]
@@ -83,15 +86,26 @@ def network_of(
     return Network(summary, partial(learned.predict, language), tuple(to_node(terms, language) for terms in fewest))
 
 
-def sentences(fewest: Sequence[Sum], used: Collection[str], space: Space) -> Iterator[str]:
-    """What the `fewest` variables say, where the best formula, which has `used` some inputs, bears it out."""
-    seen: set[str] = set(used)
+def sentences(fewest: Sequence[Sum], formula: Node, space: Space) -> Iterator[str]:
+    """What the `fewest` variables say, where the best `formula` bears it out."""
+    seen = set(symbols(formula))
     for terms in fewest:
         seen.update(names := symbols(node := to_node(terms, space.language)))
-        if len(names) > 1 and all(name in used for name in names):
+        if len(names) > 1 and _enter_only_as(node, formula, space.samples.inputs):
             yield f"{', '.join(names[:-1])} and {names[-1]} enter only as {short_text(node)}"
     if idle := [name for name in space.samples.inputs if name not in seen]:
         yield f"no effect of {', '.join(idle)} was seen"
+
+
+def _enter_only_as(variable: Node, formula: Node, inputs: Mapping[str, Array]) -> bool:
+    """Whether the inputs of `variable` move `formula` only as far as they move that variable, on the median row."""
+
+    def change(node: Node, name: str) -> Array:
+        return evaluate(node, {**inputs, name: inputs[name] + NUDGE * np.std(inputs[name])}) - evaluate(node, inputs)
+
+    ratios = np.array([change(formula, name) / change(variable, name) for name in symbols(variable)])
+    mismatch = np.ptp(ratios, axis=0) / np.abs(ratios).max(axis=0)
+    return bool(np.mean(mismatch < PARALLEL) > np.mean(np.isfinite(mismatch)) / 2)
 
 
 def _edges(learned: Learned, match: Match | None) -> Iterator[KanEdge]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kanphys.arrays import Array
 from kanphys.estimate.rounding import round_constants
+from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, symbols
 from kanphys.search.gp.archive import Archive
 from kanphys.search.gp.population import Workers
@@ -107,7 +108,8 @@ class KanStage:
         matcher = Matcher(self._archive.space.language, self._workers)
         formulas = (matcher.formulas(chain) for chain in read or [min(chains, key=lambda chain: chain.network.error)])
         best = self._archive.admit_rough(terms for batch in formulas for terms in batch)
-        self._reading = best and round_constants(best, samples.inputs, samples.target)
+        is_defined = best is not None and np.isfinite(evaluate(best, samples.inputs)).all()
+        self._reading = round_constants(best, samples.inputs, samples.target) if best and is_defined else None
 
     def fewest_variables(self) -> Sequence[Sum]:
         """The fewest variables that the target was seen to depend on. A poor network's gradients do not count."""
@@ -126,7 +128,7 @@ class KanStage:
     def picture(self) -> Network | None:
         """The most telling of the accurate networks on the best formula's inputs, which is trained now if need be."""
         archive, space = self._archive, self._archive.space
-        used = set(symbols(archive.formula(archive.best())))
+        used = set(symbols(formula := archive.formula(archive.best())))
 
         def belongs(terms: Sum) -> bool:
             return used.issuperset(symbols(to_node(terms, space.language)))
@@ -147,13 +149,13 @@ class KanStage:
             key=lambda learned: (not learned.is_chain, len(learned.variables) == 1, len(learned.variables)),
         )
         fewest = self.fewest_variables()
-        findings = list(sentences(fewest, used, space))
+        findings = list(sentences(fewest, formula, space))
         if not self.parts:
             self.take_apart()
         if self.parts and self.parts.is_news():
             findings.append(self.parts.sentence())
         match = Matcher(space.language, self._workers).close_match
-        return network_of(shown, space.language, match, findings, self._reading, fewest)
+        return network_of(shown, space.language, match, findings, self._reading if shown.is_chain else None, fewest)
 
     def _lowest_error(self) -> float:
         return min(learned.network.error for learned in self.learned)
