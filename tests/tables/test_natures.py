@@ -1,10 +1,10 @@
 """What resampling takes a column and its stamps for, on tables whose right sums and means are built in."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from weather_files import epw_text
 
 import kanphys
@@ -113,9 +113,8 @@ def test_a_gap_over_midnight_is_not_shared_out():
     np.testing.assert_allclose(sums, changed(DAILY, [2, 3], np.nan))
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(0, 10**6), st.sampled_from([0.0, 0.5, 0.9]), st.sampled_from([0, 1000]))
-def test_amounts_are_never_taken_for_a_register(seed, idle, base):
+@pytest.mark.parametrize("seed, idle, base", list(product(range(5), [0.0, 0.5, 0.9], [0, 1000])))
+def test_amounts_are_not_taken_for_a_register(seed, idle, base):
     random = np.random.default_rng(seed)
     amounts = (base + random.exponential(size=len(HOURS))) * (random.random(len(HOURS)) >= idle)
     np.testing.assert_allclose(by_days(amounts), amounts[:-1].reshape(10, 24).sum(axis=1))
