@@ -29,7 +29,20 @@ from kanphys.estimate.costs import formula_cost
 from kanphys.estimate.least_squares import linear_least_squares
 from kanphys.estimate.neighbours import effective_sample_size, shared_part
 from kanphys.estimate.noise import RESOLUTION
-from kanphys.formula.tree import PI, Node, call, constant, constants, number, replace_constants, symbol, total, walk
+from kanphys.formula.evaluate import evaluate
+from kanphys.formula.tree import (
+    PI,
+    Node,
+    call,
+    constant,
+    constants,
+    number,
+    replace_constants,
+    symbol,
+    symbols,
+    total,
+    walk,
+)
 
 MAX_TERMS = 8
 MAX_FLAGS = 3
@@ -108,11 +121,20 @@ class _Rows(Rows):
             terms = [replace_constants(constant(0) * shape, values) for shape in block.shapes]
             window = replace_constants(block.window, values)
             moved.append(replace(block, shapes=tuple(term.args[1] for term in terms), window=window))
-            readable.append(replace(moved[-1], shapes=_readable(terms, taken)))
+            readable.append(replace(moved[-1], shapes=self.unbent(moved[-1]) or _readable(terms, taken)))
             taken |= {node.name for shape in readable[-1].shapes for node in walk(shape)}
         if readable != moved:
             return self.fitted(tuple(readable), steps // 2)
         return _Law(tuple(moved), without_loose_ties(formula), self.residuals(formula))
+
+    def unbent(self, block: _Block) -> tuple[Node, ...]:
+        """The shapes of `block` with a line for each hinge that has left its rows behind, or none if no hinge has."""
+        holds, shapes = self.values(block.gate) != 0, []
+        for shape in block.shapes:
+            hinge = Hinge.of(shape)
+            is_line = hinge and np.all(self.mean(evaluate(shape, self.finest) == 0)[holds] == 0)
+            shapes += [ONE, symbol(hinge.name)] if hinge and is_line else [shape]
+        return tuple(dict.fromkeys(shapes)) if len(shapes) > len(block.shapes) else ()
 
     def is_exact(self, law: _Law) -> bool:
         return rms(law.residuals) <= RESOLUTION * float(self.target.std())
@@ -184,6 +206,7 @@ def _tidied(rows: _Rows, law: _Law) -> _Law:
         others = [_changed(law.blocks, law.blocks[place], window=window) for window in block.spellings]
         law = rows.shortest([law, *(rows.fitted(blocks, 3) for blocks in others)])
     law = rows.shortest([law, *(rows.fitted(blocks, 2) for blocks in _straightened(law.blocks))])
+    law = rows.shortest([law, *map(rows.fitted, _without_plateau(law.blocks))])
     law = rows.shortest([law, *map(rows.fitted, _with_dead_band(rows, law.blocks))])
     # Without its base level, a law saves a constant by letting two shapes overlap, and then reads wrongly.
     keeps_base = sum(len(block.shapes) for block in law.blocks) > 2 and not rows.is_exact(law)
@@ -203,6 +226,16 @@ def _straightened(blocks: _Blocks) -> Iterator[_Blocks]:
         for name, hinges in _hinges_by_input(block.shapes).items():
             others = (shape for shape in block.shapes if Hinge.of(shape) not in hinges)
             yield _changed(blocks, block, shapes=(*others, symbol(name)))
+
+
+def _without_plateau(blocks: _Blocks) -> Iterator[_Blocks]:
+    """`blocks` with a hinge at either end of a ramp in its place. Refining leaves the other end on the last rows."""
+    for block in blocks:
+        for ramp in (shape for shape in block.shapes if shape.op == "Max" and shape.args[0].op == "Min"):
+            (name,), (start, width) = symbols(ramp), constants(ramp)
+            others = [shape for shape in block.shapes if shape not in (ramp, ONE)]
+            for hinge in (Hinge(name, constant(start), width > 0), Hinge(name, constant(start + width), width < 0)):
+                yield _changed(blocks, block, shapes=(ONE, *others, hinge.shape))
 
 
 def _readable(terms: list[Node], taken: Collection[str]) -> tuple[Node, ...]:

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from series_samples import outdoor, quick_fit
+from series_samples import noise, outdoor, quick_fit
 
 import kanphys
 from kanphys.cli.main import run
@@ -40,6 +40,17 @@ def test_working_hours_are_found_predicted_and_exported(step, tmp_path, capsys):
     exec(capsys.readouterr().out, exported)
     *_, law = exported.values()
     assert law(T=10, hour=np.array([6, 9, 9]), weekend=np.array([0, 0, 1])) == pytest.approx([23, 53, 23])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cooling_beside_weekends_has_no_plateau_and_no_change_point_beyond_the_data(seed):
+    days = pd.date_range("2023-01-01", periods=730)
+    outside = 12 - 10 * np.cos(2 * np.pi * np.arange(730) / 365) + 3 * noise(730, seed, 0.7)
+    use = 300 + 200 * (days.day_of_week < 5) + 25 * np.maximum(outside - 16, 0) + 10 * noise(730, seed + 10)
+    result = quick_fit(pd.DataFrame({"date": days, "T": outside, "y": use}))
+    assert result.formula.count("Max") == 1
+    heat_wave = pd.DataFrame({"date": pd.to_datetime(["2025-07-04", "2025-07-05"]), "T": 40.0})
+    assert result.predict(heat_wave).predicted.to_numpy() == pytest.approx([1100, 900], rel=0.02)
 
 
 def test_operators_that_lack_max_allow_no_schedule():
