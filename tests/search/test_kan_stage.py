@@ -42,6 +42,12 @@ def test_a_variable_is_reported_only_if_the_formula_bears_it_out(law, said):
     assert list(sentences([product], parse(law), space)) == said
 
 
+def test_an_input_that_acts_on_few_rows_is_linked_to_no_other():
+    values = np.random.default_rng(0).uniform(1, 2, (200, 2))
+    gradients = np.column_stack([np.ones(200), 5.0 * (np.arange(200) < 10)])
+    assert reduced_variables(values, gradients, 0.01) == [(plus(Factor(0)),), (plus(Factor(1)),)]
+
+
 def test_the_kan_finds_differences_and_an_idle_input():
     law = "m/((a - b)**2 + (c - d)**2)"
     ranges = {"m": (1, 3), "a": (3, 4), "b": (1, 2), "c": (3, 4), "d": (1, 2)}

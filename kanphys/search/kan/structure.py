@@ -74,7 +74,7 @@ def _links(values: Array, gradients: Array, relevant: list[int], tolerance: floa
                 a, b = derivatives[:, first], derivatives[:, second]
                 ratio = float(np.nanmedian(b / a)) if np.any(a) else np.nan
                 scatter = float(np.mean(np.sort(np.abs(b - ratio * a))[: -len(a) // 10]) / np.mean(np.abs(b)))
-                if not scatter < tolerance:
+                if not (ratio and scatter < tolerance):
                     continue
                 nearest = float(np.sign(ratio) * _RATIOS[np.abs(np.log(_RATIOS / abs(ratio))).argmin()])
                 simple = abs(nearest / ratio - 1) < 0.01 + scatter
