@@ -41,6 +41,8 @@ SPARE_ROWS = 6
 # Pairs are sought whenever the expressions have grown to these numbers. Among few, rounded data find their match too.
 FEW, MANY = 40_000, 500_000
 SIZES = (3_000, FEW, MANY)
+# Inputs that hardly vary on the rows give few expressions, whose cost must end somewhere.
+MOST_COST = 30
 # Expressions whose values agree to so many digits are one, and those that span more decades are dropped.
 DIGITS, DECADES = 10, 12
 # A pair is proposed if its error is below this share of the target, and so many of the best are.
@@ -107,9 +109,9 @@ class _Library:
         self._starts = [0, 0, len(self.values)]
 
     def grow(self, size: int) -> None:
-        """Add whole levels of cost up to `size`, or else as much of the next as fits."""
-        while len(self.values) < size / 3:
-            values, origins = (np.concatenate(parts) for parts in zip(*self._level(size), strict=True))
+        """Add whole levels of cost until there are about `size` expressions. Each level triples their number."""
+        while len(self.values) < size / 3 and len(self._starts) < MOST_COST:
+            values, origins = (np.concatenate(parts) for parts in zip(*self._level(), strict=True))
             keys = self._key(values)
             new = np.sort(np.unique(np.r_[self._keys, keys], return_index=True)[1])[len(self._keys) :] - len(self._keys)
             self.values, self._origins = np.r_[self.values, values[new]], np.r_[self._origins, origins[new]]
@@ -122,16 +124,16 @@ class _Library:
             return self._leaves[index]
         return with_atoms(self._steps[step].template, [self.expression(operand) for operand in operands])
 
-    def _level(self, most: int) -> Iterator[tuple[Array, Indices]]:
+    def _level(self) -> Iterator[tuple[Array, Indices]]:
         yield self.values[:0], self._origins[:0]
         for number, step in enumerate(self._steps):
             node = to_node(step.template, self._language)
             for first, second in self._operands(step):
                 values = evaluate(node, {"a": self.values[first], "b": self.values[second]})
                 sizes = np.abs(values)
-                largest = sizes.max(axis=1)
-                varies = np.abs(values[:, 0] - values[:, 1]) > 10.0**-DIGITS * largest
-                kept = varies & (largest < 10.0**DECADES * sizes.min(axis=1)) & (largest < 1e100)
+                smallest, largest = sizes.min(axis=1), sizes.max(axis=1)
+                varies = largest - smallest > 10.0**-DIGITS * largest
+                kept = varies & (largest < 10.0**DECADES * smallest) & (largest < 1e100)
                 yield values[kept], np.column_stack([np.full(len(first), number), first, second])[kept]
 
     def _operands(self, step: _Step) -> Iterator[tuple[Indices, Indices]]:

@@ -5,6 +5,7 @@ from law_samples import fitted, sample
 from kanphys.search.enumeration import FEW, enumerated_formulas
 from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
+from kanphys.search.outcome import Samples
 from kanphys.search.parts import left_by, splits_of
 from kanphys.search.space import space_for
 from kanphys.search.sums import Factor, Term, applied, plus
@@ -37,6 +38,20 @@ def lowest_error(space):
 )
 def test_two_expressions_with_fitted_coefficients_or_exponents_are_found(law):
     assert lowest_error(space_of(law)) < 1e-9
+
+
+def test_rows_that_repeat_an_input_hide_no_expression():
+    samples = sample("a", RANGES, rows=100)
+    a, b = samples.inputs.values()
+    a[1] = a[0]
+    samples = Samples(samples.inputs, np.cos(a) + 0.8 * np.tanh(a + b) ** 1.4)
+    assert lowest_error(space_for(samples, language_for(samples, FitOptions()))) < 1e-9
+
+
+def test_the_enumeration_ends_where_no_expression_varies():
+    flag = 1.0 * (np.arange(100) > 90)
+    samples = Samples({"flag": flag}, 2 + flag + np.linspace(0, 1, 100))
+    assert lowest_error(space_for(samples, language_for(samples, FitOptions()))) > 0.1
 
 
 def test_only_the_allowed_and_the_defined_functions_are_enumerated():

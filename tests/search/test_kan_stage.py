@@ -42,6 +42,10 @@ def test_a_variable_is_reported_only_if_the_formula_bears_it_out(law, said):
     assert list(sentences([product], parse(law), space)) == said
 
 
+def test_a_target_that_reaches_zero_has_no_similarity_variable():
+    assert similarity(np.array([[1.0, 2.0], [np.inf, np.nan], [1.0, 2.0]]), 0.02) is None
+
+
 def test_an_input_that_acts_on_few_rows_is_linked_to_no_other():
     values = np.random.default_rng(0).uniform(1, 2, (200, 2))
     gradients = np.column_stack([np.ones(200), 5.0 * (np.arange(200) < 10)])

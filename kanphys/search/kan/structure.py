@@ -53,6 +53,8 @@ def similarity(elasticities: Array, tolerance: float) -> tuple[Product, list[Pro
     This is Buckingham's theorem without units. The `elasticities` (rows, inputs) are ∂ln y/∂ln x. One that is a linear
     function of others, to this `tolerance`, belongs to an input that enters only beside those.
     """
+    if not np.isfinite(elasticities).all():
+        return None
     pivots: dict[int, list[Factor]] = {}
     prefactor: list[Factor] = []
     for index in np.argsort(-np.median(np.abs(elasticities - np.median(elasticities, axis=0)), axis=0)).tolist():
