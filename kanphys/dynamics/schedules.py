@@ -121,7 +121,8 @@ class _Rows(Rows):
             terms = [replace_constants(constant(0) * shape, values) for shape in block.shapes]
             window = replace_constants(block.window, values)
             moved.append(replace(block, shapes=tuple(term.args[1] for term in terms), window=window))
-            readable.append(replace(moved[-1], shapes=self.unbent(moved[-1]) or _readable(terms, taken)))
+            unbent = self.unbent(moved[-1]) if steps else ()
+            readable.append(replace(moved[-1], shapes=unbent or _readable(terms, taken)))
             taken |= {node.name for shape in readable[-1].shapes for node in walk(shape)}
         if readable != moved:
             return self.fitted(tuple(readable), steps // 2)

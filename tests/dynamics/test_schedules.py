@@ -7,6 +7,8 @@ from series_samples import noise, outdoor, quick_fit
 
 import kanphys
 from kanphys.cli.main import run
+from kanphys.dynamics.record import Rows
+from kanphys.dynamics.schedules import schedule_laws
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.formula.parse import parse
 from kanphys.search.options import FitOptions
@@ -51,6 +53,15 @@ def test_cooling_beside_weekends_has_no_plateau_and_no_change_point_beyond_the_d
     assert result.formula.count("Max") == 1
     heat_wave = pd.DataFrame({"date": pd.to_datetime(["2025-07-04", "2025-07-05"]), "T": 40.0})
     assert result.predict(heat_wave).predicted.to_numpy() == pytest.approx([1100, 900], rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_schedules_of_any_curve_end_and_fit_no_worse_than_the_mean(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(0, 3, 150)
+    y = np.maximum(np.sin(rng.uniform(0.3, 2) * x) + rng.normal(0, 1) * x, 0) + 0.01 * rng.standard_normal(150)
+    rows = Rows({"x": x}, {}, y)
+    assert all(rows.residuals(law).std() <= y.std() for law in schedule_laws(rows, None, {"Max", "Min"}))
 
 
 def test_operators_that_lack_max_allow_no_schedule():
