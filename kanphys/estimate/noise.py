@@ -259,6 +259,9 @@ def _form(residuals: Array, predicted: Array, magnitude: Array, may_be_relative:
     sizes = np.abs(predicted[predicted != 0])
     if len(sizes) == 0:
         return Noise(absolute=1.0), 0.0
+    if (measured := np.abs(predicted + residuals)).any() and not measured.all():
+        # A reading of 0 is only less than the smallest other one. Else a model gains without end by nearing it.
+        sizes, may_be_relative = sizes.clip(measured[measured > 0].min()), False
     # A mixed noise turns from constant to relative at some size of the prediction.
     turns = np.r_[0.0, np.geomspace(sizes.min(), sizes.max(), min(4 + int(np.ptp(np.log(sizes)) * 1.5), 24))]
     shapes = np.vstack([np.ones(len(predicted)), np.hypot(turns[:, None], predicted)])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kanphys.arrays import Array
+from kanphys.arrays import Array, rms
 from kanphys.estimate.candidate import Candidate
 from kanphys.estimate.constants import Columns, Constants
 from kanphys.estimate.least_squares import triangular
@@ -28,7 +28,7 @@ def round_constants(
     errors, jacobian = linearize(values)
     if not len(values) or not np.isfinite(errors).all():
         return formula
-    spread = float(np.std(target)) if weights is None else _rms((weights * Observations(target).magnitude)[weights > 0])
+    spread = float(np.std(target)) if weights is None else rms((weights * Observations(target).magnitude)[weights > 0])
     with np.errstate(all="ignore"):
         allowed = _allowed(errors, spread, len(values))
         leverage = np.linalg.norm(triangular(jacobian, errors)[:, :-1], axis=0)
@@ -54,10 +54,6 @@ def round_constants(
     return fitted.at(values)
 
 
-def _rms(values: Array) -> float:
-    return math.sqrt(values @ values / len(values))
-
-
 def _shortest(value: float, leverage: float, allowed: float, fewest: int) -> float:
     """`value` with at least as many digits as keep `leverage` × its change within `allowed`."""
     for digits in range(fewest, 17):
@@ -70,7 +66,7 @@ def shortest(candidate: Candidate) -> Array:
     """The values of a `candidate` that is no single formula, each with the digits that it needs, and at least four."""
     weights = candidate.scatter.weights
     allowed = _allowed(
-        weights * candidate.residuals, _rms(weights * candidate.observations.magnitude), len(candidate.values)
+        weights * candidate.residuals, rms(weights * candidate.observations.magnitude), len(candidate.values)
     )
     leverage = np.linalg.norm(np.nan_to_num(candidate.jacobian) * weights[:, None], axis=0)
     return np.array([_shortest(*pair, allowed, 4) for pair in zip(candidate.values, leverage, strict=True)])
@@ -78,4 +74,4 @@ def shortest(candidate: Candidate) -> Array:
 
 def _allowed(errors: Array, spread: float, constants: int) -> float:
     """How far the rounding of one constant may move the vector of predictions."""
-    return max(PRINT_ERROR * spread * math.sqrt(len(errors) / max(constants, 1)), NOISE_SHARE * _rms(errors))
+    return max(PRINT_ERROR * spread * math.sqrt(len(errors) / max(constants, 1)), NOISE_SHARE * rms(errors))

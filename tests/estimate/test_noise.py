@@ -63,6 +63,13 @@ def test_each_kind_of_noise_is_named():
     assert noise["groups"].group == "g"
 
 
+def test_a_model_gains_nothing_by_nearing_readings_of_zero_without_end():
+    rng, x = np.random.default_rng(0), np.linspace(-1, 3, ROWS)
+    observations = Observations(np.maximum(x, 0) * (1 + 0.1 * rng.standard_normal(ROWS)), {"x": x})
+    near, nearer = (infer_noise(observations, np.where(x > 0, x, tail * np.exp(x))).misfit for tail in (1e-6, 1e-60))
+    assert nearer == pytest.approx(near, abs=1)
+
+
 def test_on_a_large_grid_the_pattern_is_that_of_adjacent_rows():
     rng, (place, time) = np.random.default_rng(0), np.mgrid[:60, :ROWS].reshape(2, -1)
     residuals = np.concatenate([drift(rng, 5) for _ in range(60)])
