@@ -210,12 +210,13 @@ def _tidied(rows: _Rows, law: _Law) -> _Law:
     law = rows.shortest([law, *map(rows.fitted, _without_plateau(law.blocks))])
     law = rows.shortest([law, *map(rows.fitted, _with_dead_band(rows, law.blocks))])
     # Without its base level, a law saves a constant by letting two shapes overlap, and then reads wrongly.
-    keeps_base = sum(len(block.shapes) for block in law.blocks) > 2 and not rows.is_exact(law)
+    count = sum(len(block.shapes) for block in law.blocks)
+    keeps_base = count > 2 and not rows.is_exact(law)
     fewer = [
         rows.fitted(_changed(law.blocks, block, shapes=block.shapes[:place] + block.shapes[place + 1 :]), 0)
         for block in law.blocks
         for place, shape in enumerate(block.shapes)
-        if not (keeps_base and shape == ONE and _is_plain(block, ONE))
+        if count > 1 and not (keeps_base and shape == ONE and _is_plain(block, ONE))
     ]
     closest = sorted(fewer, key=lambda trial: rms(trial.residuals))[:2]
     return rows.shortest([rows.fitted(law.blocks, 30), *(rows.fitted(trial.blocks) for trial in closest)])

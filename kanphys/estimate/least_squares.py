@@ -21,7 +21,8 @@ MEMOISED = 8
 
 def linear_least_squares(columns: Array, targets: Array) -> Array:
     """The coefficients of `columns`, whatever their scales, for one target or for a column of them each."""
-    scales = np.linalg.norm(columns, axis=0) + 1e-300
+    scales = np.linalg.norm(columns, axis=0)
+    scales[scales == 0] = np.inf
     return (np.linalg.lstsq(columns / scales, targets, rcond=RANK_TOLERANCE)[0].T / scales).T
 
 

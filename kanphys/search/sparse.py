@@ -222,7 +222,7 @@ def _library(space: Space, rows: Indices, leads: list[Product], dimension: float
         cost = np.add.outer(costs[members].sum(axis=1), costs)
         wrong = np.abs(np.add.outer(dimensions[members].sum(axis=1), dimensions) - dimension) > 1e-9
         cost = (cost + WRONG_DIMENSION_COST * wrong * (1 if last else 0.3)).ravel()
-        cheap = np.argsort(cost, kind="stable") if len(cost) < 8 * COLUMNS else _smallest(cost, 8 * COLUMNS)
+        cheap = np.argsort(cost, kind="stable") if len(cost) <= 8 * COLUMNS else _smallest(cost, 8 * COLUMNS)
         members = np.column_stack([members[cheap // len(costs)], cheap % len(costs)])
         distinct = np.sort(np.unique(np.round(marks[members].sum(axis=1), 9), return_index=True)[1])
         members = members[distinct[: COLUMNS if last else COLUMNS // 2]]

@@ -11,6 +11,7 @@ from kanphys.arrays import Array, Indices, Mask, rms
 from kanphys.dynamics.gains import response_of
 from kanphys.dynamics.series import SeriesLaw
 from kanphys.estimate.candidate import Candidate, Interval
+from kanphys.estimate.noise import MAX_OUTLIER_SHARE
 from kanphys.estimate.verdict import EXACT
 from kanphys.formula.constant_units import parameter_units
 from kanphys.formula.latex import to_latex
@@ -138,7 +139,8 @@ def far_off(fit: Fitted, measured: Array, predicted: Array) -> Mask:
         errors = np.abs(measured - predicted)
         far = errors > 1.5 * np.abs(fit.standardised).max(initial=0) * fit.scatter.noise.scale(predicted)
     far &= errors > EXACT * np.maximum(np.abs(measured) * fit.observations.is_wide, fit.observations.magnitude.min())
-    return far & (share > 0 and far.sum() <= 3 * share * len(far) + 3)
+    most = min(3 * share * len(far) + 3, MAX_OUTLIER_SHARE * len(far) + 2)
+    return far & (share > 0 and far.sum() <= most)
 
 
 def template_of(named: Node) -> Node:
@@ -195,7 +197,8 @@ def between_rows(fit: Candidate, index: int, value: float) -> Interval:
     def fits(shift: float) -> bool:
         predicted = fit.proposal.model(np.where(np.arange(len(fit.values)) == index, value + shift, fit.values))[0]
         errors = ((fit.observations.measured - predicted) / fit.scatter.scale)[~fit.outliers]
-        return bool(errors @ errors <= limit)
+        with np.errstate(over="ignore"):
+            return bool(errors @ errors <= limit)
 
     def end(direction: float) -> float:
         inside, outside = 0.0, direction * 1e-6 * (abs(value) or 1.0)
