@@ -76,17 +76,22 @@ def select(
         beaten.append((description_length(reference, reference) - selection.ranking[0][1], reference, selection))
         leader = selection.choice.proposal
         if any(leader is earlier.proposal for _, earlier, _ in beaten):
-            # Each wins under the other's noise. The one that lost by less under its own is taken.
+            # Each wins under the other's noise. The one that lost by less under its own is taken, and those that beat
+            # it count as its equals.
             _, reference, selection = min(beaten, key=lambda loss: loss[0])
-            ranked = [candidate for candidate, _ in selection.ranking]
-            return choose(ranked[[candidate is reference for candidate in ranked].index(True) :], reference)
+            own = description_length(reference, reference)
+            rest = [(other, max(length, own)) for other, length in selection.ranking if other is not reference]
+            return _first_of([(reference, own), *rest], reference)
     return selection
 
 
 def choose(candidates: Sequence[Candidate[Form]], reference: Candidate[Form]) -> Selection[Form]:
     """Choose among `candidates` that were fitted like the `reference`, whose residuals say what a row is worth."""
     lengths = ((candidate, description_length(candidate, reference)) for candidate in candidates)
-    ranking = sorted(lengths, key=lambda pair: pair[1])
+    return _first_of(sorted(lengths, key=lambda pair: pair[1]), reference)
+
+
+def _first_of(ranking: list[tuple[Candidate[Form], float]], reference: Candidate[Form]) -> Selection[Form]:
     choice, shortest = ranking[0]
     close = ranking[:1]
     for candidate, length in ranking[1:]:
@@ -97,7 +102,7 @@ def choose(candidates: Sequence[Candidate[Form]], reference: Candidate[Form]) ->
             close.append((candidate, length))
     odds = np.exp([CONFIDENCE * (shortest - length) for _, length in close])
     rivals = [(rival, float(share)) for (rival, _), share in zip(close[1:], odds[1:] / odds.sum(), strict=True)]
-    return Selection(choice, rivals, pareto_front(choice, candidates), ranking)
+    return Selection(choice, rivals, pareto_front(choice, [candidate for candidate, _ in ranking]), ranking)
 
 
 def description_length(candidate: Candidate[Form], reference: Candidate[Form]) -> float:

@@ -102,6 +102,19 @@ def test_offsets_of_sensors_do_not_hide_which_model_follows_each_of_them(seed):
     assert select(proposals, observations).choice.form == "decay"
 
 
+def test_two_models_that_each_win_under_the_others_noise_are_equal_rivals():
+    rng = np.random.default_rng(2)
+    x = rng.permutation(np.geomspace(1, 30, 60))
+    y = (1 + x + 0.1 * x**2) * (1 + 0.2 * rng.standard_normal(60))
+    proposals = [
+        Proposal("power", by_differences(lambda values: values[0] * x ** values[1]), np.array([1, 1.3]), 10),
+        Proposal("square", by_differences(lambda values: values[0] + values[1] * x**2), np.array([5, 0.13]), 10),
+    ]
+    selection = select(proposals, Observations(y, {"x": x}))
+    assert {candidate.form for candidate, _ in selection.ranking} == {"power", "square"}
+    assert [weight for _, weight in selection.rivals] == [0.5]
+
+
 def test_peaks_are_kept_and_their_total_with_them():
     fit = fitted_line("skewed", 2)
     assert not fit.outliers.any()
