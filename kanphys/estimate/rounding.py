@@ -57,7 +57,8 @@ def round_constants(
 def _shortest(value: float, leverage: float, allowed: float, fewest: int) -> float:
     """`value` with at least as many digits as keep `leverage` × its change within `allowed`."""
     for digits in range(fewest, 17):
-        if abs((rounded := float(f"{value:.{digits}g}")) - value) * leverage <= allowed:
+        rounded = float(f"{value:.{digits}g}")
+        if rounded == value or abs(rounded - value) * leverage <= allowed:
             return rounded
     return value
 

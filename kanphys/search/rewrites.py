@@ -33,6 +33,18 @@ def with_sines(terms: Sum, language: Language) -> Iterator[Sum]:
                 yield (*terms[:place], Term(term.coefficient, factors), *terms[place + 1 :])
 
 
+def without_a_kink(terms: Sum) -> Iterator[Sum]:
+    """With a `Max` or an `Abs` as a plain bracket, which is the same formula if no row lies beyond the kink."""
+    for place, term in enumerate(terms):
+        for at, factor in enumerate(term.factors):
+            if not isinstance(group := factor.base, Group):
+                continue
+            bare = [Group(PLAIN, group.terms)] if group.function in ("Max", "Abs") else []
+            for base in (*bare, *(Group(group.function, inner) for inner in without_a_kink(group.terms))):
+                factors = (*term.factors[:at], factor._replace(base=base), *term.factors[at + 1 :])
+                yield (*terms[:place], term._replace(factors=factors), *terms[place + 1 :])
+
+
 def _of_term(term: Term) -> Iterator[Sum]:
     yield from _joined_exponentials(term)
     for place, factor in enumerate(term.factors):

@@ -12,13 +12,13 @@ from kanphys.clock import Clock, Progress, Stopped
 from kanphys.cores import available_cores
 from kanphys.estimate.poles import is_borne_out, is_regular
 from kanphys.estimate.rounding import round_constants
-from kanphys.estimate.select import COARSE_ERROR
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.text import to_text
 from kanphys.search.enumeration import FEW, MANY, enumerated_formulas
-from kanphys.search.gp.archive import Archive
+from kanphys.search.gp.archive import SMOOTH, Archive
 from kanphys.search.gp.compiling import load_kernel
 from kanphys.search.gp.evolution import Evolution
+from kanphys.search.gp.plausibility import ROUGH
 from kanphys.search.gp.population import Breeding, Workers
 from kanphys.search.jumps import jumps_of, relocated
 from kanphys.search.kan.stage import KanStage
@@ -36,9 +36,8 @@ from kanphys.search.sums import Sum
 SEARCH_ROWS, JUMP_ROWS = 1200, 200_000
 # The deep KAN starts at one generation and is awaited at another, so that the result does not depend on its speed.
 KAN_START, KAN_END = 5, 20
-# If by then this share of the variance is unexplained, there may be no short law. From the later generation on, a
-# coarse error means that there is none.
-LAWLESS, LAWLESS_GENERATION = 0.003, 50
+# From this generation on, a coarse error means that there is no short law.
+LAWLESS_GENERATION = 50
 # A formula then only has to predict, for which a part pays off sooner than it would be believed as a law's.
 LAWLESS_COST_SHARE = 0.6
 # The generations at which the residuals are scanned for jumps again, as a better formula shows smaller ones.
@@ -49,8 +48,8 @@ FEW_INPUTS = 2
 REGIME_GENERATIONS, SHORT_PATIENCE = 12, 0.3
 # At these generations each of the KAN's parts gets a search of at most so many.
 PART_GENERATIONS = {KAN_END: 25, 45: 60, 110: 150, 260: 300, 600: 600}
-# At these generations so many expressions are enumerated, if the residuals are this much a pattern and so no noise.
-ENUMERATIONS, NOISELESS_PATTERN = {3: FEW, 30: MANY}, 0.5
+# At these generations so many expressions are enumerated, if the residuals are smooth and so no noise.
+ENUMERATIONS = {3: FEW, 30: MANY}
 POLISH_ROUNDS, REPORT_EVERY = 12, 20
 # Seconds kept for the choice.
 RESERVE = 0.7
@@ -184,11 +183,10 @@ class _Search:
         if self.kan.parts and generation in PART_GENERATIONS and archive.is_imitation:
             solve = partial(self._solve_part, PART_GENERATIONS[generation])
             archive.admit_rough(self.kan.parts.sweep(solve, archive.knee, self._is_late))
-        if generation == KAN_END and archive.best_of("error") > LAWLESS and archive.has_pattern():
+        if generation == KAN_END and archive.best_of("error") > ROUGH and archive.has_pattern():
             self._confirm(long_sums(archive.space, archive.shuffled_rows(), archive.knee))
         if generation >= LAWLESS_GENERATION:
-            is_coarse = archive.space.samples.independent and archive.best_of("error") > COARSE_ERROR**2
-            archive.is_lawless = is_coarse and archive.has_pattern(surely=True)
+            archive.judge_lawlessness()
         if generation in JUMP_GENERATIONS:
             is_stuck = generation > KAN_END or len(archive.space.columns) <= FEW_INPUTS
             if self.regimes.seek([] if jumps_of(archive.space.language) else self.kan.predictions(), is_stuck):
@@ -207,7 +205,7 @@ class _Search:
 
     def _enumerate(self, part: Part, most: int) -> None:
         archive = self.archive
-        if archive.is_imitation and archive.pattern > NOISELESS_PATTERN and archive.space.samples.independent:
+        if archive.is_imitation and archive.pattern > SMOOTH and archive.space.samples.independent:
             batches = enumerated_formulas(part.space, archive.shuffled_rows(), most)
             self._confirm(list(map(part.whole, formulas)) for formulas in batches)
 

@@ -49,7 +49,8 @@ def test_a_target_that_reaches_zero_has_no_similarity_variable():
 def test_an_input_that_acts_on_few_rows_is_linked_to_no_other():
     values = np.random.default_rng(0).uniform(1, 2, (200, 2))
     gradients = np.column_stack([np.ones(200), 5.0 * (np.arange(200) < 10)])
-    assert reduced_variables(values, gradients, 0.01) == [(plus(Factor(0)),), (plus(Factor(1)),)]
+    with np.errstate(all="ignore"):
+        assert reduced_variables(values, gradients, 0.01) == [(plus(Factor(0)),), (plus(Factor(1)),)]
 
 
 def test_the_kan_finds_differences_and_an_idle_input():

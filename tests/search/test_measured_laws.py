@@ -139,6 +139,18 @@ def test_a_few_levels_are_not_memorised_by_sines_or_freak_powers():
         assert not {"sin", "cos"} & {node.op for node in walk(proposal.formula)}
 
 
+@pytest.mark.parametrize("generations", [60, 61])
+def test_specimens_that_differ_get_their_trend_whenever_the_search_ends(generations):
+    rng = np.random.default_rng(1)
+    specimen, z, sizes = rng.integers(12, size=400), rng.uniform(0, 1, 400), np.linspace(245, 416, 12)
+    target = (0.03 * sizes * np.exp(0.25 * rng.standard_normal(12)))[specimen] * (1 + z)
+    samples = Samples({"x": sizes[specimen], "z": z}, target + 0.1 * rng.standard_normal(400))
+    formula = best(samples, generations=generations)
+    assert len(constants(formula)) <= 3
+    low, high = (evaluate(formula, {"x": sizes, "z": np.full(12, end)}) for end in (0.0, 1.0))
+    assert high / low == pytest.approx(2, rel=0.15)
+
+
 def test_a_resonance_keeps_its_pole():
     law, ranges = "a/(b - r)", {"a": (1, 3), "b": (1, 4), "r": (1, 4)}
     assert_same_law(best(over_decades(law, ranges)), law, ranges)

@@ -19,7 +19,7 @@ from kanphys.search.language import language_for
 from kanphys.search.options import FitOptions
 from kanphys.search.outcome import Samples
 from kanphys.search.printing import to_node
-from kanphys.search.rewrites import rewrites
+from kanphys.search.rewrites import rewrites, without_a_kink
 from kanphys.search.space import space_for
 from kanphys.search.sums import Factor, Group, Term
 
@@ -98,6 +98,15 @@ def test_a_rewrite_has_the_same_values_where_it_is_defined(terms):
         values = value(other)
         if np.isfinite(values).all():
             assert values == pytest.approx(expected, rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("kink", ["Max", "Abs"])
+def test_a_kink_that_no_row_reaches_can_go_at_any_depth(kink):
+    def around(function):
+        inner = Group(function, (Term(1.0, (Factor(0),)), Term(2.0, (Factor(1),))))
+        return (Term(3.0), Term(1.0, (Factor(2), Factor(Group("log", (Term(1.0, (Factor(inner),)),))))))
+
+    assert list(without_a_kink(around(kink))) == [around("add")]
 
 
 @pytest.mark.parametrize(

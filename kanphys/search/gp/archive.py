@@ -15,17 +15,18 @@ from kanphys.arrays import Array, Indices, Mask
 from kanphys.estimate.costs import TEXTBOOK_SHARE, formula_cost
 from kanphys.estimate.neighbours import effective_sample_size, pairs_of, shared_part
 from kanphys.estimate.noise import MAD_TO_SIGMA, RESOLUTION, isolated
+from kanphys.estimate.select import COARSE_ERROR
 from kanphys.formula.evaluate import evaluate
 from kanphys.formula.tree import Node, constants, symbols
 from kanphys.search.gp.coding import atoms_of, decode, encode
-from kanphys.search.gp.plausibility import ROUNDED
+from kanphys.search.gp.plausibility import ROUGH, ROUNDED, SHORT_COST
 from kanphys.search.gp.population import Breeding, Population, Workers
 from kanphys.search.jumps import as_kinks
 from kanphys.search.kernel.fitting import EXACT
 from kanphys.search.kernel.genes import Genes
 from kanphys.search.loss import knees_for, misfit, stabilised
 from kanphys.search.printing import digits, to_node
-from kanphys.search.rewrites import rewrites, with_sines
+from kanphys.search.rewrites import rewrites, with_sines, without_a_kink
 from kanphys.search.space import Space
 from kanphys.search.sums import Factor, Sum, Term, is_power_law, plus, with_atoms
 
@@ -33,16 +34,14 @@ SIZE, PRESSURE = 150, 20
 MAX_REWRITES = 60
 # The shortlist: its length, and on it the best formulas, the cheapest, and those for each other weight of the rows.
 SHORTLIST, BEST, CHEAPEST, RUNNERS_UP = 36, 10, 16, 4
-# A law may have one freak part. A formula dearer than this has it for fitting's sake.
-SHORT_COST = 60.0
 # The search tries so many formulas that each node must earn more than its bare cost.
 COST_WEIGHT = 1.5
 # On a handful of rows a costly formula is exact by its constants alone, so each row allows only so many nats.
 COST_PER_ROW = 4.0
 # Below this squared error what is left is a solver's or a logger's rounding, which counts as few rows.
 FINE, FINE_ROWS = 1e-8, 12.0
-# No imitation comes this close, whatever its residuals look like.
-ARITHMETIC = 1e-18
+# Rounding this fine may gather in a corner. But no rounding and no noise is as smooth as this pattern.
+ARITHMETIC, SMOOTH = 1e-18, 0.5
 # Among exact formulas each digit costs this much: a law's own constants tend to be round.
 DIGIT_COST = 0.5
 # Neighbours' residuals are surely a pattern at a correlation of so many standard errors, and perhaps at this one.
@@ -94,7 +93,8 @@ class Archive:
     def is_solved(self) -> bool:
         """Whether the best formula is exact but for rounding, in the data or in a difference of close numbers."""
         error = self.best_of("error")
-        return error < ARITHMETIC or (error < ROUNDED and not self._is_pattern(self.pattern))
+        is_arithmetic = error <= EXACT or (error < ARITHMETIC and self.pattern <= SMOOTH)
+        return is_arithmetic or (error < ROUNDED and not self._is_pattern(self.pattern))
 
     @property
     def is_noise(self) -> bool:
@@ -109,6 +109,13 @@ class Archive:
     def is_imitation(self) -> bool:
         """Whether the best formula leaves a pattern, however fine."""
         return self._is_pattern(self.pattern) and not self.is_solved
+
+    def judge_lawlessness(self) -> None:
+        """A table has no short law while the formula that would be taken for it leaves a coarse pattern."""
+        self.is_lawless = False
+        law = self.best()
+        is_coarse = self.space.samples.independent and self.population.members["error"][law] > COARSE_ERROR**2
+        self.is_lawless = bool(is_coarse) and self._is_pattern(self._judge(law), surely=True)
 
     def ranking(self) -> Indices:
         """The members, shortest description first."""
@@ -141,7 +148,7 @@ class Archive:
         return [self.population.genes(member) for member in members]
 
     def shortlist(self, textbook: Iterable[Sum]) -> list[tuple[Sum, float]]:
-        """Formulas to choose from, with their costs. Only the first may be implausible, if it is short.
+        """Formulas to choose from, with their costs. Only the first may be implausible, if it may be the law.
 
         They are the best few, the Pareto front up to their cost, those that would be best if the rows counted for less
         or for more, and some `textbook` forms from outside.
@@ -153,7 +160,8 @@ class Archive:
             costs[member] += DIGIT_COST * sum(map(digits, constants(self.formula(member))))
         ranked: list[int] = sorted(exact, key=costs.__getitem__) + ranking[len(exact) :].tolist()
         is_plausible = members["implausible"] == 0
-        first = next((at for at in ranked if is_plausible[at] or costs[at] < SHORT_COST), ranked[0])
+        may_be_law = (costs < SHORT_COST) & ((members["error"] < ROUGH) | (not self.has_pattern(surely=True)))
+        first = next((at for at in ranked if is_plausible[at] or may_be_law[at]), ranked[0])
         others = [at for at in ranked if at != first]
         weighings = np.geomspace(0.3, 4 * len(self.left_out), 16)
         orders = [np.argsort(self.population.lengths(rows), kind="stable") for rows in weighings]
@@ -279,6 +287,7 @@ class Archive:
             others = [
                 with_atoms(terms, unshifted),
                 *with_sines(terms, self.space.language),
+                *without_a_kink(terms),
                 *as_kinks(terms, self.space.language),
             ]
             self.admit([*others, *islice(rewrites(terms), MAX_REWRITES)], looseness=1)

@@ -10,6 +10,10 @@ from kanphys.search.space import Space
 
 # A formula whose squared error is below this is the law, however implausible.
 ROUNDED = 1e-12
+# One that leaves more than this share of the variance is not on the way to an exact law.
+ROUGH = 0.003
+# A law may have one freak part. A formula dearer than this has it for fitting's sake.
+SHORT_COST = 60.0
 # Beside a target of this size, an offset of just ±1 is a fitted one that happened to come out so.
 LARGE_TARGET = 10
 # The depths of the whole sum's terms, and of their factors.
@@ -37,6 +41,8 @@ def surcharge(plans: Plans, genes: Genes, space: Space) -> None:
     plans["implausible"] = is_implausible = is_implausible & is_inexact
     plans["cost"][is_implausible] += costs.IMPLAUSIBLE_COST
     plans["error"][is_implausible] *= costs.IMPLAUSIBLE_ERROR
+    # A long, rough freak is never proposed, and would crowd out the plausible formulas of its cost.
+    plans["cost"][is_implausible & (plans["cost"] > SHORT_COST) & (plans["error"] > ROUGH)] = np.inf
 
 
 def _has_extreme_number(genes: Genes, space: Space) -> Mask:
