@@ -32,7 +32,7 @@ RUNS = {
     "feynman, noise": ("feynman", "--noise", "0.01", "--seconds", "10"),
     "feynman, much noise": ("feynman", "--noise", "0.1", "--seconds", "10"),
     "srsd": ("srsd", "--seconds", "15"),
-    "srsd, relative": ("srsd", "--relative", "0.02", "--seconds", "10"),
+    "srsd, relative": ("srsd", "--relative", "0.02", "--seconds", "15"),
     "handbook": ("handbook",),
     "handbook, relative": ("handbook", "--relative", "0.02"),
     "fresh": ("fresh",),
@@ -41,7 +41,7 @@ RUNS = {
     "handbook, gp": ("handbook", "--extra", "--engine gp"),
     "handbook, relative, gp": ("handbook", "--relative", "0.02", "--extra", "--engine gp"),
     "srsd, gp": ("srsd", "--seconds", "15", "--extra", "--engine gp"),
-    "srsd, relative, gp": ("srsd", "--relative", "0.02", "--seconds", "10", "--extra", "--engine gp"),
+    "srsd, relative, gp": ("srsd", "--relative", "0.02", "--seconds", "15", "--extra", "--engine gp"),
     "nested, gp": ("nested", "--extra", "--engine gp"),
     "fresh, gp": ("fresh", "--extra", "--engine gp"),
     "building, gp": ("building", "--extra", "--engine gp"),
@@ -55,7 +55,9 @@ RUNS = {
     "handbook, operon": ("handbook",),
     "handbook, relative, operon": ("handbook", "--relative", "0.02"),
     "fresh, operon": ("fresh",),
+    "fresh, relative, operon": ("fresh", "--relative", "0.02"),
     "srsd, operon": ("srsd", "--seconds", "15"),
+    "srsd, relative, operon": ("srsd", "--relative", "0.02", "--seconds", "15"),
 }
 
 
