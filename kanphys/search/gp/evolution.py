@@ -39,8 +39,9 @@ SPLIT_SHARE, NARROWED_SHARES, SEEDED_SHARE, POSITIVE_SHARE = 0.25, (0.2, 0.85), 
 OWN_KNEE_SHARE, NOISY_OWN_KNEE_SHARE, RELATIVE_SHARE, STABILISED_SHARE = 0.4, 0.85, 0.6, 0.5
 # A change of so many nats in the best description is progress.
 PROGRESS = 1.5
-# The wait for a shorter formula grows with the square of the best one's cost beyond (free, per step) nats.
-EXACT_WAIT, NOISY_WAIT = (22, 7), (12, 3.5)
+# The wait for a shorter formula grows with the best one's cost, as ((cost - free) / step) ** power generations.
+# Under noise a long formula is often an imitation, so there it grows faster.
+EXACT_WAIT, NOISY_WAIT = (22, 7, 2), (12, 5.2, 3)
 # With a sure pattern left it is so many generations.
 PATTERN_WAIT = 150
 # Under noise it is at least so many, longer the less the formula explains, and at most so many for each row.
@@ -103,8 +104,8 @@ class Evolution:
         While the residuals keep a pattern, a search that `is_tireless` goes on, and any other waits longer.
         """
         archive = self.archive
-        free, step = EXACT_WAIT if archive.is_solved else NOISY_WAIT
-        wait = (max(archive.best_of("cost") - free, 0) / step) ** 2
+        free, step, power = EXACT_WAIT if archive.is_solved else NOISY_WAIT
+        wait = (max(archive.best_of("cost") - free, 0) / step) ** power
         if archive.is_solved:
             return self.stagnation >= patience * wait
         # In a series a pattern may be drift, which no formula explains.
